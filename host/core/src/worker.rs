@@ -1,0 +1,34 @@
+//! What passes between the host and a worker component. `wit/worker.wit` documents each kind.
+
+use crate::transcript::{Call, ToolSpec};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "data", rename_all = "snake_case")]
+pub enum WorkerEvent {
+    Start { request: String, tools: Vec<String> },
+    Message { text: String },
+    Turn { text: String, calls: Vec<Call>, cut: bool },
+    Started { call: String },
+    Result { call: String, text: String, failed: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "data", rename_all = "snake_case")]
+pub enum WorkerCommand {
+    Tell { text: String },
+    Answer { call: String, text: String, failed: bool },
+    Think { instructions: String, tools: Vec<ToolSpec> },
+    Call { call: String, name: String, arguments: String },
+    Report { state: Reported, summary: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reported {
+    Progress,
+    Question,
+    Done,
+    Failed,
+    Dropped,
+}

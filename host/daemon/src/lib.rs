@@ -1,0 +1,1 @@
+//! The device's side: policy, grants, files, commands, credentials and audit.

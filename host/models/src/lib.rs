@@ -1,0 +1,1 @@
+//! Clients for the OpenAI and Anthropic wire formats.

@@ -1,0 +1,121 @@
+//! What a task can ask of a device, and what it gets back.
+
+use serde::{Deserialize, Serialize};
+
+/// The unit in which policies and grants allow things.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Right {
+    Read,
+    Write,
+    Run,
+    Http,
+    Publish,
+}
+
+/// Paths are relative to the task's clone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    Read { path: String, offset: u64, limit: u64 },
+    List { path: String, depth: u32 },
+    Search { pattern: String, path: String },
+    Write { path: String, bytes: Blob },
+    Run { command: String, timeout_seconds: Option<u32> },
+    Http(HttpRequest),
+    Publish,
+}
+
+impl Action {
+    pub fn right(&self) -> Right {
+        match self {
+            Self::Read { .. } | Self::List { .. } | Self::Search { .. } => Right::Read,
+            Self::Write { .. } => Right::Write,
+            Self::Run { .. } => Right::Run,
+            Self::Http(_) => Right::Http,
+            Self::Publish => Right::Publish,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Blob,
+    /// A name in the device's policy, never a secret.
+    pub credential: Option<String>,
+}
+
+/// The result of the [`Action`] of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    Read {
+        bytes: Blob,
+        size: u64,
+    },
+    List {
+        entries: Vec<Entry>,
+        more: bool,
+    },
+    Search {
+        hits: Vec<Hit>,
+        more: bool,
+    },
+    Write,
+    Run {
+        code: Option<i32>,
+        timed_out: bool,
+        output: String,
+    },
+    Http(HttpResponse),
+    /// `summary` tells the model where the commit went.
+    Publish {
+        commit: String,
+        branch: String,
+        summary: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HttpResponse {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Blob,
+    pub cut: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: String,
+    /// `file`, `folder`, `link` or `other`.
+    pub kind: String,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hit {
+    pub path: String,
+    pub line: u64,
+    pub text: String,
+}
+
+/// Bytes that travel as base64.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Blob(pub Vec<u8>);
+
+impl Serialize for Blob {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&data_encoding::BASE64.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        data_encoding::BASE64.decode(text.as_bytes()).map(Self).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,1 @@
+//! An always-on agent for a team, safe to connect to its machines.

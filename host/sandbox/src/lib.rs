@@ -1,0 +1,1 @@
+//! Runs one command under the operating system's confinement.
