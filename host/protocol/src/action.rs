@@ -13,7 +13,23 @@ pub enum Right {
     Publish,
 }
 
-/// Paths are relative to the task's clone.
+impl Right {
+    pub const ALL: [Right; 5] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish];
+}
+
+impl std::fmt::Display for Right {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Run => "run",
+            Self::Http => "http",
+            Self::Publish => "publish",
+        })
+    }
+}
+
+/// Paths are relative to the task's clone. A command reaches the network only if its grant also holds `http`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
@@ -51,7 +67,7 @@ pub struct HttpRequest {
 
 /// The result of the [`Action`] of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Output {
     Read {
         bytes: Blob,
@@ -81,6 +97,7 @@ pub enum Output {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct HttpResponse {
     pub status: u16,
     pub headers: Vec<(String, String)>,
@@ -89,6 +106,7 @@ pub struct HttpResponse {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Entry {
     pub path: String,
     /// `file`, `folder`, `link` or `other`.
@@ -97,6 +115,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Hit {
     pub path: String,
     pub line: u64,

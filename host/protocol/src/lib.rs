@@ -1,7 +1,20 @@
 //! Grants, audit records and the messages between a host and a daemon.
+//! Nothing here does I/O, reads a clock or draws randomness.
 
 mod action;
+mod approval;
+mod checkpoint;
+mod grant;
+mod keys;
+mod message;
 mod terms;
+mod text;
 
 pub use action::*;
+pub use approval::*;
+pub use checkpoint::*;
+pub use grant::*;
+pub use keys::*;
+pub use message::*;
 pub use terms::*;
+pub use text::*;

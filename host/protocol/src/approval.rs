@@ -1,0 +1,247 @@
+//! An approval covers one frozen action, once. What a person is shown comes from the text that is signed.
+
+use crate::{
+    Component, Digest, Invalid, Mandate, Millis, PublicKey, Role, SecretKey, Signature, Taint,
+    keys::{json, parse_versioned},
+    visible,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+const MAX_FROZEN: usize = 1 << 20;
+const SHOWN_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub id: String,
+    pub task: String,
+    pub kind: ApprovalKind,
+    /// The daemon's words, on several lines. Before countersigning, show [`Frozen::describe`] in its place.
+    pub description: String,
+    pub expires: Millis,
+    /// Who may answer a `confirm`, or decline a `countersign`.
+    pub confirmers: Confirmers,
+    pub frozen: Frozen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalKind {
+    Confirm,
+    Countersign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalState {
+    Pending,
+    Approved,
+    Declined,
+    Expired,
+    /// Its request was cancelled, or its task ended.
+    Withdrawn,
+}
+
+/// These people, and anyone with at least that role.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Confirmers {
+    pub people: BTreeSet<String>,
+    pub role: Option<Role>,
+}
+
+impl Confirmers {
+    pub fn include(&self, person: &str, role: Role) -> bool {
+        role >= Role::Member && (self.people.contains(person) || self.role.is_some_and(|least| role >= least))
+    }
+}
+
+impl std::fmt::Display for Confirmers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let people = self.people.iter().map(|person| visible(person));
+        let all: Vec<_> = people.chain(self.role.map(|role| format!("any {role}"))).collect();
+        f.write_str(&all.join(" or "))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Decision {
+    /// The host vouches for who said it.
+    Confirm {
+        person: String,
+        role: Role,
+        yes: bool,
+    },
+    Countersign {
+        key: PublicKey,
+        signature: Signature,
+    },
+}
+
+/// A [`Proposal`], as the exact text that an approver signs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frozen(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Proposal {
+    pub version: u32,
+    /// Random, so that a signature fits one approval only.
+    pub id: String,
+    pub device: String,
+    pub task: String,
+    pub request: String,
+    pub workspace: Option<String>,
+    pub mandate: Mandate,
+    pub taint: Taint,
+    pub component: Option<Component>,
+    pub rule: String,
+    pub expires: Millis,
+    pub deed: Deed,
+}
+
+/// An action, with all that the device has resolved about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Deed {
+    Read {
+        path: String,
+    },
+    List {
+        path: String,
+    },
+    Search {
+        pattern: String,
+        path: String,
+    },
+    Write {
+        path: String,
+        content: Content,
+    },
+    Run {
+        command: String,
+    },
+    Http {
+        method: String,
+        url: String,
+        headers: Vec<(String, String)>,
+        body: Content,
+        credential: Option<String>,
+    },
+    /// `paths` holds the first of the `changed` ones, those that need approval foremost.
+    Publish {
+        commit: String,
+        branch: String,
+        destination: String,
+        paths: Vec<String>,
+        changed: u64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Content {
+    pub size: u64,
+    pub sha256: Digest,
+    /// Its first 16 KiB.
+    pub start: String,
+}
+
+impl Content {
+    pub fn of(bytes: &[u8]) -> Self {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]).into_owned();
+        Self { size: bytes.len() as u64, sha256: Digest::of(bytes), start }
+    }
+
+    fn quote(&self) -> String {
+        let rest = match self.size.saturating_sub(SHOWN_BYTES as u64) {
+            0 => String::new(),
+            rest => {
+                format!("\n  {rest} more bytes are NOT SHOWN. The SHA-256 of the whole is {}.", self.sha256)
+            }
+        };
+        quote(&self.start) + &rest
+    }
+}
+
+/// The margin keeps a task's text from passing for the daemon's.
+fn quote(text: &str) -> String {
+    text.split_terminator('\n').map(|line| format!("\n  | {}", visible(line))).collect()
+}
+
+impl Deed {
+    fn describe(&self) -> String {
+        match self {
+            Self::Read { path } => format!("Read the file {}", visible(path)),
+            Self::List { path } => format!("List the folder {}", visible(path)),
+            Self::Search { pattern, path } => format!("Search {} for:{}", visible(path), quote(pattern)),
+            Self::Write { path, content } => {
+                format!("Write {} bytes to {}{}", content.size, visible(path), content.quote())
+            }
+            Self::Run { command } => format!("Run this command in the sandbox:{}", quote(command)),
+            Self::Http { method, url, headers, body, credential } => {
+                let credential =
+                    credential.as_deref().map(|name| format!("the credential {}", visible(name)));
+                let credential = credential.unwrap_or("no credential".into());
+                let headers: String = headers
+                    .iter()
+                    .map(|(name, value)| format!("\n  > {}: {}", visible(name), visible(value)))
+                    .collect();
+                format!(
+                    "Send, with {credential}: {} {}{headers}{}",
+                    visible(method),
+                    visible(url),
+                    body.quote()
+                )
+            }
+            Self::Publish { commit, branch, destination, paths, changed } => {
+                let listed: String = paths.iter().map(|path| format!("\n  | {}", visible(path))).collect();
+                let rest = match changed.saturating_sub(paths.len() as u64) {
+                    0 => String::new(),
+                    rest => format!("\n  {rest} more paths are NOT SHOWN."),
+                };
+                let (commit, branch, destination) = (visible(commit), visible(branch), visible(destination));
+                format!("Publish commit {commit} as {branch} to {destination}. It changes:{listed}{rest}")
+            }
+        }
+    }
+}
+
+impl Frozen {
+    pub fn new(proposal: &Proposal) -> Self {
+        Self(json(proposal))
+    }
+
+    pub fn proposal(&self) -> Result<Proposal, Invalid> {
+        parse_versioned("the frozen action", self.0.as_bytes(), MAX_FROZEN)
+    }
+
+    /// Safe to print on a terminal.
+    pub fn describe(&self) -> Result<String, Invalid> {
+        let Proposal { id, device, task, workspace, mandate, taint, rule, deed, .. } = self.proposal()?;
+        let place = workspace.map(|name| format!(", workspace {name}")).unwrap_or_default();
+        let mut lines = vec![
+            format!("Approval {id} for task {task} on device {device}{place}. Required by: {rule}."),
+            format!("The host says that {} ({}) asked for the task.", mandate.requester, mandate.role),
+        ];
+        if taint.least_trusted == Role::Outsider {
+            lines.push("The task has read text that an outsider wrote.".into());
+        }
+        if !taint.sources.is_empty() {
+            let sources: Vec<_> = taint.sources.iter().map(ToString::to_string).collect();
+            lines.push(format!("The task has read data meant for: {}.", sources.join(", ")));
+        }
+        let context: String = lines.iter().map(|line| format!("\n{}", visible(line))).collect();
+        Ok(deed.describe() + &context)
+    }
+
+    pub fn countersign(&self, key: &SecretKey) -> Decision {
+        Decision::Countersign { key: key.public(), signature: key.sign("approval", &self.0) }
+    }
+
+    pub fn is_countersigned(&self, key: &PublicKey, signature: &Signature) -> bool {
+        key.signed("approval", &self.0, signature)
+    }
+}

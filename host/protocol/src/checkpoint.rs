@@ -1,0 +1,34 @@
+//! A device's signed word on how far its audit log goes. Kept elsewhere, it shows a cut or a rewrite.
+
+use crate::{Digest, Invalid, PublicKey, SecretKey, Signature, VERSION, keys::parse_versioned};
+use serde::{Deserialize, Serialize};
+
+/// Its JSON is what `audit verify` reads.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Checkpoint {
+    pub version: u32,
+    pub key: PublicKey,
+    /// The last record's number. Of two checkpoints, keep the higher.
+    pub seq: u64,
+    /// Where that record starts in the file.
+    pub offset: u64,
+    pub hash: Digest,
+    pub signature: Signature,
+}
+
+impl Checkpoint {
+    pub fn new(key: &SecretKey, seq: u64, offset: u64, hash: Digest) -> Self {
+        let signature = key.sign("checkpoint", &format!("{seq} {offset} {hash}"));
+        Self { version: VERSION, key: key.public(), seq, offset, hash, signature }
+    }
+
+    pub fn decode(text: &str) -> Result<Self, Invalid> {
+        parse_versioned("the checkpoint", text.as_bytes(), 4096)
+    }
+
+    pub fn is_from(&self, device: &PublicKey) -> bool {
+        let text = format!("{} {} {}", self.seq, self.offset, self.hash);
+        self.key == *device && device.signed("checkpoint", &text, &self.signature)
+    }
+}

@@ -1,0 +1,203 @@
+//! A grant is a chain. The device signs the root; each holder may add a link, which can only narrow.
+//! Each link, and the request at the end, is signed together with the signature before it.
+
+use crate::{
+    Action, Digest, Invalid, MAX_MESSAGE, Millis, PublicKey, Right, SecretKey, Signed, Taint, VERSION,
+    keys::{parse, parse_versioned},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// The root included.
+pub const MAX_LINKS: usize = 8;
+const MAX_LINK_BYTES: usize = 2048;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub rights: BTreeSet<Right>,
+    /// How many requests it pays for, those of its descendants included.
+    pub budget: u64,
+    /// By the device's clock.
+    pub expires: Millis,
+}
+
+impl Limits {
+    pub fn overlap(&self, other: &Limits) -> Limits {
+        Limits {
+            rights: &self.rights & &other.rights,
+            budget: self.budget.min(other.budget),
+            expires: self.expires.min(other.expires),
+        }
+    }
+}
+
+/// What the device signs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Root {
+    pub version: u32,
+    /// The same across renewals, and new when a closed task is opened again.
+    pub id: String,
+    pub device: String,
+    pub task: String,
+    pub holder: PublicKey,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Link {
+    pub holder: PublicKey,
+    pub limits: Limits,
+    pub component: Component,
+}
+
+/// The plugin that a link was made for, as the host reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Component {
+    pub name: String,
+    pub digest: String,
+}
+
+/// The root, then each link. Useless without the last holder's key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chain(pub Vec<Signed>);
+
+impl Chain {
+    pub fn issue(device: &SecretKey, root: &Root) -> Self {
+        Self(vec![Signed::new(device, "grant", root)])
+    }
+
+    fn purpose(&self, kind: &str) -> String {
+        self.0.last().map(|last| purpose_after(last, kind)).unwrap_or_default()
+    }
+
+    pub fn verify(&self, device: &PublicKey) -> Result<VerifiedGrant, Invalid> {
+        if self.0.len() > MAX_LINKS {
+            return Err(Invalid::TooLarge {
+                what: "the grant's chain",
+                size: self.0.len(),
+                limit: MAX_LINKS,
+            });
+        }
+        let Some((mut last, rest)) = self.0.split_first() else {
+            return Err(Invalid::Malformed { what: "the grant", cause: "its chain is empty".into() });
+        };
+        let root: Root = parse_versioned("the grant", last.text.as_bytes(), MAX_LINK_BYTES)?;
+        last.check(device, "grant", "the grant")?;
+        let mut grant =
+            VerifiedGrant { limits: root.limits.clone(), holder: root.holder, root, links: Vec::new() };
+        for signed in rest {
+            let link: Link = parse("a link of the grant", signed.text.as_bytes(), MAX_LINK_BYTES)?;
+            signed.check(&grant.holder, &purpose_after(last, "link"), "a link of the grant")?;
+            grant.limits = grant.limits.overlap(&link.limits);
+            grant.holder = link.holder;
+            // Not from the signature: a signer can make many of those for one text.
+            let parent = grant.links.last().map_or(&grant.root.id, |(id, _)| id);
+            grant.links.push((Digest::of(format!("{parent} {}", signed.text)).id("grt"), link));
+            last = signed;
+        }
+        Ok(grant)
+    }
+}
+
+fn purpose_after(previous: &Signed, kind: &str) -> String {
+    format!("{kind} after {}", previous.signature)
+}
+
+/// A chain whose signatures hold. Expiry, revocation and spending are the daemon's to check.
+#[derive(Clone, Debug)]
+pub struct VerifiedGrant {
+    root: Root,
+    links: Vec<(String, Link)>,
+    limits: Limits,
+    holder: PublicKey,
+}
+
+impl VerifiedGrant {
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
+    /// Each with its id.
+    pub fn links(&self) -> &[(String, Link)] {
+        &self.links
+    }
+
+    /// What the root and every link allow.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The id of the last link, or else of the root.
+    pub fn id(&self) -> &str {
+        self.links.last().map_or(&self.root.id, |(id, _)| id)
+    }
+
+    pub fn component(&self) -> Option<&Component> {
+        self.links.last().map(|(_, link)| &link.component)
+    }
+}
+
+/// A chain in its holder's hands.
+#[derive(Clone, Debug)]
+pub struct Grant {
+    chain: Chain,
+    key: SecretKey,
+}
+
+impl Grant {
+    pub fn new(chain: Chain, key: SecretKey) -> Self {
+        Self { chain, key }
+    }
+
+    pub fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    /// Adds a link for `holder`. Whatever `limits` asks beyond this grant has no effect.
+    pub fn narrow(&self, limits: Limits, component: Component, holder: SecretKey) -> Grant {
+        let link = Link { holder: holder.public(), limits, component };
+        let mut chain = self.chain.clone();
+        chain.0.push(Signed::new(&self.key, &self.chain.purpose("link"), &link));
+        Grant { chain, key: holder }
+    }
+
+    pub fn sign(&self, request: &Request) -> SignedRequest {
+        let request = Signed::new(&self.key, &self.chain.purpose("request"), request);
+        SignedRequest { chain: self.chain.clone(), request }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// Unique in its task, at most 200 bytes. A repeat rejoins the first run.
+    pub id: String,
+    pub action: Action,
+    /// What the task has read, as the host knows it.
+    pub taint: Taint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignedRequest {
+    pub chain: Chain,
+    pub request: Signed,
+}
+
+impl SignedRequest {
+    pub fn verify(&self, device: &PublicKey) -> Result<(VerifiedGrant, Request), Invalid> {
+        let grant = self.chain.verify(device)?;
+        self.request.check(&grant.holder, &self.chain.purpose("request"), "the request")?;
+        Ok((grant, parse("the request", self.request.text.as_bytes(), MAX_MESSAGE)?))
+    }
+}
+
+impl Root {
+    pub fn new(id: String, device: &PublicKey, task: String, holder: PublicKey, limits: Limits) -> Self {
+        Self { version: VERSION, id, device: device.device(), task, holder, limits }
+    }
+}

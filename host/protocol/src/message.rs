@@ -1,0 +1,260 @@
+//! What a host asks of a daemon, and the answers. Every call is safe to repeat.
+
+use crate::{
+    Approval, ApprovalState, Audience, Chain, Checkpoint, Component, Decision, Invalid, Limits, Mandate,
+    Millis, Output, PublicKey, Right, Role, SignedRequest, Taint, VERSION,
+    keys::{json, parse_versioned},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::collections::BTreeSet;
+
+pub const MAX_MESSAGE: usize = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Call {
+    /// Answers [`Answer::Described`]. Send the latest checkpoint that the host holds of this device,
+    /// before storing a newer one: if the log no longer holds it, the daemon records that for good.
+    Describe { checkpoint: Option<Checkpoint> },
+    /// Answers [`Answer::Opened`]. It also renews a grant.
+    Open(Open),
+    /// Answers [`Answer::Acted`] when the action ends, however long that takes.
+    Act(SignedRequest),
+    /// Answers [`Answer::Settled`] once the approval is no longer pending. Then repeat the same `Act`.
+    Await { approval: String },
+    /// Answers [`Answer::Settled`]. A bystander's, repeated or late decision is refused.
+    Decide { approval: String, decision: Decision },
+    /// Answers [`Answer::Approvals`], with those that are pending.
+    Approvals,
+    /// Ends one request, whether it runs, waits for approval or has yet to arrive. Answers [`Answer::Ended`].
+    Cancel { task: String, request: String },
+    /// Ends the task's grant and processes, and removes its clone. Answers [`Answer::Closed`].
+    Close { task: String },
+    /// Takes the id of a task, of its grant or of a link. A task whose grant is revoked never opens again.
+    /// Answers [`Answer::Ended`].
+    Revoke { grant: String },
+    /// Answers [`Answer::Grants`]: those of open tasks, or the one that `id` names, as for `Revoke`.
+    Grants { id: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Open {
+    /// At most 64 of `a-z0-9_-`.
+    pub task: String,
+    /// Like the mandate, it cannot change once the task has been opened.
+    pub workspace: Option<String>,
+    pub mandate: Mandate,
+    pub taint: Taint,
+    pub holder: PublicKey,
+    pub rights: BTreeSet<Right>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    pub answer: Answer,
+    /// As the device knows it, where the call concerned a task that it knows.
+    pub taint: Option<Taint>,
+    /// Covers every record that the call caused.
+    pub checkpoint: Checkpoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Answer {
+    Described(Description),
+    Opened(Opened),
+    Acted(Outcome),
+    Settled(ApprovalState),
+    Approvals(Vec<Approval>),
+    Ended,
+    /// `unpublished` says what work was left, and where it is if it was kept.
+    Closed {
+        unpublished: Option<String>,
+    },
+    Grants(Vec<GrantStatus>),
+    /// Any call may get this, with the reason.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Outcome {
+    Done(Output),
+    Denied(Denial),
+    NeedsApproval(Approval),
+    /// It was allowed, and went wrong.
+    Failed(String),
+    /// The grant has run out. Open the task again, and repeat the request.
+    Expired,
+    /// It was begun, and its result is lost. It will not run again under this id.
+    Unknown,
+}
+
+/// Its `Display` is worded for the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Denial {
+    pub rule: String,
+    pub reason: String,
+    pub instead: String,
+}
+
+impl std::fmt::Display for Denial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Denied by the device ({}): {}. {}", self.rule, self.reason, self.instead)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub device: String,
+    pub key: PublicKey,
+    pub workspaces: Vec<WorkspaceOffer>,
+    /// Whom it accepts for a task with no workspace.
+    pub without_workspace: Vec<Accepts>,
+    pub credentials: Vec<CredentialOffer>,
+    /// Why commands cannot run, with the remedy.
+    pub sandbox_fault: Option<String>,
+    /// What confines commands, or nothing if they cannot run.
+    pub sandbox: String,
+    /// The error in the policy file. The last good policy is in force.
+    pub policy_fault: Option<String>,
+    pub audit_fault: Option<String>,
+    /// Its owner has stopped it.
+    pub stopped: bool,
+}
+
+impl Description {
+    /// Whether `Open` would find some right for this mandate.
+    pub fn accepts(&self, workspace: Option<&str>, mandate: &Mandate) -> bool {
+        let offers = match workspace {
+            None => Some(&self.without_workspace),
+            Some(name) => self.workspaces.iter().find(|offer| offer.name == name).map(|offer| &offer.accepts),
+        };
+        offers.into_iter().flatten().any(|offer| {
+            offer.role == mandate.role
+                && offer.intent == mandate.intent
+                && offer.person.as_ref().is_none_or(|person| *person == mandate.requester)
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceOffer {
+    pub name: String,
+    /// The owner's words on what it holds.
+    pub about: String,
+    pub visibility: Audience,
+    pub accepts: Vec<Accepts>,
+}
+
+/// A kind of requester, and the rights that its task would get.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Accepts {
+    pub role: Role,
+    /// None for anyone in that role.
+    pub person: Option<String>,
+    pub intent: crate::Intent,
+    pub rights: BTreeSet<Right>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialOffer {
+    pub name: String,
+    pub origin: String,
+    /// Each as methods and paths, such as `GET /issues/**`.
+    pub uses: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Opened {
+    pub grant: String,
+    pub chain: Chain,
+    /// Those of the root. To narrow, start from these: `expires` is by the device's clock.
+    pub limits: Limits,
+    pub branch: Option<String>,
+    pub credentials: Vec<CredentialOffer>,
+    /// Origins that it may reach with no credential.
+    pub origins: Vec<String>,
+    /// Names of the variables that its commands get.
+    pub env: Vec<String>,
+    /// The rules that apply to it, a line each, worded for the model.
+    pub rules: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GrantStatus {
+    pub id: String,
+    pub task: String,
+    pub state: GrantState,
+    pub workspace: Option<String>,
+    pub mandate: Mandate,
+    pub taint: Taint,
+    pub limits: Limits,
+    pub spent: u64,
+    pub issued: Millis,
+    /// Those that the device has seen, and that have not expired.
+    pub links: Vec<LinkStatus>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GrantState {
+    Active,
+    Expired,
+    Closed,
+    Revoked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkStatus {
+    pub id: String,
+    pub component: Component,
+    pub limits: Limits,
+    pub spent: u64,
+    pub revoked: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Envelope<T> {
+    version: u32,
+    body: T,
+}
+
+fn encode(body: &impl Serialize) -> Vec<u8> {
+    json(&Envelope { version: VERSION, body }).into_bytes()
+}
+
+fn decode<T: DeserializeOwned>(what: &'static str, bytes: &[u8]) -> Result<T, Invalid> {
+    parse_versioned::<Envelope<T>>(what, bytes, MAX_MESSAGE).map(|envelope| envelope.body)
+}
+
+impl Call {
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
+        decode("the call", bytes)
+    }
+}
+
+impl Reply {
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
+        decode("the reply", bytes)
+    }
+}

@@ -1,0 +1,1 @@
+//! Grants and messages, as a holder or a forger would use them.
