@@ -1,0 +1,122 @@
+//! What a provider remembers between requests: the reasoning that it issued, and cached prefixes.
+
+use super::script::{Format, Reply};
+use data_encoding::BASE64;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use std::collections::{HashMap, HashSet};
+
+const BYTES_PER_TOKEN: usize = 4;
+const LOOK_BACK: usize = 20;
+const SHORTEST_MARKED_PREFIX: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// Sets this server's ids and signatures apart from another's.
+    pub identity: String,
+    /// By a turn's first call id, or by its text if it has no call.
+    reasoning_by_turn: HashMap<String, HashSet<String>>,
+    reasoning: HashSet<String>,
+    prefixes: HashSet<Vec<u8>>,
+}
+
+/// A reply, ready to be written in either format.
+pub(super) struct Turn {
+    pub model: String,
+    pub reasoning: String,
+    pub signature: String,
+    pub text: String,
+    /// Id, name and arguments.
+    pub calls: Vec<(String, String, String)>,
+    pub out_of_tokens: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub prompt: usize,
+    pub cache_read: usize,
+    pub cache_write: usize,
+    pub output: usize,
+}
+
+/// One block of a prompt, as the cache sees it.
+pub(super) struct Block {
+    content: String,
+    pub marked: bool,
+}
+
+impl Block {
+    pub fn new(role: &str, block: &Value) -> Self {
+        let mut block = block.clone();
+        let marked = block.as_object_mut().and_then(|fields| fields.remove("cache_control")).is_some();
+        Self { content: format!("{role}{block}"), marked }
+    }
+}
+
+impl Memory {
+    pub fn issue(&mut self, model: &str, reply: &Reply, mut usage: Usage) -> Turn {
+        let serial = format!("{}_{}", self.identity, self.reasoning.len());
+        // Odd spacing and wide characters show up a client that tidies what it should return unchanged.
+        let reasoning = format!(" Scripted reasoning {serial}: 想一想 \"so\".\n");
+        let calls: Vec<_> = (0..)
+            .zip(&reply.calls)
+            .map(|(index, call)| {
+                let id = call.id.clone().unwrap_or_else(|| format!("call_{serial}_{index}"));
+                (id, call.name.clone(), call.arguments.clone())
+            })
+            .collect();
+        let key = calls.first().map_or(&reply.text, |(id, ..)| id);
+        self.reasoning_by_turn.entry(key.clone()).or_default().insert(reasoning.clone());
+        self.reasoning.insert(reasoning.clone());
+        let written =
+            reasoning.len() + reply.text.len() + calls.iter().map(|call| call.2.len()).sum::<usize>();
+        usage.output = written.div_ceil(BYTES_PER_TOKEN);
+        Turn {
+            model: model.into(),
+            signature: self.sign(&reasoning),
+            reasoning,
+            text: reply.text.clone(),
+            calls,
+            out_of_tokens: reply.out_of_tokens,
+            usage,
+        }
+    }
+
+    pub fn sign(&self, reasoning: &str) -> String {
+        BASE64.encode(&Sha256::digest(format!("{}{reasoning}", self.identity)))
+    }
+
+    /// A turn that this server issued needs its own reasoning. Another provider's needs none.
+    pub fn accepts(&self, turn_key: &str, reasoning: &str) -> bool {
+        match self.reasoning_by_turn.get(turn_key) {
+            Some(issued) => issued.contains(reasoning),
+            None => reasoning.is_empty() || self.reasoning.contains(reasoning),
+        }
+    }
+
+    /// OpenAI's format caches every prefix. Anthropic's caches at markers, and looks back from them.
+    pub fn count(&mut self, format: Format, model: &str, blocks: &[Block]) -> Usage {
+        let mut hasher = Sha256::new_with_prefix(model);
+        let mut usage = Usage::default();
+        let mut written = Vec::new();
+        let mut cached = 0;
+        for (index, block) in blocks.iter().enumerate() {
+            hasher.update(&block.content);
+            let prefix = hasher.clone().finalize().to_vec();
+            usage.prompt += block.content.len().div_ceil(BYTES_PER_TOKEN);
+            let automatic = format == Format::OpenAi;
+            let in_sight = automatic || blocks.iter().skip(index).take(LOOK_BACK).any(|block| block.marked);
+            if in_sight && self.prefixes.contains(&prefix) {
+                usage.cache_read = usage.prompt;
+            }
+            if automatic || (block.marked && usage.prompt >= SHORTEST_MARKED_PREFIX) {
+                written.push(prefix);
+                cached = usage.prompt;
+            }
+        }
+        self.prefixes.extend(written);
+        usage.cache_write = cached.saturating_sub(usage.cache_read);
+        usage
+    }
+}

@@ -1,0 +1,198 @@
+//! A scripted model behind both wire formats, which refuses whatever a real provider would.
+//!
+//! In OpenAI's format it behaves as DeepSeek does, unless the model's name starts with `gpt-`.
+
+mod anthropic;
+mod memory;
+mod openai;
+mod script;
+
+pub use script::{Call, Delivery, Format, Message, Outcome, Reply, Request};
+
+use crate::{Server, header, lock};
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, Uri};
+use axum::response::Response;
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
+use memory::{Block, Memory};
+use script::Fault;
+use serde_json::Value;
+use std::sync::{Arc, Mutex};
+use std::{convert::Infallible, time::Duration};
+
+/// The only key that the server accepts.
+pub const KEY: &str = "scripted-model-key";
+
+pub struct ModelServer {
+    server: Server,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    script: Box<dyn Fn(Request) -> BoxFuture<'static, Reply> + Send + Sync>,
+    memory: Mutex<Memory>,
+    requests: Mutex<Vec<Request>>,
+    violations: Mutex<Vec<String>>,
+}
+
+impl ModelServer {
+    /// The script runs once for each acceptable request, and is dropped if the client hangs up.
+    pub async fn start<F>(script: impl Fn(Request) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        let shared = Arc::new(Shared {
+            script: Box::new(move |request| script(request).boxed()),
+            memory: Mutex::default(),
+            requests: Mutex::default(),
+            violations: Mutex::default(),
+        });
+        let server = Server::start(axum::Router::new().fallback(answer).with_state(shared.clone())).await;
+        lock(&shared.memory).identity = server.url.rsplit(':').take(1).collect();
+        Self { server, shared }
+    }
+
+    /// The base URL for either format.
+    pub fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    /// Those that reached the script, in order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        lock(&self.shared.requests).clone()
+    }
+
+    /// Why each of the others was refused.
+    pub fn violations(&self) -> Vec<String> {
+        lock(&self.shared.violations).clone()
+    }
+}
+
+/// A status and the provider's message.
+struct Refusal(u16, String);
+
+fn require(condition: bool, message: impl Into<String>) -> Result<(), Refusal> {
+    if condition { Ok(()) } else { Err(Refusal(400, message.into())) }
+}
+
+fn is_name(name: &str, longest: usize) -> bool {
+    (1..=longest).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+/// Fragments of a few characters, as tokens are; longer for long texts, to keep streams small.
+fn fragments(text: &str) -> Vec<String> {
+    let chars: Vec<char> = text.chars().collect();
+    chars.chunks((chars.len() / 16).max(7)).map(String::from_iter).collect()
+}
+
+async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
+    let format = if uri.path().ends_with("/messages") { Format::Anthropic } else { Format::OpenAi };
+    let error = match format {
+        Format::OpenAi => openai::error,
+        Format::Anthropic => anthropic::error,
+    };
+    let (request, blocks, wish) = match admit(&shared, format, uri.path(), &headers, body) {
+        Ok(admitted) => admitted,
+        Err(Refusal(status, message)) => {
+            lock(&shared.violations).push(format!("{status}: {message}"));
+            return respond(status, &Reply::default(), error(status, &message).to_string());
+        }
+    };
+    let model = request.model.clone();
+    lock(&shared.requests).push(request.clone());
+    let reply = (shared.script)(request).await;
+    match &reply.fault {
+        Some(Fault::Status(status, message)) => {
+            return respond(*status, &reply, error(*status, message).to_string());
+        }
+        Some(Fault::Verbatim(status, body)) => return respond(*status, &reply, body.clone()),
+        Some(Fault::Overflow) => {
+            let message = if format == Format::OpenAi { openai::OVERFLOW } else { anthropic::OVERFLOW };
+            return respond(400, &reply, error(400, message).to_string());
+        }
+        Some(Fault::ErrorInStream) | None => {}
+    }
+    let turn = {
+        let mut memory = lock(&shared.memory);
+        let usage = memory.count(format, &model, &blocks);
+        memory.issue(&model, &reply, usage)
+    };
+    if !wish.stream || reply.delivery == Delivery::PlainJson {
+        let whole = if format == Format::OpenAi { openai::whole(&turn) } else { anthropic::whole(&turn) };
+        return respond(200, &reply, whole.to_string());
+    }
+    let (mut events, ending) =
+        if format == Format::OpenAi { openai::stream(&turn, wish.usage) } else { anthropic::stream(&turn) };
+    match (&reply.fault, reply.delivery) {
+        (Some(_), _) if format == Format::OpenAi => {
+            events += &format!("data: {}\n\n", error(503, "Overloaded"))
+        }
+        (Some(_), _) => events += &format!("event: error\ndata: {}\n\n", error(529, "Overloaded")),
+        (None, Delivery::Normal | Delivery::ByteAtATime) => events += &ending,
+        (None, _) => {}
+    }
+    respond(200, &reply, events)
+}
+
+/// How the client wants its answer.
+struct Wish {
+    stream: bool,
+    usage: bool,
+}
+
+fn admit(
+    shared: &Shared,
+    format: Format,
+    path: &str,
+    headers: &HeaderMap,
+    body: String,
+) -> Result<(Request, Vec<Block>, Wish), Refusal> {
+    if !["/chat/completions", "/v1/chat/completions", "/v1/messages"].contains(&path) {
+        return Err(Refusal(404, format!("Invalid URL (POST {path})")));
+    }
+    let key = match format {
+        Format::OpenAi => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default(),
+        Format::Anthropic => header(headers, "x-api-key"),
+    };
+    if key != KEY {
+        return Err(Refusal(401, format!("Incorrect API key provided: {key}")));
+    }
+    require(header(headers, "content-type").starts_with("application/json"), "Content-Type must be JSON")?;
+    let json: Value =
+        serde_json::from_str(&body).map_err(|error| Refusal(400, format!("Invalid JSON: {error}")))?;
+    let model = crate::text(&json["model"]).to_owned();
+    require(!model.is_empty(), "model: Field required")?;
+    let mut request = Request { format, model, system: String::new(), tools: vec![], messages: vec![], body };
+    let memory = lock(&shared.memory);
+    let blocks = match format {
+        Format::OpenAi => openai::check(&json, &memory, &mut request)?,
+        Format::Anthropic => anthropic::check(headers, &json, &memory, &mut request)?,
+    };
+    let wish =
+        Wish { stream: json["stream"] == true, usage: json["stream_options"]["include_usage"] == true };
+    Ok((request, blocks, wish))
+}
+
+fn respond(status: u16, reply: &Reply, body: String) -> Response {
+    let kind = if body.starts_with('{') { "application/json" } else { "text/event-stream" };
+    let mut response = Response::builder().status(status).header("content-type", kind);
+    for (name, value) in &reply.headers {
+        response = response.header(name, value);
+    }
+    let body = Bytes::from(body);
+    let chunks = match reply.delivery {
+        Delivery::ByteAtATime => stream::iter(body)
+            .then(|byte| tokio::task::yield_now().map(move |()| Bytes::from(vec![byte])))
+            .boxed(),
+        Delivery::Stalled => stream::iter([body]).chain(stream::pending()).boxed(),
+        Delivery::KeepAlive => {
+            let pause = |comment| tokio::time::sleep(Duration::from_millis(20)).map(move |()| comment);
+            stream::iter([body]).chain(stream::repeat(Bytes::from(": keep-alive\n\n")).then(pause)).boxed()
+        }
+        _ => stream::iter([body]).boxed(),
+    };
+    response
+        .body(Body::from_stream(chunks.map(Ok::<_, Infallible>)))
+        .expect("the script's status and headers are valid")
+}
