@@ -1,0 +1,100 @@
+//! Failures, sorted by what the caller should do about them.
+
+use serde_json::Value;
+use std::time::Duration;
+
+const REASON_CHARS: usize = 500;
+
+const OVERFLOW_SIGNS: [&str; 6] = [
+    "context_length_exceeded",
+    "maximum context length",
+    "prompt is too long",
+    "exceed context limit",
+    "exceeds the context window",
+    "exceed_context_size",
+];
+
+/// Providers report these under statuses that usually mean something else.
+const ACCOUNT_SIGNS: [&str; 5] = [
+    "insufficient_quota",
+    "credit balance",
+    "model_not_found",
+    "model not exist",
+    "supported api model names",
+];
+
+/// Each reason is one short line, fit to show to people. None holds the key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Compact the transcript and ask again.
+    #[error("the conversation is too long for the model: {0}")]
+    Overflow(String),
+    /// Ask again later.
+    #[error("the model is unavailable: {reason}")]
+    Unavailable { reason: String, retry_after: Option<Duration> },
+    /// A person must mend the key, the balance, the URL or the model's name.
+    #[error("the model's key, balance, URL or name needs attention: {0}")]
+    Account(String),
+    /// This request will never work.
+    #[error("the model refused the request: {0}")]
+    Rejected(String),
+}
+
+impl Error {
+    pub(crate) fn unavailable(reason: impl Into<String>) -> Self {
+        Self::Unavailable { reason: reason.into(), retry_after: None }
+    }
+
+    pub(crate) fn from_status(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
+        let parsed = serde_json::from_str(body).unwrap_or(Value::Null);
+        let reason = format!("HTTP {status}: {}", message(&parsed).unwrap_or(body));
+        Self::sort(status, body, reason, retry_after)
+    }
+
+    /// The error that a body or a stream's event carries although the status was 200.
+    pub(crate) fn inside(value: &Value) -> Option<Self> {
+        let error = value.get("error").filter(|error| !error.is_null())?;
+        let code = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        let status = code.filter(|code| (400..600).contains(code)).unwrap_or(match error["type"].as_str() {
+            Some("invalid_request_error") => 400,
+            Some("authentication_error" | "billing_error" | "permission_error" | "not_found_error") => 403,
+            _ => 500,
+        });
+        let whole = error.to_string();
+        Some(Self::sort(status, &whole, message(value).unwrap_or(&whole).into(), None))
+    }
+
+    fn sort(status: u16, body: &str, reason: String, retry_after: Option<Duration>) -> Self {
+        let body = body.to_lowercase();
+        let shows = |signs: &[&str]| signs.iter().any(|sign| body.contains(sign));
+        match status {
+            300..=399 => {
+                Self::Account(format!("HTTP {status}: redirects are not followed; set the final URL"))
+            }
+            _ if status == 413 || shows(&OVERFLOW_SIGNS) => Self::Overflow(reason),
+            _ if shows(&ACCOUNT_SIGNS) => Self::Account(reason),
+            401..=405 | 407 => Self::Account(reason),
+            408 | 409 | 429 | 500.. => Self::Unavailable { reason, retry_after },
+            _ => Self::Rejected(reason),
+        }
+    }
+
+    /// Secrets go first: shortening could leave half of one.
+    pub(crate) fn presentable<'a>(mut self, secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let (Self::Overflow(reason)
+        | Self::Unavailable { reason, .. }
+        | Self::Account(reason)
+        | Self::Rejected(reason)) = &mut self;
+        for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
+            *reason = reason.replace(secret, "[secret]");
+        }
+        *reason = reason.chars().take(REASON_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        self
+    }
+}
+
+fn message(body: &Value) -> Option<&str> {
+    [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]]
+        .into_iter()
+        .find_map(Value::as_str)
+}
