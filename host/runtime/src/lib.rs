@@ -1,1 +1,30 @@
 //! Loads, limits and calls WebAssembly components.
+//!
+//! Nothing of wasmtime, and no generated type, leaves this crate. Dropping a call's future cancels
+//! the call, and discards its instance.
+
+mod bindings;
+mod builtins;
+mod channel;
+mod clock;
+mod engine;
+mod error;
+mod filter;
+mod host;
+mod limits;
+mod manifest;
+mod plugin;
+mod tool;
+mod worker;
+
+pub use builtins::{Builtin, builtins};
+pub use channel::{
+    Channel, ChannelError, ChannelInput, Outgoing, Received, Service, ServiceError, ServiceRequest,
+    ServiceResponse,
+};
+pub use engine::Runtime;
+pub use error::{Fault, LoadError};
+pub use filter::Filter;
+pub use manifest::{ChannelManifest, HeaderTemplate, Manifest, Scheme, Signature, Style, World};
+pub use tool::{Device, Offered, Tool};
+pub use worker::Worker;

@@ -1,0 +1,101 @@
+//! Guest time: what a component spends computing or asleep, but not waiting for the host.
+
+use crate::Fault;
+use std::{
+    future::poll_fn,
+    io,
+    pin::{Pin, pin},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    task::Poll,
+    thread::{self, Thread},
+    time::Duration,
+};
+use tokio::time::{Instant, Sleep, sleep};
+use wasmtime::Engine;
+
+/// A computing guest is charged one tick, and gives up its thread, this often. Counting ticks
+/// spares a guest the time during which a busy machine did not run it.
+pub(crate) const TICK: Duration = Duration::from_millis(10);
+
+/// Advances the engine's epoch, only while some guest is on a processor.
+pub(crate) struct Clock {
+    running: Arc<AtomicUsize>,
+    ticker: Unpark,
+}
+
+/// Dropped after `Clock::running`, so the thread wakes to find that it should end.
+struct Unpark(Thread);
+
+impl Drop for Unpark {
+    fn drop(&mut self) {
+        self.0.unpark();
+    }
+}
+
+impl Clock {
+    pub fn start(engine: Engine) -> io::Result<Self> {
+        let running = Arc::new(AtomicUsize::new(0));
+        let watched = Arc::downgrade(&running);
+        let ticker = thread::Builder::new().name("guest-clock".into()).spawn(move || {
+            while let Some(guests) = watched.upgrade().map(|running| running.load(SeqCst)) {
+                if guests == 0 {
+                    thread::park();
+                    if watched.strong_count() == 0 {
+                        break;
+                    }
+                }
+                thread::sleep(TICK);
+                engine.increment_epoch();
+            }
+        })?;
+        Ok(Self { running, ticker: Unpark(ticker.thread().clone()) })
+    }
+
+    /// Drives a call. Ticks cannot stop a guest that blocks inside WASI, so its sleep is timed here.
+    pub async fn run<T>(
+        &self,
+        limit: Duration,
+        excuse: &Excuse,
+        call: impl Future<Output = wasmtime::Result<T>>,
+    ) -> wasmtime::Result<T> {
+        let mut call = pin!(call);
+        let mut left = limit;
+        let mut nap: Option<Pin<Box<Sleep>>> = None;
+        poll_fn(|context| {
+            if let Some(alarm) = nap.take() {
+                left = alarm.deadline().saturating_duration_since(Instant::now());
+                if left.is_zero() {
+                    return Poll::Ready(Err(Fault::Time(limit).into()));
+                }
+            }
+            self.running.fetch_add(1, SeqCst);
+            self.ticker.0.unpark();
+            let progress = call.as_mut().poll(context);
+            self.running.fetch_sub(1, SeqCst);
+            if progress.is_pending()
+                && !excuse.0.load(SeqCst)
+                && nap.insert(Box::pin(sleep(left))).as_mut().poll(context).is_ready()
+            {
+                context.waker().wake_by_ref();
+            }
+            progress
+        })
+        .await
+    }
+}
+
+/// Marks the waits that are the host's doing.
+#[derive(Clone, Default)]
+pub(crate) struct Excuse(Arc<AtomicBool>);
+
+impl Excuse {
+    pub async fn during<T>(self, wait: impl Future<Output = T>) -> T {
+        self.0.store(true, SeqCst);
+        let outcome = wait.await;
+        self.0.store(false, SeqCst);
+        outcome
+    }
+}

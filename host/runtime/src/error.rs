@@ -1,0 +1,54 @@
+use std::{fmt::Display, time::Duration};
+
+/// Why a component was refused. The caller knows, and adds, its name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoadError {
+    /// `path` holds the keys and list indexes that lead to the faulty setting.
+    #[error("setting `{}`: {message}", path.join("."))]
+    Settings { path: Vec<String>, message: String },
+    #[error("{0}")]
+    Unfit(String),
+    #[error("while starting, {0}")]
+    Start(#[from] Fault),
+}
+
+/// Why one call came to nothing. Other calls are unharmed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("the component ran for more than {0:?}")]
+    Time(Duration),
+    /// Memory, table entries, handles, host calls or output.
+    #[error("the component went past its limit of {0}")]
+    Limit(String),
+    #[error("the component trapped: {0}")]
+    Trap(String),
+    #[error("the component returned {0}")]
+    Invalid(String),
+    /// A worker's own error.
+    #[error("the component failed: {0}")]
+    Failed(String),
+}
+
+impl Fault {
+    pub(crate) fn invalid(what: &str, cause: impl Display) -> Self {
+        Self::Invalid(format!("a faulty {what}: {}", one_line(&cause.to_string())))
+    }
+}
+
+const LONGEST_LINE: usize = 2000;
+
+/// A component's words, fit for a log or a terminal.
+pub(crate) fn one_line(text: &str) -> String {
+    let mut line = String::new();
+    let mut characters = text.chars();
+    for character in characters.by_ref().take(LONGEST_LINE) {
+        match character {
+            '"' | '\'' | '\\' => line.push(character),
+            _ => line.extend(character.escape_debug()),
+        }
+    }
+    if characters.next().is_some() {
+        line.push('…');
+    }
+    line
+}

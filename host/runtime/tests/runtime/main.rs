@@ -1,0 +1,1 @@
+//! Components, loaded and called through the real runtime.
