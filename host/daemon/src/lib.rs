@@ -1,1 +1,6 @@
 //! The device's side: policy, grants, files, commands, credentials and audit.
+
+pub mod link;
+pub mod private_file;
+pub mod toml_file;
+pub mod workspace;

@@ -1,0 +1,126 @@
+//! Build caches: folders kept between the tasks of one workspace.
+//!
+//! A task works on its own copy, since it may read something untrusted at any moment. When it ends, the
+//! copy goes on the shelf for the taint that it ended with. A later task draws only on shelves that
+//! would add nothing to its own taint.
+
+use super::{Checkout, blocking, files::is_git, tree};
+use crate::private_file;
+use anyhow::{Result, ensure};
+use cap_std::fs::Dir;
+use data_encoding::HEXLOWER;
+use reeve_protocol::{Audience, Role, Taint};
+use sha2::{Digest, Sha256};
+use std::{
+    fs,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::PoisonError,
+};
+
+const MAX_BYTES: u64 = 20 << 30;
+
+/// A cache is a folder in the clone, such as `target`, or in the task's home, such as `~/.npm`.
+pub fn check_cache(cache: &str) -> Result<()> {
+    let is_name = |name: &str| {
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c));
+        is_plain && !matches!(name, "" | "." | "..") && !is_git(name)
+    };
+    ensure!(
+        split(cache).1.split('/').all(is_name),
+        "a cache is a folder in the clone, such as \"target\", or in the task's home, such as \"~/.npm\""
+    );
+    Ok(())
+}
+
+/// Whether the cache is in the task's home, and its path from there or from the clone.
+fn split(cache: &str) -> (bool, &str) {
+    let cache = cache.trim_end_matches('/');
+    cache.strip_prefix("~/").map_or((false, cache), |path| (true, path))
+}
+
+impl Checkout {
+    /// Shelves the task's caches. Call it once its processes have ended, with all that it has read.
+    pub async fn keep_caches(&self, taint: &Taint) -> Result<()> {
+        // Outsiders do not trust one another, and a private conversation is nobody else's.
+        if taint.least_trusted == Role::Outsider || !taint.may_reach(&Audience::Team) {
+            return Ok(());
+        }
+        let (this, role, is_team) = (self.clone(), taint.least_trusted, !taint.may_reach(&Audience::Public));
+        blocking(move || {
+            this.record
+                .caches
+                .iter()
+                .try_for_each(|cache| this.shelve(cache, &this.shelf(cache, role, is_team)))
+        })
+        .await
+    }
+
+    fn shelve(&self, cache: &str, shelf: &Path) -> Result<()> {
+        let Ok((parent, name)) = self.place_of(cache, false) else { return Ok(()) };
+        if !parent.symlink_metadata(name).is_ok_and(|found| found.is_dir()) {
+            return Ok(());
+        }
+        tree::unlock(&parent, name)?;
+        private_file::create_dir(shelf)?;
+        let (shelf, bin) = (tree::open_root(shelf)?, self.all.scratch()?.keep());
+        let swapped = {
+            let _writing = self.all.shelves.write().unwrap_or_else(PoisonError::into_inner);
+            match shelf.rename("contents", &tree::open_root(&bin)?, "old") {
+                Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+                _ => parent.rename(name, &shelf, "contents"),
+            }
+        };
+        tree::remove_path(&bin)?;
+        Ok(swapped?)
+    }
+
+    /// Only for a draft, which no task has touched.
+    pub(super) fn copy_caches_in(&mut self, taint: &Taint) -> Result<()> {
+        let mut caches = std::mem::take(&mut self.record.caches);
+        // A folder that the repository itself holds is no cache.
+        caches.retain(|cache| {
+            self.place_of(cache, true).is_ok_and(|(parent, name)| parent.symlink_metadata(name).is_err())
+        });
+        let _reading = self.all.shelves.read().unwrap_or_else(PoisonError::into_inner);
+        for cache in &caches {
+            let Some(shelved) = self.best_shelved(cache, taint) else { continue };
+            let Ok((parent, name)) = self.place_of(cache, true) else { continue };
+            let copied = parent.create_dir(name).and_then(|()| tree::open_folder(&parent, name));
+            if let Err(error) =
+                copied.map_err(Into::into).and_then(|to| tree::copy(&shelved, &to, 0, &mut { MAX_BYTES }))
+            {
+                tracing::warn!("starting without the cache {cache}: {error:#}");
+                tree::remove(&parent, name)?;
+            }
+        }
+        let in_clone = caches.iter().map(|cache| split(cache)).filter(|(in_home, _)| !in_home);
+        let excluded: String = in_clone.map(|(_, path)| format!("/{path}/\n")).collect();
+        fs::create_dir_all(self.dir().join(".git/info"))?;
+        fs::write(self.dir().join(".git/info/exclude"), excluded)?;
+        self.record.caches = caches;
+        Ok(())
+    }
+
+    fn best_shelved(&self, cache: &str, taint: &Taint) -> Option<Dir> {
+        let roles = [Role::Service, Role::Member, Role::Owner]
+            .into_iter()
+            .filter(|role| *role >= taint.least_trusted);
+        let shelves = roles.flat_map(|role| [(role, true), (role, false)]);
+        shelves.filter(|(_, is_team)| !is_team || !taint.may_reach(&Audience::Public)).find_map(
+            |(role, is_team)| tree::open_root(&self.shelf(cache, role, is_team).join("contents")).ok(),
+        )
+    }
+
+    fn shelf(&self, cache: &str, role: Role, is_team: bool) -> PathBuf {
+        let (workspace, source) = (self.record.workspace.as_bytes(), self.record.source.as_os_str());
+        let key = Sha256::digest([workspace, source.as_encoded_bytes(), cache.as_bytes()].join(&0));
+        let audience = if is_team { Audience::Team } else { Audience::Public };
+        self.all.root.join("caches").join(HEXLOWER.encode(&key[..16])).join(format!("{role}-{audience}"))
+    }
+
+    fn place_of<'a>(&self, cache: &'a str, create: bool) -> io::Result<(Dir, &'a str)> {
+        let (in_home, path) = split(cache);
+        tree::parent_of(&tree::open_root(&if in_home { self.home() } else { self.dir() })?, path, create)
+    }
+}

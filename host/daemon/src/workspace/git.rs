@@ -1,0 +1,143 @@
+//! Runs git outside the sandbox, which is only for repositories that no task could write.
+
+use anyhow::{Context, Result, bail, ensure};
+use std::{
+    env,
+    ffi::OsStr,
+    fs,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+use tokio::{
+    io::{self, AsyncReadExt},
+    process::Command,
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+const SETTINGS: [&str; 6] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+];
+
+pub(super) struct Git {
+    command: Command,
+    max_output: u64,
+}
+
+impl Git {
+    /// For the daemon's own repositories: none of the machine's or the user's configuration applies.
+    pub fn own(folder: &Path) -> Self {
+        Self::new(Command::new("git"), folder).without_user_settings()
+    }
+
+    /// For objects that a task made, where a few bytes can unfold into any number.
+    pub fn bounded(vault: &Path) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        shell.args([
+            "-c",
+            r#"ulimit -d 2097152 2>/dev/null; ulimit -t 120 2>/dev/null; exec git "$@""#,
+            "git",
+        ]);
+        Self::new(shell, vault).without_user_settings()
+    }
+
+    /// For the owner's repository, where the owner's ignore list and `safe.directory` must count.
+    pub fn owners(folder: &Path) -> Self {
+        let mut git = Self::new(Command::new("git"), folder);
+        let inherited = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SUDO_UID"];
+        git.command.envs(inherited.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        git
+    }
+
+    fn new(mut command: Command, folder: &Path) -> Self {
+        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).envs([
+            ("LC_ALL", "C"),
+            ("GIT_ALLOW_PROTOCOL", "file"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ]);
+        command.arg("-C").arg(folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        Self { command, max_output: 16 << 20 }
+    }
+
+    fn without_user_settings(self) -> Self {
+        self.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CONFIG_GLOBAL", "/dev/null")
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, file: fs::File) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
+    pub fn max_output(self, max_output: u64) -> Self {
+        Self { max_output, ..self }
+    }
+
+    pub async fn run(self) -> Result<Vec<u8>> {
+        let (status, output, complaint) = self.finish().await?;
+        ensure!(status.success(), "git failed ({status}): {complaint}");
+        Ok(output)
+    }
+
+    pub async fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run().await?).trim_end_matches('\n').into())
+    }
+
+    /// For commands that say "no" by exiting with 1.
+    pub async fn holds(self) -> Result<bool> {
+        let (status, _, complaint) = self.finish().await?;
+        match status.code() {
+            Some(0) => Ok(true),
+            Some(1) => Ok(false),
+            _ => bail!("git failed ({status}): {complaint}"),
+        }
+    }
+
+    async fn finish(mut self) -> Result<(ExitStatus, Vec<u8>, String)> {
+        let mut child = self.command.spawn().context("cannot run git; install version 2.32 or later")?;
+        let (stdout, mut stderr) =
+            child.stdout.take().zip(child.stderr.take()).context("git has no pipes")?;
+        let output = async {
+            let mut bytes = Vec::new();
+            let length = stdout.take(self.max_output + 1).read_to_end(&mut bytes).await? as u64;
+            ensure!(
+                length <= self.max_output,
+                "git's output is past the limit of {} MiB",
+                self.max_output >> 20
+            );
+            Ok(bytes)
+        };
+        let complaint = async {
+            let mut bytes = Vec::new();
+            (&mut stderr).take(4096).read_to_end(&mut bytes).await?;
+            io::copy(&mut stderr, &mut io::sink()).await?;
+            Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+        };
+        let all = async { tokio::try_join!(async { Ok(child.wait().await?) }, output, complaint) };
+        tokio::time::timeout(TIME_LIMIT, all).await.context("git did not finish within 30 minutes")?
+    }
+}
+
+/// Makes `folder` an object store that can read `borrowed` and keeps what is written to itself.
+pub(super) fn overlay_objects(folder: &Path, borrowed: &Path) -> Result<()> {
+    fs::create_dir_all(folder.join("pack"))?;
+    fs::create_dir_all(folder.join("info"))?;
+    Ok(fs::write(folder.join("info/alternates"), borrowed.as_os_str().as_encoded_bytes())?)
+}
