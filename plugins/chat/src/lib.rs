@@ -1,0 +1,74 @@
+//! The channel behind `reeve chat`. The host has already authenticated the person.
+
+use reeve_sdk::{
+    Audience, Author, Event,
+    channel::{Channel, Failure, Input, Message, Output},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Chat {}
+
+#[derive(Deserialize)]
+struct Line {
+    id: String,
+    person: String,
+    conversation: String,
+    text: String,
+    #[serde(default)]
+    time: String,
+}
+
+impl Channel for Chat {
+    fn receive(&self, input: &Input, _state: &str) -> Result<Output, Failure> {
+        Ok(match input.kind.as_str() {
+            "start" => Output::default(),
+            "line" => {
+                Output { events: vec![event(&input.body).map_err(Failure::Malformed)?], ..Output::default() }
+            }
+            other => Output { skipped: vec![format!("chat takes no `{other}` input")], ..Output::default() },
+        })
+    }
+
+    /// The command line reads the host's own record of the message.
+    fn deliver(&self, message: &Message, _state: &str) -> Result<String, Failure> {
+        match message.kind.as_str() {
+            "reply" => Ok(message.id.clone()),
+            other => Err(Failure::Refused(format!("chat delivers no `{other}`"))),
+        }
+    }
+}
+
+fn event(body: &[u8]) -> Result<Event, String> {
+    let Line { id, person, conversation, text, time } =
+        serde_json::from_slice(body).map_err(|error| format!("not a chat line: {error}"))?;
+    for (field, value) in [("id", &id), ("person", &person), ("conversation", &conversation), ("text", &text)]
+    {
+        if value.trim().is_empty() {
+            return Err(format!("the line's `{field}` is empty"));
+        }
+    }
+    let thread = format!("{}/{}", escape(&person), escape(&conversation));
+    Ok(Event {
+        key: format!("{thread}/{id}"),
+        kind: "message".into(),
+        thread,
+        reply_to: json!({ "person": person, "conversation": conversation }).to_string(),
+        data: json!({ "title": conversation }).to_string(),
+        group: conversation,
+        audience: Audience::Private(person.clone()),
+        author: Author { id: person.clone(), name: person, human: true, own: false },
+        text,
+        time,
+        addressed: true,
+    })
+}
+
+/// No choice of names may lead into another person's thread.
+fn escape(name: &str) -> String {
+    name.replace('%', "%25").replace('/', "%2F")
+}
+
+reeve_sdk::export_channel!(Chat);

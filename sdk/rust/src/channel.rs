@@ -1,0 +1,85 @@
+//! Translate between one service and Reeve.
+
+use crate::{Problem, settings::plugin};
+use bindings::exports::reeve::plugin::translating;
+pub use bindings::reeve::plugin::service::{Error, Request, Response, send};
+use serde::de::DeserializeOwned;
+pub use translating::{Delay, Failure, Input, Message, Output};
+
+crate::world!(
+    Channel,
+    "export_translating",
+    "package reeve:sdk;
+    world channel {
+        import reeve:plugin/service@0.1.0;
+        export reeve:plugin/translating@0.1.0;
+    }"
+);
+
+/// `Self` is deserialized from the settings. `state` is JSON: `null` until an [`Output`] sets it.
+pub trait Channel: DeserializeOwned + 'static {
+    /// Checks what the settings' types cannot. It cannot [`send`].
+    fn configure(&mut self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure>;
+
+    /// Returns the service's id or URL for the message.
+    fn deliver(&self, message: &Message, state: &str) -> Result<String, Failure>;
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Output {
+    fn default() -> Self {
+        Self { events: Vec::new(), skipped: Vec::new(), actions: Vec::new(), state: None }
+    }
+}
+
+impl Input {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        header(&self.meta, name)
+    }
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        header(&self.headers, name)
+    }
+}
+
+fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+}
+
+/// Lets `send(…)?` refuse what is forbidden, and retry what went unanswered.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Forbidden(reason) => Self::Refused(reason),
+            Error::Unanswered(reason) => Self::Retry(Delay { reason, after_ms: None }),
+        }
+    }
+}
+
+impl<T: Channel> translating::Guest for Export<T> {
+    fn receive(input: Input, state: String) -> Result<Output, Failure> {
+        plugin::<T>().receive(&input, &state)
+    }
+
+    fn deliver(message: Message, state: String) -> Result<String, Failure> {
+        plugin::<T>().deliver(&message, &state)
+    }
+}
+
+/// Makes a [`Channel`] this crate's component.
+#[macro_export]
+macro_rules! export_channel {
+    ($plugin:ty) => {
+        const _: () = {
+            type ReeveExport = $crate::channel::Export<$plugin>;
+            $crate::bindings::export_setup!(ReeveExport with_types_in $crate::bindings);
+            $crate::channel::bindings::export_translating!(ReeveExport with_types_in $crate::channel::bindings);
+        };
+    };
+}
