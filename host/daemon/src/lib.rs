@@ -4,3 +4,4 @@ pub mod link;
 pub mod private_file;
 pub mod toml_file;
 pub mod workspace;
+pub mod secret;

@@ -1,1 +1,113 @@
 //! Runs one command under the operating system's confinement.
+
+#[cfg(target_os = "linux")]
+mod linux;
+mod output;
+mod proof;
+mod running;
+pub mod seatbelt;
+mod spec;
+mod toolchains;
+
+pub use running::{Finished, Killer, Running};
+pub use spec::Spec;
+pub use toolchains::{Toolchains, propose_toolchains};
+
+use std::{fmt, io, path::Path};
+
+/// A confinement that has been seen to hold on this machine.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Linux: Landlock and seccomp, inside namespaces of the command's own.
+    Namespaces,
+    /// Linux where namespaces are forbidden: Landlock and seccomp, and no network at all.
+    Landlock,
+    /// macOS.
+    Seatbelt,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("commands cannot run without a sandbox: {reason}. {remedy}")]
+pub struct Unavailable {
+    pub reason: String,
+    pub remedy: String,
+}
+
+impl Sandbox {
+    /// The strongest mode that passes the proof, which works in a temporary folder under `scratch`.
+    pub fn prove(scratch: &Path) -> Result<Self, Unavailable> {
+        if cfg!(target_os = "macos") {
+            return Self::prove_mode(scratch, Mode::Seatbelt);
+        }
+        Self::prove_mode(scratch, Mode::Namespaces).or_else(|Unavailable { reason, remedy }| {
+            let weaker = Self::prove_mode(scratch, Mode::Landlock)?;
+            tracing::warn!("commands get no network, since namespaces do not work here: {reason}. {remedy}");
+            Ok(weaker)
+        })
+    }
+
+    pub fn prove_mode(scratch: &Path, mode: Mode) -> Result<Self, Unavailable> {
+        let sandbox = Self { mode };
+        match proof::run(&sandbox, scratch) {
+            Ok(()) => Ok(sandbox),
+            Err(error) => Err(Unavailable { reason: error.to_string(), remedy: mode.remedy().into() }),
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// Whether commands have a private loopback, and so whether [`Spec::listen`] can be used.
+    pub fn has_loopback(&self) -> bool {
+        self.mode == Mode::Namespaces
+    }
+
+    /// Returns once the program is running, which takes a few milliseconds.
+    pub fn spawn(&self, spec: Spec) -> io::Result<Running> {
+        self.spawn_knocking(spec, None)
+    }
+
+    /// With `doors`, the confined process first tries to connect to each of them.
+    fn spawn_knocking(&self, spec: Spec, doors: Option<&proof::Doors>) -> io::Result<Running> {
+        if !spec.listen.is_empty() && !self.has_loopback() {
+            return Err(io::Error::other("commands have no network in this sandbox"));
+        }
+        let spec = spec.completed(self.has_loopback())?;
+        Running::start(spec, |spec, streams| match self.mode {
+            #[cfg(target_os = "linux")]
+            Mode::Namespaces | Mode::Landlock => linux::start(spec, streams, self.has_loopback(), doors),
+            #[cfg(not(target_os = "linux"))]
+            Mode::Namespaces | Mode::Landlock => Err(io::Error::other("this is not Linux")),
+            Mode::Seatbelt => seatbelt::start(spec, streams, doors),
+        })
+    }
+}
+
+impl Mode {
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::Namespaces => "Allow this program to create user namespaces, as docs/sandbox.md shows",
+            Self::Landlock => {
+                "Use Linux 6.2 or newer with `landlock` in the kernel's `lsm=` list; \
+                 a container's seccomp profile must allow the landlock and seccomp calls"
+            }
+            Self::Seatbelt => "Use macOS with /usr/bin/sandbox-exec, outside any other sandbox",
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Namespaces => "Landlock, seccomp and namespaces",
+            Self::Landlock => "Landlock and seccomp, with no network",
+            Self::Seatbelt => "Seatbelt (untried), with no network",
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The last steps of the command's own process: give up everything, then exec.
+
+use super::{
+    c_path, c_text, checked,
+    landlock::Landlock,
+    report::{self, Outcome, Step},
+    seccomp::Filter,
+    view::View,
+};
+use crate::{Spec, proof::Doors};
+use rustix::{
+    io::Errno,
+    net::{self, SocketAddrAny, SocketAddrUnix, SocketType},
+    process::{self, Resource, Rlimit},
+    thread::{self, CapabilitySet, CapabilitySets},
+};
+use std::{convert::Infallible, ffi::CString, io, os::fd::BorrowedFd, path::Path};
+
+pub(super) const MAX_PROCESSES: u64 = 4096;
+/// Without namespaces the kernel counts all of the user's threads, not only the command's.
+const MAX_USER_PROCESSES: u64 = 16_384;
+const MAX_FILE_BYTES: u64 = 16 << 30;
+const MAX_ARGUMENT_BYTES: usize = 128 * 1024 - 1;
+
+pub(super) struct Command {
+    name: CString,
+    candidates: Vec<CString>,
+    argv: Strings,
+    env: Strings,
+    cwd: CString,
+    max_processes: u64,
+    landlock: Landlock,
+    filter: Filter,
+    knocks: Vec<(SocketType, SocketAddrAny)>,
+}
+
+/// The null-terminated array that exec takes.
+struct Strings {
+    pointers: Vec<*const libc::c_char>,
+    _owners: Vec<CString>,
+}
+
+impl Strings {
+    fn new(texts: impl Iterator<Item = String>) -> io::Result<Self> {
+        let owners = texts.map(c_text).collect::<io::Result<Vec<_>>>()?;
+        if owners.iter().any(|text| text.count_bytes() > MAX_ARGUMENT_BYTES) {
+            return Err(io::Error::other("a command line is limited to 128 KiB; put the text in a file"));
+        }
+        let pointers = owners.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
+        Ok(Self { pointers, _owners: owners })
+    }
+}
+
+impl Command {
+    pub fn prepare(spec: &Spec, view: &View, isolated: bool, doors: Option<&Doors>) -> io::Result<Self> {
+        let name = spec.argv.first().map_or("", String::as_str);
+        let folders = spec.env.get("PATH").filter(|_| !name.contains('/')).map_or("", String::as_str);
+        let knocks = match doors {
+            None => Vec::new(),
+            Some(Doors { tcp, udp, unix }) => vec![
+                (SocketType::STREAM, (*tcp).into()),
+                (SocketType::DGRAM, (*udp).into()),
+                (SocketType::STREAM, SocketAddrUnix::new(unix)?.into()),
+                (SocketType::STREAM, SocketAddrUnix::new_abstract_name(c_path(unix)?.as_bytes())?.into()),
+            ],
+        };
+        Ok(Self {
+            name: c_text(name)?,
+            candidates: folders
+                .split(':')
+                .map(|folder| c_path(&Path::new(folder).join(name)))
+                .collect::<io::Result<_>>()?,
+            argv: Strings::new(spec.argv.iter().cloned())?,
+            env: Strings::new(spec.env.iter().map(|(name, value)| format!("{name}={value}")))?,
+            cwd: c_path(&spec.cwd)?,
+            max_processes: if isolated { MAX_PROCESSES } else { MAX_USER_PROCESSES },
+            landlock: Landlock::prepare(view, isolated)?,
+            filter: Filter::prepare(isolated),
+            knocks,
+        })
+    }
+
+    pub fn exec(&self, reporter: BorrowedFd) -> Outcome<'_, Infallible> {
+        process::setsid().step("start a session")?;
+        process::chdir(&*self.cwd).step_on("enter ", &self.cwd)?;
+        for (resource, limit) in
+            [(Resource::Core, 0), (Resource::Fsize, MAX_FILE_BYTES), (Resource::Nproc, self.max_processes)]
+        {
+            let limit = Some(process::getrlimit(resource).maximum.map_or(limit, |hard| hard.min(limit)));
+            process::setrlimit(resource, Rlimit { current: limit, maximum: limit }).step("set limits")?;
+        }
+        // Together with this, an empty permitted set survives an exec, even for root.
+        thread::set_no_new_privs(true).step("forbid new privileges")?;
+        self.landlock.enforce()?;
+        let none = CapabilitySet::empty();
+        thread::set_capabilities(
+            None,
+            CapabilitySets { effective: none, permitted: none, inheritable: none },
+        )
+        .step("drop capabilities")?;
+        if let Some(calls) = self.filter.enforce().step("apply the seccomp filter")? {
+            report::send_descriptor(reporter, calls).step("hand over the seccomp listener")?;
+        }
+        for (kind, address) in &self.knocks {
+            let _ = knock(*kind, address);
+        }
+        reset_signals();
+        let mut errno = Errno::NOENT;
+        for path in &self.candidates {
+            // SAFETY: the path is a C string, and both arrays end in null and point to C strings.
+            let result = checked(unsafe {
+                libc::execve(path.as_ptr(), self.argv.pointers.as_ptr(), self.env.pointers.as_ptr())
+            });
+            errno = result.err().filter(|errno| *errno != Errno::NOENT).unwrap_or(errno);
+        }
+        Err(errno).step_on("run ", &self.name)
+    }
+}
+
+fn knock(kind: SocketType, address: &SocketAddrAny) -> Result<usize, Errno> {
+    let socket = net::socket(address.address_family(), kind, None)?;
+    net::connect(&socket, address)?;
+    net::send(&socket, b"!", net::SendFlags::NOSIGNAL)
+}
+
+/// Blocked and ignored signals would outlast the exec, and Rust ignores SIGPIPE.
+fn reset_signals() {
+    // SAFETY: these calls are async-signal-safe, and the set is a valid local.
+    unsafe {
+        for signal in 1..32 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        let mut none = std::mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+    }
+}

@@ -1,0 +1,149 @@
+//! A command from its start to its end, on any platform.
+
+use crate::{Spec, output::Output};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::{
+    io::{self, PipeReader, Read},
+    net::{Shutdown, TcpListener},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
+use tokio::sync::oneshot;
+
+/// The exit code that stands for "killed".
+pub(crate) const KILLED: i32 = 128 + 9;
+
+/// Dropping it kills the command.
+#[derive(Debug)]
+pub struct Running {
+    killer: Killer,
+    listeners: Vec<TcpListener>,
+    watcher: Option<JoinHandle<Finished>>,
+    ended: oneshot::Receiver<()>,
+}
+
+/// By now no process of the command is left.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Finished {
+    /// Absent if it was killed or timed out. Death by another signal is 128 plus its number.
+    pub code: Option<i32>,
+    pub timed_out: bool,
+    pub output: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Killer(Arc<Lifeline>);
+
+#[derive(Debug)]
+struct Lifeline {
+    socket: UnixStream,
+    cut: AtomicBool,
+}
+
+/// What a platform's launcher hands to the command and its supervisor.
+pub(crate) struct Streams {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    /// The supervisor holds this open until the command has ended.
+    pub stderr: OwnedFd,
+    /// Its end of input tells the supervisor to kill everything. This process's death gives that too.
+    pub lifeline: OwnedFd,
+}
+
+pub(crate) struct Started {
+    pub listeners: Vec<TcpListener>,
+    /// Waits for the supervisor and gives the command's exit code.
+    pub reap: Box<dyn FnOnce() -> Option<i32> + Send>,
+}
+
+impl Running {
+    pub(crate) fn start(
+        mut spec: Spec,
+        launch: impl FnOnce(&Spec, Streams) -> io::Result<Started>,
+    ) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let (socket, lifeline) = UnixStream::pair()?;
+        let streams = Streams {
+            // Not /dev/null: a descriptor from outside would let root's commands change its mode.
+            stdin: spec.stdin.take().map_or_else(|| io::pipe().map(|(empty, _)| empty.into()), Ok)?,
+            stdout: spec.stdout.take().map_or_else(|| writer.try_clone().map(Into::into), Ok)?,
+            stderr: writer.into(),
+            lifeline: lifeline.into(),
+        };
+        let Started { listeners, reap } = launch(&spec, streams)?;
+        let killer = Killer(Arc::new(Lifeline { socket, cut: AtomicBool::new(false) }));
+        let (end, ended) = oneshot::channel();
+        let mut running = Self { killer: killer.clone(), listeners, watcher: None, ended };
+        running.watcher = Some(std::thread::Builder::new().name("command".into()).spawn(move || {
+            let (output, late) = collect(reader, spec.max_output, spec.timeout, &killer);
+            let code = reap().filter(|code| *code != KILLED || !killer.0.cut.load(Ordering::SeqCst));
+            drop(end);
+            Finished { code, timed_out: late && code.is_none(), output }
+        })?);
+        Ok(running)
+    }
+
+    pub fn killer(&self) -> Killer {
+        self.killer.clone()
+    }
+
+    /// One for each port of [`Spec::listen`], in that order.
+    pub fn take_listeners(&mut self) -> Vec<TcpListener> {
+        std::mem::take(&mut self.listeners)
+    }
+
+    pub async fn wait(mut self) -> Finished {
+        // The sender's drop is the message.
+        let _ = (&mut self.ended).await;
+        self.wait_blocking()
+    }
+
+    pub fn wait_blocking(mut self) -> Finished {
+        self.watcher.take().and_then(|watcher| watcher.join().ok()).unwrap_or_default()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.killer.kill();
+    }
+}
+
+impl Killer {
+    /// Kills the command and all its descendants. Waiting for the command tells when they are gone.
+    pub fn kill(&self) {
+        self.0.cut.store(true, Ordering::SeqCst);
+        // It fails only when the command has already ended.
+        let _ = self.0.socket.shutdown(Shutdown::Both);
+    }
+}
+
+/// Reads output to its end, and says whether the command had to be killed for being late.
+fn collect(mut reader: PipeReader, limit: usize, timeout: Duration, killer: &Killer) -> (String, bool) {
+    let started = Instant::now();
+    let mut output = Output::new(limit);
+    let mut buffer = vec![0; 64 * 1024];
+    let mut late = false;
+    loop {
+        if !late {
+            let left = timeout.saturating_sub(started.elapsed());
+            let wait = Timespec::try_from(left.min(Duration::from_secs(3600))).ok();
+            if left.is_zero() {
+                late = true;
+                killer.kill();
+            } else if poll(&mut [PollFd::new(&reader, PollFlags::IN)], wait.as_ref()) != Ok(1) {
+                continue;
+            }
+        }
+        match reader.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => return (output.into_text(), late),
+            Ok(count) => output.push(&buffer[..count]),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A sandbox with a clone, a home and a folder outside both.
+
+use reeve_sandbox::{Finished, Mode, Sandbox, Spec};
+use std::{
+    fs,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+
+pub const SECRET: &str = "dummy-secret-outside";
+
+pub struct Bench {
+    pub sandbox: Sandbox,
+    pub clone: PathBuf,
+    pub home: PathBuf,
+    /// Holds the file `secret`.
+    pub outside: PathBuf,
+    _folder: TempDir,
+}
+
+/// One for each mode that this machine allows.
+pub fn benches() -> Vec<Bench> {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut modes = vec![Sandbox::prove(scratch.path()).unwrap().mode(), Mode::Landlock];
+    modes.dedup();
+    modes.into_iter().map(Bench::new).collect()
+}
+
+impl Bench {
+    pub fn new(mode: Mode) -> Self {
+        // Not under /tmp, of which a command has a writable one of its own.
+        let folder = tempfile::tempdir_in("/var/tmp").unwrap();
+        let [clone, home, outside] = ["clone", "home", "outside"].map(|name| folder.path().join(name));
+        [&clone, &home, &outside].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+        fs::write(outside.join("secret"), SECRET).unwrap();
+        let sandbox = Sandbox::prove_mode(folder.path(), mode).unwrap();
+        Self { sandbox, clone, home, outside, _folder: folder }
+    }
+
+    pub fn spec(&self, line: &str) -> Spec {
+        let mut spec = Spec::shell(line, &self.clone, &self.home);
+        spec.writable.push(self.clone.clone());
+        spec.env.insert("OUTSIDE".into(), self.outside.display().to_string());
+        spec
+    }
+
+    pub fn finish(&self, spec: Spec) -> Finished {
+        eprintln!("{:?}: {:.200}", self.sandbox.mode(), spec.argv.join(" "));
+        self.sandbox.spawn(spec).unwrap().wait_blocking()
+    }
+
+    pub fn run(&self, line: &str) -> Finished {
+        self.finish(self.spec(line))
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, line: &str) -> String {
+        success(self.run(line))
+    }
+
+    #[track_caller]
+    pub fn fails(&self, line: &str) -> String {
+        failure(self.run(line))
+    }
+}
+
+#[track_caller]
+pub fn success(finished: Finished) -> String {
+    assert_eq!(finished.code, Some(0), "{}", finished.output);
+    finished.output
+}
+
+/// The program was found and ran, and was refused.
+#[track_caller]
+pub fn failure(finished: Finished) -> String {
+    assert!(matches!(finished.code, Some(1..=125)), "{finished:?}");
+    assert!(!finished.output.contains(SECRET));
+    finished.output
+}
+
+#[track_caller]
+pub fn eventually(condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "the condition never came true");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
