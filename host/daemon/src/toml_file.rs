@@ -99,7 +99,7 @@ impl TomlFile {
             None => (keys, self.line_of(keys)),
         };
         let place = if table.is_empty() { String::new() } else { format!("{}: ", table.join(".")) };
-        error_in(&self.path, line, &format!("{place}{}", explain(&message)))
+        error_in(&self.path, line, &format!("{place}{}", explain(&message, &table.join("."))))
     }
 
     /// The line of the value at `keys`, or else of the nearest table that would hold it.
@@ -138,23 +138,40 @@ fn pattern(source: &str) -> Regex {
 
 static UNKNOWN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)unknown (field|variant) `(.*)`, ((?:expected|there are no) .*)"));
-static QUOTED_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(invalid (?:type|value): )string "(?:[^"\\]|\\.)*""#));
+static WRONG_TYPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?s)invalid (?:type|value): ([a-z ]*[a-z])(?: "(?:[^"\\]|\\.)*"| `[^`]*`)?(?: as \w+)?, expected (.*)"#,
+    )
+});
 static WINDOWS_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*\\"#));
 
-/// Rewords serde's messages, which repeat the value that they did not like.
-fn explain(message: &str) -> String {
-    let message = QUOTED_VALUE.replace_all(message, "${1}a string");
+/// Rewords serde's messages, which speak of Rust's types and repeat the value that they did not like.
+fn explain(message: &str, key: &str) -> String {
+    let message = WRONG_TYPE.replace(message, |found: &Captures| {
+        let expected = match (&found[1], &found[2]) {
+            ("map", "a sequence") => format!("a list; start each of its tables with [[{key}]]"),
+            (_, "a sequence") => "a list, in square brackets".into(),
+            (_, "u8") => "a whole number from 0 to 255".into(),
+            (_, "u16") => "a whole number from 0 to 65535".into(),
+            (_, "u32" | "u64" | "usize") => "a whole number, not negative and without quotes".into(),
+            (_, "a boolean") => "true or false, without quotes".into(),
+            (_, "a string") => "a string, in quotes".into(),
+            (_, other) if other == "a map" || other.starts_with("struct ") => "a table".into(),
+            (_, other) => other.into(),
+        };
+        format!(
+            "this {} does not fit; expected {expected}",
+            found[1].replace("map", "table").replace("sequence", "list")
+        )
+    });
     let reworded = UNKNOWN.replace(&message, |found: &Captures| {
-        let (word, expected) = (&found[2], &found[3]);
-        let kind = if &found[1] == "field" { "key" } else { "value" };
+        let (word, expected, is_key) = (&found[2], &found[3], &found[1] == "field");
         let likely = closest(word, expected.split('`').skip(1).step_by(2));
-        let is_plain_word = word.len() <= 24 && word.chars().all(|c| c.is_alphabetic() || "_- ".contains(c));
-        let shown = if is_plain_word { format!(" `{word}`") } else { String::new() };
-        match likely {
-            Some(likely) => format!("unknown {kind}{shown}; did you mean `{likely}`?"),
-            None => format!("unknown {kind}{shown}; {expected}"),
-        }
+        let is_plain = word.len() <= 24 && word.chars().all(|c| c.is_alphabetic() || "_- ".contains(c));
+        let shown =
+            if is_plain && (is_key || likely.is_some()) { format!(" `{word}`") } else { String::new() };
+        let advice = likely.map_or(expected.into(), |likely| format!("did you mean `{likely}`?"));
+        format!("unknown {}{shown}; {advice}", if is_key { "key" } else { "value" })
     });
     reworded.into_owned()
 }
