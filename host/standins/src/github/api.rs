@@ -1,17 +1,17 @@
 //! The REST routes.
 
-use super::{Comment, Fault, Place, Records, Shared, User, payloads};
+use super::{Comment, Fault, Place, Records, Shared, User, payloads, pulls};
 use crate::{header, lock};
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
-const BODY_CHARS: usize = 65_536;
+pub const BODY_CHARS: usize = 65_536;
 
 pub async fn answer(
     State(shared): State<Arc<Shared>>,
@@ -47,6 +47,9 @@ pub async fn answer(
             let limits = [("x-ratelimit-remaining", 0), ("x-ratelimit-reset", reset)];
             (limits, refuse(403, "API rate limit exceeded")).into_response()
         }
+        Some(Fault::Redirect) => {
+            Redirect::temporary(&format!("http://{}{uri}", header(&headers, "host"))).into_response()
+        }
         Some(Fault::DropAnswer) => {
             act();
             let broken = futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("dropped"))]);
@@ -73,6 +76,11 @@ fn route(
         ["repos", owner, name, rest @ ..] => (format!("{owner}/{name}"), rest),
         _ => return None,
     };
+    match (method.as_str(), rest) {
+        ("GET", ["pulls"]) => return pulls::list(&records, &repository, uri),
+        ("POST", ["pulls"]) => return pulls::create(&mut records, &repository, body),
+        _ => {}
+    }
     let number: u64 = rest.get(1)?.parse().ok()?;
     let place = match (method.as_str(), rest) {
         ("GET", [kind @ ("issues" | "pulls"), _, "comments"]) => {
@@ -118,7 +126,8 @@ fn list<'a>(comments: impl Iterator<Item = &'a Comment>, uri: &Uri, host: &str) 
     let pages = all.len().div_ceil(size);
     let mut link = |page: usize, relation: &str| {
         query.insert("page".into(), page.to_string());
-        let query: Vec<_> = query.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let query: Vec<_> =
+            query.iter().map(|(name, value)| format!("{name}={}", value.replace(':', "%3A"))).collect();
         format!("<http://{host}{}?{}>; rel=\"{relation}\"", uri.path(), query.join("&"))
     };
     let mut links = Vec::new();
@@ -146,7 +155,7 @@ fn echo(shared: &Arc<Shared>, records: &Records, comment: &Comment) {
     }
 }
 
-fn refuse(status: u16, message: &str) -> Response {
+pub fn refuse(status: u16, message: &str) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, Json(json!({ "message": message }))).into_response()
 }

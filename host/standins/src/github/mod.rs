@@ -1,9 +1,11 @@
-//! As much of GitHub as a channel uses: its own account, comments, and signed webhooks.
+//! As much of GitHub as a channel uses: its own account, comments, pull requests and signed webhooks.
 
 mod api;
 mod payloads;
+mod pulls;
 
 pub use payloads::{Comment, Repository, User, Webhook};
+pub use pulls::PullRequest;
 
 use crate::{Server, lock};
 use data_encoding::HEXLOWER;
@@ -28,6 +30,8 @@ pub enum Fault {
     Limited { status: u16, retry_after: Option<u64> },
     /// The hourly limit is used up for this many seconds.
     Exhausted { reset_in: u64 },
+    /// Nothing is done, and the client is sent to the same URL again, as after a renaming.
+    Redirect,
     /// It is done, and the connection breaks.
     DropAnswer,
     /// It is done, and no answer ever comes.
@@ -38,7 +42,7 @@ struct Shared {
     token: String,
     secret: String,
     http: reqwest::Client,
-    deliveries: AtomicU64,
+    serial: AtomicU64,
     records: Mutex<Records>,
 }
 
@@ -46,6 +50,7 @@ struct Shared {
 struct Records {
     issues: HashMap<(String, u64), (Repository, Value)>,
     comments: Vec<Comment>,
+    pulls: Vec<PullRequest>,
     post_faults: VecDeque<Fault>,
     get_faults: VecDeque<Fault>,
     requests: Vec<String>,
@@ -66,7 +71,7 @@ impl GitHub {
                 .tls_certs_only([])
                 .build()
                 .expect("a plain HTTP client"),
-            deliveries: AtomicU64::new(0),
+            serial: AtomicU64::new(0),
             records: Mutex::default(),
         });
         let server =
@@ -115,13 +120,7 @@ impl GitHub {
     fn add(&self, repository: &Repository, number: u64, author: &User, body: &str, place: Place) -> Webhook {
         let mut records = lock(&self.shared.records);
         let comment = records.add(&repository.name, number, author, body, place);
-        let (_, issue) = records.issues.entry((repository.name.clone(), number)).or_insert_with(|| {
-            (
-                repository.clone(),
-                payloads::issue(repository, number, author, &format!("Issue {number}"), None),
-            )
-        });
-        payloads::commented(repository, issue, &comment)
+        payloads::commented(repository, records.issue(repository, number, author), &comment)
     }
 
     /// Signs and posts a webhook, under a new delivery id each time. Returns the status.
@@ -172,7 +171,7 @@ pub fn signature(secret: &str, body: &[u8]) -> String {
 
 impl Shared {
     async fn deliver(&self, url: &str, event: &str, body: Vec<u8>) -> reqwest::Result<u16> {
-        let delivery = self.deliveries.fetch_add(1, Ordering::Relaxed);
+        let delivery = self.serial.fetch_add(1, Ordering::Relaxed);
         let request = self
             .http
             .post(url)
@@ -193,6 +192,11 @@ enum Place {
 }
 
 impl Records {
+    fn issue(&mut self, repository: &Repository, number: u64, author: &User) -> &Value {
+        let new = || payloads::issue(repository, number, author, &format!("Issue {number}"), None);
+        &self.issues.entry((repository.name.clone(), number)).or_insert_with(|| (repository.clone(), new())).1
+    }
+
     fn add(&mut self, repository: &str, number: u64, author: &User, body: &str, place: Place) -> Comment {
         // Real ids no longer fit in 32 bits.
         let id = 5_000_000_000 + self.comments.len() as u64;

@@ -65,7 +65,7 @@ impl Repository {
     }
 
     pub fn json(&self) -> Value {
-        json!({ "id": self.id, "full_name": self.name, "private": self.private })
+        json!({ "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main" })
     }
 }
 
@@ -134,6 +134,6 @@ pub(super) fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
 }
 
-fn page(repository: &str, number: u64) -> String {
+pub(super) fn page(repository: &str, number: u64) -> String {
     format!("https://github.example/{repository}/issues/{number}")
 }
