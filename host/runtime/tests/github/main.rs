@@ -1,0 +1,8 @@
+//! The `github` component, through the real runtime, against a stand-in for GitHub.
+
+mod checks;
+mod delivery;
+mod mentions;
+mod rig;
+mod samples;
+mod webhooks;
