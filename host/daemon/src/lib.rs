@@ -2,6 +2,6 @@
 
 pub mod link;
 pub mod private_file;
+pub mod secret;
 pub mod toml_file;
 pub mod workspace;
-pub mod secret;

@@ -47,8 +47,13 @@ impl Export {
 }
 
 impl Drop for Export {
+    /// Does a bounded amount of work. Whatever the task has added goes with its home.
     fn drop(&mut self) {
-        let _ = tree::remove(&self.home, &self.name);
+        let entries = tree::open_folder(&self.home, &self.name).and_then(|folder| folder.entries());
+        for entry in entries.into_iter().flatten().take(2 * MAX_PATCHES).flatten() {
+            let _ = entry.remove_file();
+        }
+        let _ = self.home.remove_dir(&self.name);
     }
 }
 
@@ -89,6 +94,9 @@ impl Checkout {
             r#"export GIT_INDEX_FILE="$out/index"
             cp -p .git/index "$out/index" || git read-tree HEAD
             git add --all
+            git -c core.quotePath=false ls-files --stage | grep ^160000 | cut -f 2 | while read -r inner; do
+                if [ -e "$inner/.git" ]; then echo "$inner is a repository, which a patch cannot hold"; exit 1; fi
+            done
             git diff-index --cached --binary --patch {} >"$out/0"
             tips=$(git for-each-ref --format='%(objectname)' --no-merged HEAD refs/heads && git stash list --format=%H)
             count=0
