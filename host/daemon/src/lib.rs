@@ -1,5 +1,6 @@
 //! The device's side: policy, grants, files, commands, credentials and audit.
 
+pub mod broker;
 pub mod link;
 pub mod private_file;
 pub mod secret;

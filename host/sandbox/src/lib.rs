@@ -9,11 +9,14 @@ pub mod seatbelt;
 mod spec;
 mod toolchains;
 
-pub use running::{Finished, Killer, Running};
+pub use running::{Finished, Killer, Progress, Running};
 pub use spec::Spec;
 pub use toolchains::{Toolchains, propose_toolchains};
 
-use std::{fmt, io, path::Path};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
 
 /// A confinement that has been seen to hold on this machine.
 #[derive(Clone, Debug)]
@@ -36,6 +39,14 @@ pub enum Mode {
 pub struct Unavailable {
     pub reason: String,
     pub remedy: String,
+}
+
+/// The real paths that every command can read. Nothing secret may be kept under them.
+pub fn system_paths() -> Vec<PathBuf> {
+    #[cfg(target_os = "linux")]
+    return linux::system_paths();
+    #[cfg(not(target_os = "linux"))]
+    seatbelt::SYSTEM.split_whitespace().map(Into::into).collect()
 }
 
 impl Sandbox {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+#[derive(Debug)]
 pub(crate) struct Output {
     half: usize,
     head: Vec<u8>,
@@ -23,19 +24,28 @@ impl Output {
         self.left_out += excess as u64;
     }
 
-    pub fn into_text(mut self) -> String {
+    pub fn text(&self) -> String {
+        let mut bytes = self.head.clone();
+        bytes.extend(&self.tail);
         if self.left_out == 0 {
-            self.head.extend(self.tail);
-            return String::from_utf8_lossy(&self.head).into_owned();
+            return String::from_utf8_lossy(&bytes).into_owned();
         }
-        let tail = self.tail.make_contiguous();
-        let broken_end = self.head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let broken_start = tail.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count();
-        format!(
-            "{}\n[{} bytes left out]\n{}",
-            String::from_utf8_lossy(&self.head[..self.head.len() - broken_end]),
-            self.left_out + (broken_end + broken_start) as u64,
-            String::from_utf8_lossy(&tail[broken_start..]),
-        )
+        let (head, tail) = bytes.split_at(self.head.len());
+        let broken_end = head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let (head, tail) = (&head[..head.len() - broken_end], from_whole_character(tail));
+        let left_out = self.left_out + (bytes.len() - head.len() - tail.len()) as u64;
+        let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
+        format!("{head}\n[{left_out} bytes left out]\n{tail}")
     }
+
+    pub fn latest(&self, limit: usize) -> String {
+        let head = if self.left_out == 0 { &self.head[..] } else { &[] };
+        let mut bytes: Vec<u8> = head.iter().chain(&self.tail).rev().take(limit).copied().collect();
+        bytes.reverse();
+        String::from_utf8_lossy(from_whole_character(&bytes)).into_owned()
+    }
+}
+
+fn from_whole_character(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count()..]
 }

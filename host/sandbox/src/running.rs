@@ -7,7 +7,7 @@ use std::{
     net::{Shutdown, TcpListener},
     os::{fd::OwnedFd, unix::net::UnixStream},
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     thread::JoinHandle,
@@ -22,6 +22,7 @@ pub(crate) const KILLED: i32 = 128 + 9;
 #[derive(Debug)]
 pub struct Running {
     killer: Killer,
+    progress: Progress,
     listeners: Vec<TcpListener>,
     watcher: Option<JoinHandle<Finished>>,
     ended: oneshot::Receiver<()>,
@@ -38,6 +39,10 @@ pub struct Finished {
 
 #[derive(Clone, Debug)]
 pub struct Killer(Arc<Lifeline>);
+
+/// A view of the output of a command that may still be running.
+#[derive(Clone, Debug)]
+pub struct Progress(Arc<Mutex<Output>>);
 
 #[derive(Debug)]
 struct Lifeline {
@@ -78,10 +83,13 @@ impl Running {
         let Started { listeners, reap } = launch(&spec, streams)?;
         let killer = Killer(Arc::new(Lifeline { socket, cut: AtomicBool::new(false) }));
         let (end, ended) = oneshot::channel();
-        let mut running = Self { killer: killer.clone(), listeners, watcher: None, ended };
+        let progress = Progress(Arc::new(Mutex::new(Output::new(spec.max_output))));
+        let mut running =
+            Self { killer: killer.clone(), progress: progress.clone(), listeners, watcher: None, ended };
         running.watcher = Some(std::thread::Builder::new().name("command".into()).spawn(move || {
-            let (output, late) = collect(reader, spec.max_output, spec.timeout, &killer);
+            let late = collect(reader, &progress, spec.timeout, &killer);
             let code = reap().filter(|code| *code != KILLED || !killer.0.cut.load(Ordering::SeqCst));
+            let output = progress.output().text();
             drop(end);
             Finished { code, timed_out: late && code.is_none(), output }
         })?);
@@ -90,6 +98,10 @@ impl Running {
 
     pub fn killer(&self) -> Killer {
         self.killer.clone()
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
     }
 
     /// One for each port of [`Spec::listen`], in that order.
@@ -114,6 +126,17 @@ impl Drop for Running {
     }
 }
 
+impl Progress {
+    /// The end of the output so far, up to `limit` bytes.
+    pub fn tail(&self, limit: usize) -> String {
+        self.output().latest(limit)
+    }
+
+    fn output(&self) -> MutexGuard<'_, Output> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl Killer {
     /// Kills the command and all its descendants. Waiting for the command tells when they are gone.
     pub fn kill(&self) {
@@ -124,9 +147,8 @@ impl Killer {
 }
 
 /// Reads output to its end, and says whether the command had to be killed for being late.
-fn collect(mut reader: PipeReader, limit: usize, timeout: Duration, killer: &Killer) -> (String, bool) {
+fn collect(mut reader: PipeReader, progress: &Progress, timeout: Duration, killer: &Killer) -> bool {
     let started = Instant::now();
-    let mut output = Output::new(limit);
     let mut buffer = vec![0; 64 * 1024];
     let mut late = false;
     loop {
@@ -142,8 +164,8 @@ fn collect(mut reader: PipeReader, limit: usize, timeout: Duration, killer: &Kil
         }
         match reader.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => return (output.into_text(), late),
-            Ok(count) => output.push(&buffer[..count]),
+            Ok(0) | Err(_) => return late,
+            Ok(count) => progress.output().push(&buffer[..count]),
         }
     }
 }

@@ -13,6 +13,11 @@ use std::{
     process::{Command, Stdio},
 };
 
+pub(crate) const SYSTEM: &str = "/bin /sbin /usr/bin /usr/sbin /usr/lib /usr/libexec /usr/share /System/Library \
+    /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Developer/CommandLineTools \
+    /Applications/Xcode.app /private/var/select /private/var/db/timezone /private/etc/ssl/cert.pem \
+    /private/etc/ssl/openssl.cnf";
+
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-fork process-exec)
@@ -22,13 +27,7 @@ const BASE: &str = r#"(version 1)
   "kern.maxfilesperproc" "kern.usrstack64" "sysctl.proc_translated"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read-metadata)
-(allow file-read* file-map-executable (literal "/") (subpath "/bin") (subpath "/sbin")
-  (subpath "/usr/bin") (subpath "/usr/sbin") (subpath "/usr/lib") (subpath "/usr/libexec")
-  (subpath "/usr/share") (subpath "/System/Library") (subpath "/System/Cryptexes")
-  (subpath "/System/Volumes/Preboot/Cryptexes") (subpath "/Library/Developer/CommandLineTools")
-  (subpath "/Applications/Xcode.app") (subpath "/private/var/select") (subpath "/private/var/db/timezone")
-  (literal "/private/etc/ssl/cert.pem") (literal "/private/etc/ssl/openssl.cnf")
-  (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 "#;
 
@@ -43,6 +42,9 @@ pub fn profile(spec: &Spec) -> io::Result<Vec<String>> {
     let paths =
         read_only.map(|path| (path, "")).chain(writable.into_iter().map(|path| (path, " file-write*")));
     let mut profile = BASE.to_owned();
+    for path in SYSTEM.split_whitespace() {
+        profile += &format!("(allow file-read* file-map-executable (subpath \"{path}\"))\n");
+    }
     let mut arguments = Vec::new();
     for (index, (path, write)) in paths.enumerate() {
         profile += &format!("(allow file-read* file-map-executable{write} (subpath (param \"P{index}\")))\n");

@@ -41,6 +41,8 @@ impl Toolchains {
         if let Some(cargo) = home_of("CARGO_HOME", ".cargo") {
             found.add_cargo(&cargo);
         }
+        // cargo's git library stops when this file exists and cannot be read.
+        found.add_settings("/etc".as_ref(), "gitconfig");
         for (program, arguments, parts) in PREFIXES {
             let mut command = Command::new(program);
             command.args(arguments).env_clear().envs(owner).current_dir("/").stdin(Stdio::null());
@@ -62,16 +64,21 @@ impl Toolchains {
 
     fn add_cargo(&mut self, cargo: &Path) {
         self.add(cargo, &["bin"]);
-        // It may name the mirror that the cache came from, but it may also hold a token.
-        let secret_signs = ["token", "secret", "password", "key", "@", "[env", "env."];
-        if std::fs::read_to_string(cargo.join("config.toml"))
-            .is_ok_and(|text| !secret_signs.iter().any(|sign| text.to_lowercase().contains(sign)))
-        {
-            self.add(cargo, &["config.toml"]);
-        }
+        // It may name the mirror that the cache came from.
+        self.add_settings(cargo, "config.toml");
         if self.add(cargo, &["registry"]) {
             self.set("CARGO_HOME", cargo);
             self.env.insert("CARGO_NET_OFFLINE".into(), "true".into());
+        }
+    }
+
+    /// Adds a file unless it shows any sign of holding a credential.
+    fn add_settings(&mut self, folder: &Path, name: &str) {
+        let signs = ["token", "secret", "password", "key", "auth", "header", "@", "[env", "env."];
+        if std::fs::read_to_string(folder.join(name))
+            .is_ok_and(|text| !signs.iter().any(|sign| text.to_lowercase().contains(sign)))
+        {
+            self.add(folder, &[name]);
         }
     }
 

@@ -14,6 +14,8 @@ mod seccomp;
 mod supervisor;
 mod view;
 
+pub(crate) use view::system_paths;
+
 use crate::{
     Spec,
     proof::Doors,

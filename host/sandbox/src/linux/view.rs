@@ -38,6 +38,10 @@ static SYSTEM: LazyLock<View> = LazyLock::new(|| {
     view
 });
 
+pub(crate) fn system_paths() -> Vec<PathBuf> {
+    SYSTEM.read_only.clone()
+}
+
 #[derive(Clone, Default)]
 pub(super) struct View {
     pub writable: Vec<PathBuf>,

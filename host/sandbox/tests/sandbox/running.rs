@@ -1,6 +1,6 @@
 //! Ordinary use: output, codes, streams and errors.
 
-use crate::bench::{benches, success};
+use crate::bench::{benches, eventually, success};
 use reeve_sandbox::{Mode, Sandbox, Spec, seatbelt};
 use std::{
     fs::{self, File},
@@ -31,6 +31,14 @@ fn long_output_keeps_both_ends_in_whole_characters() {
             assert!(text.starts_with(head) && text.ends_with(tail) && head.len() + tail.len() > 990);
             assert_eq!(note, format!("[{} bytes left out]", text.len() - head.len() - tail.len()));
         }
+    }
+}
+
+#[test]
+fn the_tail_can_be_read_while_the_command_runs() {
+    for bench in benches() {
+        let running = bench.sandbox.spawn(bench.spec("seq 100000; printf 汉汉; sleep 600")).unwrap();
+        eventually(|| running.progress().tail(4) == "汉");
     }
 }
 

@@ -1,0 +1,134 @@
+//! One hop: judge it, add the credential, send it.
+
+use super::{
+    Ask, Broker, BrokerError, Gate, Permit, Scrubber,
+    address::Lookup,
+    normal,
+    reply::{Reply, explain},
+};
+use hyper::{
+    HeaderMap, Method,
+    header::{self, HeaderName, HeaderValue},
+};
+use secrecy::{ExposeSecret, SecretString};
+use std::{sync::Arc, time::Duration};
+use tokio::net::TcpStream;
+use url::{Host, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MIN_PASSWORD_BYTES: usize = 8;
+
+pub(super) struct Hop<'a> {
+    pub method: Method,
+    /// Already normal.
+    pub url: &'a Url,
+    pub headers: HeaderMap,
+    pub body: Option<reqwest::Body>,
+    pub credential: Option<&'a str>,
+    /// Whether the caller wants the body decompressed even when there is nothing to scrub.
+    pub decode: bool,
+}
+
+impl Broker {
+    /// `secrets` gains those of this hop's permit, since a later hop may echo them too.
+    pub(super) async fn exchange(
+        &self,
+        gate: &dyn Gate,
+        hop: Hop<'_>,
+        secrets: &mut Vec<SecretString>,
+    ) -> Result<Reply, BrokerError> {
+        let Hop { method, url, mut headers, body, credential, decode } = hop;
+        normal::refuse_method_parameter(url)?;
+        let judge = async |url| {
+            gate.judge(Ask::Request { method: method.as_str(), url, credential })
+                .await
+                .map_err(BrokerError::Denied)
+        };
+        let other_reading = normal::other_reading(url)?;
+        if let Some(reading) = &other_reading {
+            judge(reading).await?;
+        }
+        let Permit { header, private_addresses, scrub } = judge(url).await?;
+        secrets.extend(scrub);
+
+        normal::request_headers(&mut headers);
+        if let Some((name, value)) = header {
+            secrets.extend(secrets_in(value.expose_secret()));
+            let unusable = || BrokerError::failed("the credential cannot be put in a header");
+            let mut value = HeaderValue::from_str(value.expose_secret()).map_err(|_| unusable())?;
+            value.set_sensitive(true);
+            // The caller's own is the dummy token.
+            headers.remove(header::AUTHORIZATION);
+            headers.insert(HeaderName::try_from(name).map_err(|_| unusable())?, value);
+        }
+        let scrubber = Scrubber::new(secrets);
+        if !scrubber.is_idle() {
+            // A range could fetch an echoed secret in pieces too small to recognise.
+            for name in ["range", "if-range", "request-range", "accept-charset"] {
+                headers.remove(name);
+            }
+        }
+        if decode || !scrubber.is_idle() {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+
+        let lookup = self.lookup(private_addresses);
+        // The client asks the lookup only about names.
+        if let Some(literal @ (Host::Ipv4(_) | Host::Ipv6(_))) = url.host() {
+            lookup.addresses(literal, 0).await?;
+        }
+        let mut request = reqwest::Request::new(method, url.clone());
+        (*request.headers_mut(), *request.body_mut()) = (headers, body);
+        let response =
+            self.client(lookup)?.execute(request).await.map_err(|error| explain(error, &scrubber))?;
+        Reply::new(response, scrubber, decode)
+    }
+
+    pub(super) async fn tunnel(&self, gate: &dyn Gate, origin: &Url) -> Result<TcpStream, BrokerError> {
+        let (Some(host), Some(port)) = (origin.host(), origin.port_or_known_default()) else {
+            return Err(BrokerError::Invalid("a tunnel needs a host and a port".into()));
+        };
+        let permit = gate.judge(Ask::Tunnel { origin }).await.map_err(BrokerError::Denied)?;
+        let addresses = self.lookup(permit.private_addresses).addresses(host, port).await?;
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..])).await;
+        (connected.unwrap_or_else(|late| Err(late.into())))
+            .map_err(|error| BrokerError::Failed(format!("cannot connect to {origin}: {error}")))
+    }
+
+    fn lookup(&self, private_addresses: bool) -> Lookup {
+        Lookup { resolver: self.resolver.clone(), private_addresses }
+    }
+
+    fn client(&self, lookup: Lookup) -> Result<&reqwest::Client, BrokerError> {
+        let client = self.clients[usize::from(lookup.private_addresses)].get_or_init(|| {
+            // It fails only when a provider is installed already.
+            #[allow(deprecated, reason = "the workspace builds with ring alone")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            reqwest::Client::builder()
+                .dns_resolver(Arc::new(lookup))
+                .no_proxy()
+                .redirect(reqwest::redirect::Policy::none())
+                .no_gzip()
+                .no_deflate()
+                .user_agent("reeve")
+                .connect_timeout(CONNECT_TIMEOUT)
+                .build()
+        });
+        client.as_ref().map_err(|error| BrokerError::Failed(format!("cannot set up HTTPS: {error:?}")))
+    }
+}
+
+/// A server that decodes `Basic` can echo the pair or the password, which a secret that was stored
+/// in encoded form does not reveal.
+fn secrets_in(header_value: &str) -> Vec<SecretString> {
+    let pair = header_value
+        .strip_prefix("Basic ")
+        .and_then(|encoded| String::from_utf8(data_encoding::BASE64.decode(encoded.as_bytes()).ok()?).ok());
+    let password = pair.as_ref().and_then(|pair| Some(pair.split_once(':')?.1.to_owned()));
+    password
+        .filter(|password| password.len() >= MIN_PASSWORD_BYTES)
+        .or(pair)
+        .into_iter()
+        .map(Into::into)
+        .collect()
+}

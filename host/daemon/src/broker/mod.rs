@@ -1,0 +1,84 @@
+//! The only way from a task to the network, and the only place where a credential meets a request.
+//! It holds no policy: a [`Gate`] judges every request.
+
+mod address;
+mod entrance;
+mod exchange;
+mod fetch;
+mod inflate;
+mod normal;
+mod reply;
+mod scrub;
+mod server;
+
+pub use address::{Resolver, is_public};
+pub use entrance::{Relay, Routes};
+pub use scrub::{Scrubber, scrub_text};
+pub use server::Server;
+
+use secrecy::SecretString;
+use std::sync::{Arc, OnceLock};
+use url::Url;
+
+#[async_trait::async_trait]
+pub trait Gate: Send + Sync {
+    /// Asked before each request and each hop of a redirect. The error is the denial's text.
+    async fn judge(&self, ask: Ask<'_>) -> Result<Permit, String>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ask<'a> {
+    /// The method is in upper case and the URL is normal. Where a server could take the path for
+    /// another, as with `%2F`, the gate is asked about that one first and must allow both.
+    Request { method: &'a str, url: &'a Url, credential: Option<&'a str> },
+    /// A connection whose contents the broker cannot see: allow it only where any request would be.
+    Tunnel { origin: &'a Url },
+}
+
+#[derive(Debug, Default)]
+pub struct Permit {
+    /// A name and its whole value.
+    pub header: Option<(String, SecretString)>,
+    /// Whether the origin may be at an address that is not public.
+    pub private_addresses: bool,
+    /// What must not appear in the reply.
+    pub scrub: Vec<SecretString>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BrokerError {
+    #[error("{0}")]
+    Denied(String),
+    /// The request is malformed or ambiguous.
+    #[error("{0}")]
+    Invalid(String),
+    /// The network or the server failed, perhaps after the request had its effect.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl BrokerError {
+    fn failed(cause: &str) -> Self {
+        Self::Failed(cause.into())
+    }
+}
+
+/// Clones share connections.
+#[derive(Clone)]
+pub struct Broker {
+    resolver: Arc<dyn Resolver>,
+    /// For public addresses and for any, so that neither kind of request reuses the other's connections.
+    clients: Arc<[OnceLock<reqwest::Result<reqwest::Client>>; 2]>,
+}
+
+impl Broker {
+    pub fn new(resolver: Arc<dyn Resolver>) -> Self {
+        Self { resolver, clients: Arc::default() }
+    }
+}
+
+impl Default for Broker {
+    fn default() -> Self {
+        Self::new(Arc::new(address::SystemResolver))
+    }
+}

@@ -1,0 +1,197 @@
+//! Speaks HTTP to the programs that use the broker. Bodies stream in both directions.
+
+use super::{
+    Broker, BrokerError, Gate,
+    entrance::{Entrance, TOKEN_HEADER},
+    exchange::Hop,
+    normal,
+    reply::Reply,
+};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{
+    Method, Request, Response, StatusCode,
+    body::{Body as _, Frame, Incoming},
+    header::{self, HeaderValue},
+    service::service_fn,
+};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::{OwnedSemaphorePermit, Semaphore},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::{Position, Url};
+
+/// For each port. Further connections wait.
+const MAX_CONNECTIONS: usize = 128;
+
+type Body = UnsyncBoxBody<Bytes, BrokerError>;
+
+/// Dropping it closes its ports and every connection through them.
+pub struct Server {
+    _stop: DropGuard,
+}
+
+pub(super) struct Handler {
+    pub broker: Broker,
+    pub gate: Arc<dyn Gate>,
+    pub entrance: Entrance,
+}
+
+/// A tunnel outlives its HTTP connection, and keeps the connection's place.
+#[derive(Clone)]
+struct Connection {
+    stop: CancellationToken,
+    _place: Arc<OwnedSemaphorePermit>,
+}
+
+impl Server {
+    pub(super) fn start(
+        ports: impl IntoIterator<Item = (std::net::TcpListener, Handler)>,
+    ) -> io::Result<Self> {
+        let stop = CancellationToken::new();
+        let server = Self { _stop: stop.clone().drop_guard() };
+        for (listener, handler) in ports {
+            listener.set_nonblocking(true)?;
+            let accepting = Arc::new(handler).accept(TcpListener::from_std(listener)?, stop.clone());
+            tokio::spawn(stop.clone().run_until_cancelled_owned(accepting));
+        }
+        Ok(server)
+    }
+}
+
+impl Handler {
+    async fn accept(self: Arc<Self>, listener: TcpListener, stop: CancellationToken) {
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let Ok(place) = places.clone().acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Most likely out of descriptors.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let connection = Connection { stop: stop.clone(), _place: Arc::new(place) };
+            tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().converse(stream, connection)));
+        }
+    }
+
+    async fn converse(self: Arc<Self>, stream: TcpStream, connection: Connection) {
+        let _ = stream.set_nodelay(true);
+        let service = service_fn(|request: Request<Incoming>| {
+            let (handler, connection) = (self.clone(), connection.clone());
+            async move {
+                let answer = match handler.entrance {
+                    Entrance::Command(_) if request.method() == Method::CONNECT => {
+                        handler.tunnel(request, connection).await
+                    }
+                    _ => handler.forward(request).await,
+                };
+                Ok::<_, Infallible>(answer.unwrap_or_else(refusal))
+            }
+        });
+        let mut http = hyper::server::conn::http1::Builder::new();
+        http.timer(TokioTimer::new());
+        if let Err(error) = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await {
+            tracing::debug!("a connection to the broker ended: {error}");
+        }
+    }
+
+    async fn tunnel(
+        &self,
+        request: Request<Incoming>,
+        connection: Connection,
+    ) -> Result<Response<Body>, BrokerError> {
+        let scheme = if request.uri().port_u16() == Some(80) { "http" } else { "https" };
+        let authority = request.uri().authority().map_or("", |authority| authority.as_str());
+        let mut upstream =
+            self.broker.tunnel(&*self.gate, &normal::url(&format!("{scheme}://{authority}"))?).await?;
+        tokio::spawn(async move {
+            let connection = connection;
+            let carrying = async {
+                let mut program = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
+                tokio::io::copy_bidirectional(&mut program, &mut upstream).await.ok()
+            };
+            connection.stop.run_until_cancelled(carrying).await;
+        });
+        Ok(Response::default())
+    }
+
+    async fn forward(&self, request: Request<Incoming>) -> Result<Response<Body>, BrokerError> {
+        let (mut head, body) = request.into_parts();
+        let destination = self.entrance.destination(&head.uri, &head.headers)?;
+        head.headers.remove(TOKEN_HEADER);
+        let here = head
+            .headers
+            .get(header::HOST)
+            .and_then(|host| host.to_str().ok())
+            .map(|host| format!("http://{host}"));
+        let hop = Hop {
+            method: normal::method(head.method.as_str())?,
+            url: &destination.url,
+            headers: head.headers,
+            body: (!body.is_end_stream()).then(|| reqwest::Body::wrap(body)),
+            credential: destination.credential,
+            decode: false,
+        };
+        let mut reply = self.broker.exchange(&*self.gate, hop, &mut Vec::new()).await?;
+        if let Some(base) = destination.base {
+            self.rebase(&mut reply, &destination.url, &(here.unwrap_or_default() + &base))?;
+        }
+        let mut response = Response::new(Body::default());
+        (*response.status_mut(), *response.headers_mut()) =
+            (reply.status, std::mem::take(&mut reply.headers));
+        let pieces = futures_util::stream::try_unfold(reply, |mut reply| async move {
+            Ok(reply.next().await?.map(|piece| (Frame::data(piece), reply)))
+        });
+        *response.body_mut() = StreamBody::new(pieces).boxed_unsync();
+        Ok(response)
+    }
+
+    /// Programs follow redirects and pages themselves, so each hop comes back to be judged. Those
+    /// within the origin are pointed at the base URL; others go by the proxy, with no credential.
+    fn rebase(&self, reply: &mut Reply, asked: &Url, base: &str) -> Result<(), BrokerError> {
+        let location =
+            reply.headers.get(header::LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+        match location.and_then(|location| asked.join(location).ok()) {
+            Some(next) if next.origin() == asked.origin() => {
+                let rest = &next[Position::BeforePath..];
+                reply.headers.extend(
+                    HeaderValue::try_from(format!("{base}{rest}")).map(|value| (header::LOCATION, value)),
+                );
+            }
+            // The daemon's own program is not confined, and would go there unjudged.
+            _ if reply.status.is_redirection()
+                && reply.headers.contains_key(header::LOCATION)
+                && matches!(self.entrance, Entrance::Relay { .. }) =>
+            {
+                return Err(BrokerError::failed("the server redirected to another origin"));
+            }
+            _ => {}
+        }
+        let origin = format!("<{}/", asked.origin().ascii_serialization());
+        if let header::Entry::Occupied(mut links) = reply.headers.entry(header::LINK) {
+            for link in links.iter_mut() {
+                let rebased = link.to_str().ok().map(|text| text.replace(&origin, &format!("<{base}/")));
+                if let Some(rebased) = rebased.and_then(|text| text.try_into().ok()) {
+                    *link = rebased;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refusal(error: BrokerError) -> Response<Body> {
+    let text = Full::from(format!("reeve: {error}\n")).map_err(|never| match never {});
+    let mut response = Response::new(text.boxed_unsync());
+    *response.status_mut() = match error {
+        BrokerError::Denied(_) => StatusCode::FORBIDDEN,
+        BrokerError::Invalid(_) => StatusCode::BAD_REQUEST,
+        BrokerError::Failed(_) => StatusCode::BAD_GATEWAY,
+    };
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response
+}

@@ -1,0 +1,10 @@
+//! The broker between real clients and servers, all on the test's own loopback.
+
+mod addresses;
+#[cfg(target_os = "linux")]
+mod commands;
+mod fetching;
+mod relays;
+mod scrubbing;
+mod secrets;
+mod world;
