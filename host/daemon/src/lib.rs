@@ -1,7 +1,12 @@
 //! The device's side: policy, grants, files, commands, credentials and audit.
 
+pub mod audit;
 pub mod broker;
+pub mod cli;
+pub mod device;
+pub mod folder;
 pub mod link;
+pub mod policy;
 pub mod private_file;
 pub mod secret;
 pub mod toml_file;

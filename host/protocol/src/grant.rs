@@ -2,7 +2,7 @@
 //! Each link, and the request at the end, is signed together with the signature before it.
 
 use crate::{
-    Action, Digest, Invalid, MAX_MESSAGE, Millis, PublicKey, Right, SecretKey, Signed, Taint, VERSION,
+    Action, Digest, Invalid, MAX_CALL, Millis, PublicKey, Right, SecretKey, Signed, Taint, VERSION,
     keys::{parse, parse_versioned},
 };
 use serde::{Deserialize, Serialize};
@@ -192,7 +192,7 @@ impl SignedRequest {
     pub fn verify(&self, device: &PublicKey) -> Result<(VerifiedGrant, Request), Invalid> {
         let grant = self.chain.verify(device)?;
         self.request.check(&grant.holder, &self.chain.purpose("request"), "the request")?;
-        Ok((grant, parse("the request", self.request.text.as_bytes(), MAX_MESSAGE)?))
+        Ok((grant, parse("the request", self.request.text.as_bytes(), MAX_CALL)?))
     }
 }
 

@@ -7,6 +7,7 @@ mod checkpoint;
 mod grant;
 mod keys;
 mod message;
+mod record;
 mod terms;
 mod text;
 
@@ -16,5 +17,6 @@ pub use checkpoint::*;
 pub use grant::*;
 pub use keys::*;
 pub use message::*;
+pub use record::*;
 pub use terms::*;
 pub use text::*;

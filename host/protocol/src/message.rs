@@ -8,7 +8,9 @@ use crate::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeSet;
 
-pub const MAX_MESSAGE: usize = 16 << 20;
+pub const MAX_CALL: usize = 16 << 20;
+/// Room for a command's output, however much of it JSON must escape.
+pub const MAX_REPLY: usize = 96 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -26,6 +28,8 @@ pub enum Call {
     Decide { approval: String, decision: Decision },
     /// Answers [`Answer::Approvals`], with those that are pending.
     Approvals,
+    /// Answers [`Answer::Peeked`].
+    Peek { task: String, request: String },
     /// Ends one request, whether it runs, waits for approval or has yet to arrive. Answers [`Answer::Ended`].
     Cancel { task: String, request: String },
     /// Ends the task's grant and processes, and removes its clone. Answers [`Answer::Closed`].
@@ -68,6 +72,8 @@ pub enum Answer {
     Acted(Outcome),
     Settled(ApprovalState),
     Approvals(Vec<Approval>),
+    /// The last few KB that a command has printed, or none if it is not running.
+    Peeked(Option<String>),
     Ended,
     /// `unpublished` says what work was left, and where it is if it was kept.
     Closed {
@@ -235,8 +241,8 @@ fn encode(body: &impl Serialize) -> Vec<u8> {
     json(&Envelope { version: VERSION, body }).into_bytes()
 }
 
-fn decode<T: DeserializeOwned>(what: &'static str, bytes: &[u8]) -> Result<T, Invalid> {
-    parse_versioned::<Envelope<T>>(what, bytes, MAX_MESSAGE).map(|envelope| envelope.body)
+fn decode<T: DeserializeOwned>(what: &'static str, bytes: &[u8], limit: usize) -> Result<T, Invalid> {
+    parse_versioned::<Envelope<T>>(what, bytes, limit).map(|envelope| envelope.body)
 }
 
 impl Call {
@@ -245,7 +251,7 @@ impl Call {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        decode("the call", bytes)
+        decode("the call", bytes, MAX_CALL)
     }
 }
 
@@ -255,6 +261,6 @@ impl Reply {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        decode("the reply", bytes)
+        decode("the reply", bytes, MAX_REPLY)
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn method(text: &str) -> Result<Method, BrokerError> {
 }
 
 /// No error quotes the URL, which may hold a token.
-pub(super) fn url(text: &str) -> Result<Url, BrokerError> {
+pub fn url(text: &str) -> Result<Url, BrokerError> {
     if text.len() > MAX_URL_BYTES {
         return invalid("a URL is limited to 16 KiB");
     }

@@ -1,0 +1,9 @@
+//! The audit log: writing it, reading it and verifying it.
+
+mod log;
+mod reader;
+mod verify;
+
+pub(crate) use log::{Log, Syncer};
+pub use reader::{Head, Line, Reader};
+pub use verify::{Verified, verify};

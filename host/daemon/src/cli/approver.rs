@@ -1,0 +1,48 @@
+use super::say;
+use crate::private_file;
+use anyhow::{Context, Result};
+use reeve_protocol::{Decision, Frozen, SecretKey};
+use std::path::{Path, PathBuf};
+
+const KIND: &str = "approver";
+
+#[derive(clap::Args)]
+pub struct ApproverArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make the key unless it exists, and print the lines that enrol it in a policy
+    Create {
+        /// What the policy will call it
+        name: String,
+        /// Where the key is kept [default: reeve/approver.key in your configuration folder]
+        #[arg(long)]
+        key: Option<PathBuf>,
+    },
+}
+
+impl ApproverArgs {
+    pub fn run(self) -> Result<()> {
+        let Command::Create { name, key } = self.command;
+        let file = key.map_or_else(approver_key_file, Ok)?;
+        let key = SecretKey::from_seed(private_file::load_or_create_key(&file, KIND)?);
+        eprintln!("The key is in {}. Keep it where the host cannot read it.", file.display());
+        eprintln!("Add this to the policy of each device that should accept it:\n");
+        let entry = toml::Table::from_iter([(name, key.public().to_string().into())]);
+        say(format!("[approvers]\n{}", entry.to_string().trim_end()))
+    }
+}
+
+pub fn approver_key_file() -> Result<PathBuf> {
+    Ok(dirs::config_dir().context("this user has no home; give --key")?.join("reeve/approver.key"))
+}
+
+/// Call it only once the person has seen [`Frozen::describe`] of this very value, and has agreed.
+pub fn countersign(key_file: &Path, frozen: &Frozen) -> Result<Decision> {
+    let seed =
+        private_file::load_key(key_file, KIND).context("cannot read the key; `approver create` makes one")?;
+    Ok(frozen.countersign(&SecretKey::from_seed(seed)))
+}

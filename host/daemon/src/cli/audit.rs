@@ -1,0 +1,228 @@
+use super::{Defaults, Dir, say};
+use crate::{
+    audit::{self, Line, Reader},
+    device::Memory,
+    folder::Folder,
+};
+use anyhow::{Context, Result};
+use jiff::{Span, Timestamp, civil::DateTime, tz::TimeZone};
+use reeve_protocol::{Checkpoint, Event, visible};
+use serde_json::Value;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+/// Of the CSV, as JSON pointers into a record.
+const COLUMNS: [&str; 19] = [
+    "seq",
+    "time",
+    "event",
+    "task",
+    "requester",
+    "trigger",
+    "workspace",
+    "grant",
+    "component/name",
+    "component/digest",
+    "request",
+    "action",
+    "target",
+    "credential",
+    "rule",
+    "approval",
+    "by",
+    "result",
+    "reason",
+];
+
+#[derive(clap::Args)]
+pub struct AuditArgs {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    dir: Dir,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List records, oldest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        /// Print a JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print records for another program
+    Export {
+        #[command(flatten)]
+        filter: Filter,
+        #[arg(long, default_value = "jsonl")]
+        format: Format,
+    },
+    /// Check that no record was edited, moved or removed. Needs no daemon and no host
+    Verify {
+        /// A checkpoint's file, besides the one that a host on this machine keeps
+        #[arg(long)]
+        checkpoint: Vec<PathBuf>,
+    },
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Format {
+    #[value(alias = "json")]
+    Jsonl,
+    Csv,
+}
+
+#[derive(clap::Args)]
+struct Filter {
+    /// A task's id
+    #[arg(long)]
+    task: Option<String>,
+    /// A person's name, or an outsider's account
+    #[arg(long)]
+    requester: Option<String>,
+    /// A trigger's id
+    #[arg(long)]
+    trigger: Option<String>,
+    /// A component's name or digest
+    #[arg(long)]
+    component: Option<String>,
+    /// A credential's name
+    #[arg(long)]
+    credential: Option<String>,
+    /// A kind of record, such as used or denied
+    #[arg(long)]
+    event: Option<String>,
+    /// From a time (2026-03-01T09:00Z), a day in UTC, or a while ago (2h, 7d)
+    #[arg(long, value_parser = time)]
+    since: Option<Timestamp>,
+    /// Before a time, written as for --since
+    #[arg(long, value_parser = time)]
+    until: Option<Timestamp>,
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let civil = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
+    let ago = || {
+        Some(
+            Timestamp::now()
+                .to_zoned_datetime(TimeZone::UTC)
+                .checked_sub(text.parse::<Span>().ok()?.abs())
+                .ok()?
+                .timestamp(),
+        )
+    };
+    text.parse().ok().or_else(civil).or_else(ago).ok_or("write 2026-03-01, 2026-03-01T09:00Z or 2h")
+}
+
+fn field(record: &Value, name: &str) -> String {
+    match record.pointer(&format!("/{name}")) {
+        Some(Value::String(text)) => text.clone(),
+        other => other.map(Value::to_string).unwrap_or_default(),
+    }
+}
+
+impl Filter {
+    fn each(&self, folder: &Folder, mut print: impl FnMut(&Line, &Value) -> Result<()>) -> Result<()> {
+        let mut reader = Reader::open(&folder.log())?;
+        while let Some(line) = reader.read()? {
+            let (record, time) = (serde_json::from_str(&line.text)?, line.record.time.parse::<Timestamp>()?);
+            let is = |name, wanted: &Option<String>| {
+                wanted.as_ref().is_none_or(|wanted| field(&record, name) == *wanted)
+            };
+            if is("task", &self.task)
+                && is("requester", &self.requester)
+                && is("trigger", &self.trigger)
+                && is("credential", &self.credential)
+                && is("event", &self.event)
+                && (is("component/name", &self.component) || is("component/digest", &self.component))
+                && self.since.is_none_or(|since| time >= since)
+                && self.until.is_none_or(|until| time < until)
+            {
+                print(&line, &record)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl AuditArgs {
+    pub fn run(self, defaults: &dyn Defaults) -> Result<()> {
+        let folder = self.dir.existing(defaults)?;
+        match self.command {
+            Command::List { filter, json: true } | Command::Export { filter, format: Format::Jsonl } => {
+                filter.each(&folder, |line, _| say(&line.text))
+            }
+            Command::List { filter, json: false } => filter.each(&folder, |_, record| say(sentence(record))),
+            Command::Export { filter, format: Format::Csv } => {
+                let mut csv = csv::Writer::from_writer(std::io::stdout());
+                csv.write_record(COLUMNS.map(|name| name.replace('/', "_")))?;
+                filter.each(&folder, |_, record| {
+                    Ok(csv.write_record(COLUMNS.map(|name| cell(&field(record, name))))?)
+                })?;
+                Ok(csv.flush()?)
+            }
+            Command::Verify { checkpoint } => verify(&folder, checkpoint),
+        }
+    }
+}
+
+fn sentence(record: &Value) -> String {
+    let plain = ["seq", "time", "event", "task", "requester", "action", "target", "result"]
+        .map(|name| field(record, name));
+    let named =
+        ["credential", "rule", "approval", "by", "yes", "reason"].map(|name| (name, field(record, name)));
+    let named = named
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("{name}: {value}"));
+    visible(&plain.into_iter().filter(|value| !value.is_empty()).chain(named).collect::<Vec<_>>().join("  "))
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+fn cell(text: &str) -> String {
+    let text = visible(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
+
+fn verify(folder: &Folder, mut files: Vec<PathBuf>) -> Result<()> {
+    if let Ok(Some(Line { record, .. })) = Reader::open(&folder.log())?.read()
+        && let Event::Started { key, .. } = record.event
+    {
+        let kept = folder.join(format!("../checkpoints/{}.json", key.device()));
+        files.extend(kept.exists().then_some(kept));
+    }
+    let checkpoints = files.iter().map(|file| read_checkpoint(file)).collect::<Result<Vec<_>>>()?;
+    let own = Memory::checkpoint(folder)?;
+    let verified =
+        audit::verify(&folder.log(), &checkpoints, own).context("the audit log fails verification")?;
+    let (records, covered) = (verified.records, verified.covered);
+    say(format!(
+        "The log of {} is intact: {records} records, each signed and chained.",
+        verified.key.device()
+    ))?;
+    match records - covered {
+        _ if covered == 0 => say(
+            "No checkpoint was found, so a cut or a replaced log would not show. Give one with --checkpoint.",
+        )?,
+        0 => say("A checkpoint covers all of them.")?,
+        tail => say(format!(
+            "A checkpoint covers {covered}. The tail of {tail} is newer, and could be cut without a trace."
+        ))?,
+    }
+    if verified.torn > 0 {
+        say(format!(
+            "The last {} bytes are an unfinished record, as a crash or a write in progress leaves.",
+            verified.torn
+        ))?;
+    }
+    Ok(())
+}
+
+fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
+    let read = || anyhow::Ok(Checkpoint::decode(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?);
+    read().with_context(|| format!("cannot read the checkpoint {}", file.display()))
+}

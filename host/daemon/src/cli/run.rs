@@ -1,0 +1,103 @@
+use super::{Defaults, Dir, say};
+use crate::{
+    device::Device,
+    folder::{self, Folder},
+    link::{Dial, Invitation, KeyPair, PinnedHost, Status, Timing, Token, dial},
+};
+use anyhow::{Context, Result, bail};
+use reeve_protocol::visible;
+use std::{
+    io::{self, BufRead, Read},
+    path::PathBuf,
+};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+};
+
+#[derive(clap::Args)]
+pub struct JoinArgs {
+    /// Or `-`, to read it from standard input and keep it out of the list of processes
+    invitation: String,
+    #[command(flatten)]
+    dir: Dir,
+}
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The policy file
+    #[arg(long)]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    dir: Dir,
+    /// Join with the invitation on the first line of standard input, and exit when that input closes
+    #[arg(long)]
+    supervised: bool,
+}
+
+impl JoinArgs {
+    pub async fn run(self, defaults: &dyn Defaults) -> Result<()> {
+        let Invitation { host, token } =
+            if self.invitation == "-" { read_invitation()? } else { self.invitation.parse()? };
+        let folder = Folder::create(&self.dir.path(defaults)?)?;
+        let _lock = folder.try_lock()?.context("a daemon is running in that folder; end it first")?;
+        let dialer = dial(call(&folder, host.clone(), Some(token))?, |_| std::future::pending());
+        let status = dialer.status().wait_for(|status| *status != Status::Connecting).await?.clone();
+        match status {
+            Status::Refused(reason) => bail!("the host refused this device: {}", visible(&reason)),
+            Status::Unreachable(reason) => bail!("cannot join {}: {}", host.url, visible(&reason)),
+            Status::Connected | Status::Connecting => folder::save(&folder.join("host.json"), &host)?,
+        }
+        say(format!("Joined {}. Start the daemon with `reeve-daemon run --policy FILE`.", host.url))
+    }
+}
+
+impl RunArgs {
+    pub async fn run(self, defaults: &dyn Defaults) -> Result<()> {
+        let policy = self.policy.map_or_else(|| defaults.policy(), Ok)?;
+        let dir = self.dir.path(defaults)?;
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (hang_up, hung_up) = oneshot::channel();
+        let (host, token) = if self.supervised {
+            let Invitation { host, token } = tokio::task::spawn_blocking(read_invitation).await??;
+            // A thread of its own, since the runtime would wait for a blocked read before it exits.
+            std::thread::spawn(move || hang_up.send(io::copy(&mut io::stdin(), &mut io::sink())));
+            (host, Some(token))
+        } else {
+            let host = folder::load(&dir.join("host.json"))?;
+            (host.context("this device has joined no host; run `reeve-daemon join INVITATION` first")?, None)
+        };
+        let device = Device::start(&policy, &dir).await?;
+        tracing::info!("this is the device {}", device.id());
+        let answering = device.clone();
+        let dialer = dial(call(&Folder::existing(&dir)?, host, token)?, move |call| {
+            let device = answering.clone();
+            async move { device.handle(&call).await.into() }
+        });
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hung_up, if self.supervised => {}
+        }
+        drop(dialer);
+        device.shut_down().await;
+        Ok(())
+    }
+}
+
+fn read_invitation() -> Result<Invitation> {
+    let mut line = String::new();
+    io::stdin()
+        .lock()
+        .take(8192)
+        .read_line(&mut line)
+        .context("cannot read an invitation from standard input")?;
+    line.parse()
+}
+
+fn call(folder: &Folder, host: PinnedHost, invitation: Option<Token>) -> Result<Dial> {
+    let key = KeyPair::load_or_create(&folder.join("link.key"))?;
+    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    Ok(Dial { host, key, name, invitation, timing: Timing::default() })
+}

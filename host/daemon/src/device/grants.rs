@@ -1,0 +1,183 @@
+//! The start and the end of a task's authority.
+
+use super::{Device, State, blocking, command, note};
+use crate::{
+    folder::now,
+    policy::Asker,
+    private_file,
+    workspace::{Checkout, Source, branch_of},
+};
+use anyhow::{Context, Result, ensure};
+use reeve_protocol::{
+    Audience, Chain, Digest, Event, GrantState, Limits, Open, Opened, Right, Root, Subject, Taint,
+};
+use std::{collections::BTreeSet, fs, sync::Arc};
+use tokio::sync::OwnedMutexGuard;
+
+const MAX_NAME: usize = 512;
+const MAX_SOURCES: usize = 1000;
+
+pub(super) fn check_taint(taint: &Taint) -> Result<()> {
+    let long = |source: &Audience| matches!(source, Audience::Private(name) if name.len() > MAX_NAME);
+    let sound = taint.sources.len() <= MAX_SOURCES && !taint.sources.iter().any(long);
+    ensure!(sound, "a taint has at most {MAX_SOURCES} sources, of at most {MAX_NAME} bytes each");
+    Ok(())
+}
+
+impl Device {
+    pub(super) async fn open(&self, open: Open) -> Result<Opened> {
+        let _turn = self.turn(&open.task).await;
+        let (opened, source, taint) = self.grant(&mut self.state(), &open)?;
+        self.syncer.sync().await?;
+        if let Some(source) = source {
+            self.workspaces.checkout(&open.task, &source, &taint).await?;
+        }
+        Ok(opened)
+    }
+
+    fn grant(&self, state: &mut State, open: &Open) -> Result<(Opened, Option<Source>, Taint)> {
+        let Open { task, workspace, mandate, holder, .. } = open.clone();
+        let short = mandate.requester.len().max(mandate.trigger.len()) <= MAX_NAME;
+        ensure!(short, "a requester and a trigger have at most {MAX_NAME} bytes each");
+        ensure!(!state.memory.flags.stopped, "the device's owner has stopped it");
+        let policy = state.policy.clone();
+        let budgets = &policy.settings().budgets;
+        let mut taint = policy.least_taint(&mandate, workspace.as_deref());
+        taint.absorb(&open.taint);
+        let mut renewed = None;
+        if let Some(known) = state.memory.task(&task)? {
+            ensure!(known.state != GrantState::Revoked, "this task's grant was revoked");
+            let same = known.mandate == mandate && known.workspace == workspace;
+            ensure!(same, "a task's mandate and workspace cannot change");
+            taint.absorb(&known.taint);
+            renewed = known.is_open().then(|| known.grant.clone());
+        }
+        check_taint(&taint)?;
+        let room = renewed.is_some() || state.memory.open_tasks().count() < budgets.tasks as usize;
+        ensure!(room, "the device already has {} open tasks, which is its `budgets.tasks`", budgets.tasks);
+
+        let asker = Asker { mandate, taint, workspace };
+        let place = policy.workspace(&asker);
+        ensure!(place.is_some() || asker.workspace.is_none(), "the device has no such workspace");
+        // Rules may open to a task as its taint grows, so each renewal looks afresh.
+        let rights: BTreeSet<Right> = &policy.rights(&asker) & &open.rights;
+        ensure!(
+            !rights.is_empty(),
+            "the device's policy gives this {} none of the rights asked for here",
+            asker.mandate.role
+        );
+        let issued = now();
+        let expires = issued + u64::from(budgets.grant_seconds) * 1000;
+        let limits = Limits { rights, budget: budgets.requests.into(), expires };
+        let id = renewed.unwrap_or(Digest(private_file::random()?).id("grt"));
+        let subject = Subject {
+            task: Some(task.clone()),
+            requester: Some(asker.mandate.requester.clone()),
+            trigger: Some(asker.mandate.trigger.clone()),
+            workspace: asker.workspace.clone(),
+            grant: Some(id.clone()),
+            taint: Some(asker.taint.clone()),
+            ..Subject::default()
+        };
+        state.record(
+            &subject,
+            Event::Granted { mandate: asker.mandate.clone(), holder, limits: limits.clone(), issued },
+        )?;
+
+        let root = Root::new(id.clone(), &self.key.public(), task.clone(), holder, limits.clone());
+        let online = limits.rights.contains(&Right::Http);
+        let mut env: Vec<String> = policy.settings().sandbox.env.keys().cloned().collect();
+        if online && self.sandbox.as_ref().is_ok_and(|sandbox| sandbox.has_loopback()) {
+            env.extend(command::routes(&policy, &asker).env().into_keys());
+        }
+        let opened = Opened {
+            grant: id,
+            chain: Chain::issue(&self.key, &root),
+            branch: place.map(|_| branch_of(&task)),
+            credentials: if online { policy.credential_offers(Some(&asker)) } else { Vec::new() },
+            origins: policy.origins(&asker).filter(|_| online).map(ToString::to_string).collect(),
+            env,
+            rules: policy.briefing(&asker, &limits.rights),
+            limits,
+        };
+        let source = asker.workspace.clone().zip(place).map(|(name, place)| Source {
+            name,
+            path: place.path.clone(),
+            uncommitted: place.uncommitted,
+            caches: place.caches.clone(),
+        });
+        Ok((opened, source, asker.taint))
+    }
+
+    /// Says what became of unpublished work.
+    pub(super) async fn close(&self, id: &str) -> Result<Option<String>> {
+        let _turn = self.turn(id).await;
+        let recorded = {
+            let mut state = self.state();
+            let Some(task) = state.memory.task(id)? else { return Ok(None) };
+            let subject = task.subject();
+            state.impose(&subject, Event::Closed)
+        };
+        self.settled.notify_waiters();
+        self.end_jobs(|job| job.task() == id).await;
+        recorded?;
+        self.syncer.sync().await?;
+        let kept = ["results", "approvals"].map(|kind| self.folder.join(kind).join(id));
+        blocking(move || {
+            Ok(kept.iter().filter(|folder| folder.exists()).try_for_each(fs::remove_dir_all)?)
+        })
+        .await?;
+        let Some(checkout) = self.workspaces.find(id)? else { return Ok(None) };
+        Ok(self.clear(id, &checkout).await.unwrap_or_else(|error| {
+            Some(format!(
+                "The clone was kept at {}, since its work could not be saved: {error:#}",
+                checkout.dir().display()
+            ))
+        }))
+    }
+
+    async fn clear(&self, id: &str, checkout: &Checkout) -> Result<Option<String>> {
+        let task = self.state().memory.task(id)?.context("the task is unknown")?.clone();
+        let mut saved = Vec::new();
+        if task.changed {
+            ensure!(!self.state().memory.flags.stopped, "the device is stopped");
+            let git = |line| self.run_git(checkout, line, &self.ending);
+            saved = checkout.save_unpublished(git, &self.folder.join("unpublished")).await?;
+            if task.state != GrantState::Revoked {
+                note(checkout.keep_caches(&task.taint).await);
+            }
+        }
+        checkout.remove().await?;
+        let files: Vec<_> = saved.iter().map(|file| file.display().to_string()).collect();
+        Ok((!files.is_empty())
+            .then(|| format!("Unpublished work was saved on the device as {}", files.join(", "))))
+    }
+
+    /// The clone stays until the task is closed, so that it can be looked into.
+    pub(super) async fn revoke(&self, id: &str, by: &str) -> Result<()> {
+        let (grant, recorded) = {
+            let mut state = self.state();
+            let task = state.memory.find(id)?;
+            let grant = if task.id == id { task.grant.clone() } else { id.into() };
+            let subject = Subject { grant: Some(grant.clone()), ..task.subject() };
+            (grant, state.impose(&subject, Event::Revoked { by: by.into() }))
+        };
+        self.settled.notify_waiters();
+        self.end_jobs(|job| {
+            job.grant.root().id == grant || job.grant.links().iter().any(|(link, _)| *link == grant)
+        })
+        .await;
+        recorded
+    }
+
+    async fn turn(&self, task: &str) -> OwnedMutexGuard<()> {
+        let turn = {
+            let turns = &mut self.state().turns;
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(task).and_then(|turn| turn.upgrade()).unwrap_or_default();
+            turns.insert(task.into(), Arc::downgrade(&turn));
+            turn
+        };
+        turn.lock_owned().await
+    }
+}

@@ -1,0 +1,182 @@
+//! What the log says of one task.
+
+use reeve_protocol::{
+    ApprovalState, Asked, Decision, Digest, Event, GrantState, GrantStatus, Limits, LinkStatus, Mandate,
+    Millis, Right, Subject, Taint,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A command may outlive the link that started it, and must still be revocable by that link's id.
+const LINK_MEMORY: Millis = 86_400_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Task {
+    pub id: String,
+    /// The last record that is counted here.
+    pub seq: u64,
+    pub grant: String,
+    /// Never `Expired`, which depends on the time.
+    pub state: GrantState,
+    pub workspace: Option<String>,
+    pub mandate: Mandate,
+    pub taint: Taint,
+    pub limits: Limits,
+    pub issued: Millis,
+    pub sent: u64,
+    /// Whether its clone may hold work.
+    pub changed: bool,
+    pub links: BTreeMap<String, LinkStatus>,
+    /// The digest of each request's action. One for every request that it has spent.
+    pub begun: BTreeMap<String, Digest>,
+    pub cancelled: BTreeSet<String>,
+    /// By request.
+    pub approvals: BTreeMap<String, Ticket>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Ticket {
+    pub id: String,
+    pub asked: Asked,
+    state: ApprovalState,
+    pub decision: Option<Decision>,
+}
+
+impl Ticket {
+    pub fn state(&self, now: Millis) -> ApprovalState {
+        match self.state {
+            ApprovalState::Pending if now >= self.asked.expires => ApprovalState::Expired,
+            state => state,
+        }
+    }
+
+    fn withdraw(&mut self) {
+        if matches!(self.state, ApprovalState::Pending | ApprovalState::Approved) {
+            self.state = ApprovalState::Withdrawn;
+        }
+    }
+}
+
+impl Task {
+    /// A task begins with its first grant.
+    pub fn begin(subject: &Subject, event: &Event) -> Option<Self> {
+        let Event::Granted { mandate, limits, issued, .. } = event else { return None };
+        Some(Self {
+            id: subject.task.clone()?,
+            seq: 0,
+            grant: subject.grant.clone()?,
+            state: GrantState::Active,
+            workspace: subject.workspace.clone(),
+            mandate: mandate.clone(),
+            taint: Taint::default(),
+            limits: limits.clone(),
+            issued: *issued,
+            sent: 0,
+            changed: false,
+            links: BTreeMap::new(),
+            begun: BTreeMap::new(),
+            cancelled: BTreeSet::new(),
+            approvals: BTreeMap::new(),
+        })
+    }
+
+    pub fn apply(&mut self, subject: &Subject, event: &Event) {
+        let text = |field: &Option<String>| field.clone().unwrap_or_default();
+        let (grant, request) = (text(&subject.grant), text(&subject.request));
+        if let Some(taint) = &subject.taint {
+            self.taint.absorb(taint);
+        }
+        match event {
+            Event::Granted { limits, issued, .. } => {
+                (self.grant, self.state, self.limits, self.issued) =
+                    (grant, GrantState::Active, limits.clone(), *issued);
+                self.links.retain(|_, link| link.limits.expires.saturating_add(LINK_MEMORY) > *issued);
+            }
+            Event::Narrowed { limits, .. } => {
+                if let Some(component) = subject.component.clone() {
+                    let link = LinkStatus {
+                        id: grant.clone(),
+                        component,
+                        limits: limits.clone(),
+                        spent: 0,
+                        revoked: false,
+                    };
+                    self.links.entry(grant).or_insert(link);
+                }
+            }
+            Event::Used { sha256, links } => {
+                self.begun.insert(request, *sha256);
+                self.changed |= matches!(subject.action, Some(Right::Write | Right::Run));
+                for id in links {
+                    self.links.entry(id.clone()).and_modify(|link| link.spent += 1);
+                }
+            }
+            Event::Sent => self.sent += 1,
+            Event::Asked(asked) => {
+                let (id, state) = (text(&subject.approval), ApprovalState::Pending);
+                self.approvals.insert(request, Ticket { id, asked: asked.clone(), state, decision: None });
+            }
+            Event::Decided { yes, decision, .. } => {
+                if let Some(ticket) = self.approvals.get_mut(&request) {
+                    ticket.state = if *yes { ApprovalState::Approved } else { ApprovalState::Declined };
+                    ticket.decision = Some(decision.clone());
+                }
+            }
+            Event::Cancelled => {
+                self.approvals.entry(request.clone()).and_modify(Ticket::withdraw);
+                self.cancelled.insert(request);
+            }
+            Event::Revoked { .. } if grant != self.grant => {
+                self.links.entry(grant).and_modify(|link| link.revoked = true);
+            }
+            Event::Revoked { .. } => self.end(GrantState::Revoked),
+            Event::Closed if self.is_open() => self.end(GrantState::Closed),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, state: GrantState) {
+        self.state = state;
+        self.links.clear();
+        self.approvals.values_mut().for_each(Ticket::withdraw);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == GrantState::Active
+    }
+
+    pub fn subject(&self) -> Subject {
+        Subject {
+            task: Some(self.id.clone()),
+            requester: Some(self.mandate.requester.clone()),
+            trigger: Some(self.mandate.trigger.clone()),
+            workspace: self.workspace.clone(),
+            grant: Some(self.grant.clone()),
+            ..Subject::default()
+        }
+    }
+
+    pub fn status(&self, now: Millis) -> GrantStatus {
+        GrantStatus {
+            id: self.grant.clone(),
+            task: self.id.clone(),
+            state: if self.is_open() && now >= self.limits.expires {
+                GrantState::Expired
+            } else {
+                self.state
+            },
+            workspace: self.workspace.clone(),
+            mandate: self.mandate.clone(),
+            taint: self.taint.clone(),
+            limits: self.limits.clone(),
+            spent: self.begun.len() as u64,
+            issued: self.issued,
+            links: self.links.values().filter(|link| now < link.limits.expires).cloned().collect(),
+        }
+    }
+}
+
+/// Lower case only, since the id names files and some file systems ignore case.
+pub(super) fn is_task_id(id: &str) -> bool {
+    (1..=64).contains(&id.len()) && id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-'))
+}

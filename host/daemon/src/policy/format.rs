@@ -1,0 +1,205 @@
+//! The keys of a policy file.
+
+use super::{
+    Question,
+    pattern::{Origin, OriginPattern, Paths, Patterns},
+};
+use crate::secret::SecretSource;
+use indexmap::IndexMap;
+use reeve_protocol::{Audience, Intent, PublicKey, Right, Role};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+use url::Url;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub version: Option<u32>,
+    pub workspaces: IndexMap<String, Workspace>,
+    pub credentials: IndexMap<String, Credential>,
+    pub sandbox: SandboxSettings,
+    pub budgets: Budgets,
+    pub approvers: BTreeMap<String, PublicKey>,
+    pub rules: Vec<Rule>,
+    pub examples: Vec<Question>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workspace {
+    pub path: PathBuf,
+    #[serde(default)]
+    pub about: String,
+    #[serde(default)]
+    pub visibility: Visibility,
+    #[serde(default)]
+    pub uncommitted: bool,
+    #[serde(default)]
+    pub caches: Vec<String>,
+    pub remote: Option<Url>,
+    pub credential: Option<String>,
+    pub patches: Option<PathBuf>,
+    #[serde(default = "Patterns::automation")]
+    pub protected: Patterns,
+}
+
+impl Workspace {
+    pub fn destination(&self) -> String {
+        match (&self.remote, &self.patches) {
+            (Some(remote), _) => remote.to_string(),
+            (None, Some(folder)) => format!("a patch in {}", folder.display()),
+            (None, None) => format!("the repository at {}", self.path.display()),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub secret: SecretSource,
+    pub origin: Origin,
+    pub header: Option<String>,
+    pub user: Option<String>,
+    #[serde(default)]
+    pub visibility: Visibility,
+    pub authors: Option<Role>,
+    #[serde(default)]
+    pub private_addresses: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    pub read_only: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budgets {
+    pub tasks: u32,
+    pub requests: u32,
+    pub http: u32,
+    pub command_seconds: u32,
+    pub grant_seconds: u32,
+    pub approval_seconds: u32,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self {
+            tasks: 1000,
+            requests: 5000,
+            http: 20_000,
+            command_seconds: 3600,
+            grant_seconds: 900,
+            approval_seconds: 3 * 86_400,
+        }
+    }
+}
+
+/// A condition that is left out always holds. An empty list never does.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[serde(default)]
+    pub name: String,
+    pub effect: Effect,
+    pub actions: BTreeSet<Right>,
+    pub roles: Option<Vec<Role>>,
+    pub people: Option<Vec<String>>,
+    pub intent: Option<Intent>,
+    pub taint: Option<Vec<Role>>,
+    pub sources: Option<Vec<Source>>,
+    pub workspace: Option<String>,
+    pub paths: Option<Paths>,
+    pub branches: Option<Patterns>,
+    pub credential: Option<String>,
+    pub origins: Option<Vec<OriginPattern>>,
+    pub methods: Option<Vec<Method>>,
+    pub approvers: Option<BTreeSet<String>>,
+    pub authors: Option<Role>,
+    #[serde(default)]
+    pub private_addresses: bool,
+    pub instead: Option<String>,
+}
+
+/// Weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Allow,
+    Confirm,
+    Countersign,
+    Deny,
+}
+
+impl std::fmt::Display for Effect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    Public,
+    #[default]
+    Team,
+}
+
+impl Visibility {
+    pub fn audience(self) -> Audience {
+        match self {
+            Self::Public => Audience::Public,
+            Self::Team => Audience::Team,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Team,
+    Private,
+}
+
+impl Source {
+    pub(super) fn includes(self, audience: &Audience) -> bool {
+        matches!((self, audience), (Self::Team, Audience::Team) | (Self::Private, Audience::Private(_)))
+    }
+
+    pub(super) fn sample(self) -> Audience {
+        match self {
+            Self::Team => Audience::Team,
+            Self::Private => Audience::Private("conversation".into()),
+        }
+    }
+}
+
+/// A closed list, so that a misspelling in a `deny` is an error and no hole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Method {
+    Get,
+    Head,
+    Post,
+    Put,
+    Patch,
+    Delete,
+    Options,
+}
+
+impl Method {
+    pub const ALL: [Method; 7] =
+        [Self::Get, Self::Head, Self::Post, Self::Put, Self::Patch, Self::Delete, Self::Options];
+}
+
+impl std::fmt::Display for Method {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,326 @@
+//! Some rule must permit an action. Then the strongest effect of all the rules that touch it wins.
+
+use super::{Effect, Method, OriginPattern, Policy, Rule, Source, Visibility, Workspace, pattern::decoded};
+use reeve_protocol::{Mandate, Right, Role, Taint};
+use serde::Serialize;
+use std::collections::BTreeSet;
+use url::Url;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Asker {
+    pub mandate: Mandate,
+    pub taint: Taint,
+    pub workspace: Option<String>,
+}
+
+/// Paths are those of the clone, with links resolved.
+#[derive(Clone, Copy, Debug)]
+pub enum Target<'a> {
+    Read(&'a str),
+    /// A listing or a search. Each path that it finds is judged as a `Read`.
+    Browse(&'a str),
+    Write(&'a str),
+    Run,
+    Http {
+        method: &'a str,
+        url: &'a Url,
+        credential: Option<&'a str>,
+    },
+    /// The daemon cannot see inside, so it stands for every method and path.
+    Tunnel(&'a Url),
+    /// With no paths, it asks whether publishing anything is possible.
+    Publish {
+        branch: &'a str,
+        paths: &'a [String],
+    },
+}
+
+impl Target<'_> {
+    pub fn right(&self) -> Right {
+        match self {
+            Self::Read(_) | Self::Browse(_) => Right::Read,
+            Self::Write(_) => Right::Write,
+            Self::Run => Right::Run,
+            Self::Http { .. } | Self::Tunnel(_) => Right::Http,
+            Self::Publish { .. } => Right::Publish,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub effect: Effect,
+    pub rule: String,
+    pub reason: String,
+    /// The owner's advice, if the rule has any.
+    pub instead: Option<String>,
+    /// Those whom every deciding rule names, if any names somebody.
+    pub approvers: Option<BTreeSet<String>>,
+    /// What the task takes on by reading the reply.
+    pub taint: Taint,
+    pub private_addresses: bool,
+}
+
+impl Verdict {
+    fn new(effect: Effect, rule: &str, reason: &str) -> Self {
+        let (rule, reason, taint) = (rule.into(), reason.into(), Taint::default());
+        Self { effect, rule, reason, instead: None, approvers: None, taint, private_addresses: false }
+    }
+
+    fn of(rule: &Rule) -> Self {
+        let reason = match rule.effect {
+            Effect::Allow => "the rule allows it",
+            Effect::Confirm => "a person must confirm it",
+            Effect::Countersign => "an enrolled key must sign it",
+            Effect::Deny => "the rule forbids it",
+        };
+        let verdict = Self::new(rule.effect, &rule.name, reason);
+        Self { instead: rule.instead.clone(), approvers: rule.approvers.clone(), ..verdict }
+    }
+
+    fn strongest(mut self, other: Self) -> Self {
+        if other.effect > self.effect {
+            return other;
+        }
+        if other.effect == self.effect {
+            self.approvers = match (self.approvers, other.approvers) {
+                (Some(ours), Some(theirs)) => Some(&ours & &theirs),
+                (ours, theirs) => ours.or(theirs),
+            };
+        }
+        self
+    }
+}
+
+impl Policy {
+    /// The taint that a task has before it does anything.
+    pub fn least_taint(&self, mandate: &Mandate, workspace: Option<&str>) -> Taint {
+        let mut taint = Taint::of(mandate.role, &mandate.audience);
+        if let Some(workspace) = workspace.and_then(|name| self.settings.workspaces.get(name)) {
+            taint.absorb(&Taint::of(Role::Owner, &workspace.visibility.audience()));
+        }
+        taint
+    }
+
+    pub fn workspace(&self, asker: &Asker) -> Option<&Workspace> {
+        self.settings.workspaces.get(asker.workspace.as_ref()?)
+    }
+
+    pub(super) fn rules_for<'a>(&'a self, asker: &'a Asker, right: Right) -> impl Iterator<Item = &'a Rule> {
+        let placed = self.workspace(asker).is_some() || (right == Right::Http && asker.workspace.is_none());
+        self.settings
+            .rules
+            .iter()
+            .filter(move |rule| placed && rule.actions.contains(&right) && rule.concerns(asker))
+    }
+
+    pub fn judge(&self, asker: &Asker, target: Target) -> Verdict {
+        if let Target::Publish { branch, paths: paths @ [_, _, ..] } = target {
+            let each = paths.chunks(1).map(|paths| self.judge(asker, Target::Publish { branch, paths }));
+            return each.reduce(Verdict::strongest).unwrap_or_else(|| unmatched(target));
+        }
+        if let Some(reason) = self.flaw(target) {
+            return Verdict::new(Effect::Deny, "default", &reason);
+        }
+        let rules: Vec<_> = self.rules_for(asker, target.right()).collect();
+        let permits: Vec<_> = rules.iter().copied().filter(|rule| rule.permits(target)).collect();
+        let restricts = rules.iter().copied().filter(|rule| rule.restricts(target));
+        let weakest = permits.iter().copied().min_by_key(|rule| rule.effect);
+        let mut verdict = (weakest.into_iter().chain(restricts).map(Verdict::of))
+            .chain(permits.is_empty().then(|| unmatched(target)))
+            .chain(self.cautions(asker, target, &permits))
+            .reduce(Verdict::strongest)
+            .unwrap_or_else(|| unmatched(target));
+        match target {
+            Target::Http { credential: Some(name), .. } => {
+                if let Some(credential) = self.settings.credentials.get(name) {
+                    let public = credential.visibility == Visibility::Public;
+                    let authors =
+                        credential.authors.unwrap_or(if public { Role::Outsider } else { Role::Member });
+                    verdict.taint = Taint::of(authors, &credential.visibility.audience());
+                    verdict.private_addresses =
+                        credential.private_addresses || credential.origin.is_literal();
+                }
+            }
+            Target::Http { url, .. } | Target::Tunnel(url) => {
+                verdict.taint.least_trusted =
+                    permits.iter().filter_map(|rule| rule.authors).min().unwrap_or(Role::Outsider);
+                verdict.private_addresses =
+                    permits.iter().any(|rule| rule.private_addresses || rule.spells_out(url));
+            }
+            Target::Publish { paths: [path], .. } => {
+                verdict.reason += &format!(" (the commits change {path})")
+            }
+            _ => {}
+        }
+        verdict
+    }
+
+    /// What no rule can permit.
+    fn flaw(&self, target: Target) -> Option<String> {
+        let Target::Http { method, url, credential } = target else { return None };
+        if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some()
+        {
+            return Some("a URL starts with http or https, and holds no user or password".into());
+        }
+        if !Method::ALL.iter().any(|known| known.to_string() == method) {
+            return Some("the method is none of GET, HEAD, POST, PUT, PATCH, DELETE and OPTIONS".into());
+        }
+        if decoded(url.path()).split('/').any(|name| matches!(name, "." | "..")) {
+            return Some("the URL's path holds a disguised `.` or `..`".into());
+        }
+        match self.settings.credentials.get(credential?) {
+            None => Some("the device has no such credential".into()),
+            Some(known) if !known.origin.holds(url) => {
+                Some(format!("that credential is for {} only", known.origin))
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The confirmations that every policy has, unless a permitting rule names the very taint.
+    fn cautions(&self, asker: &Asker, target: Target, permits: &[&Rule]) -> Vec<Verdict> {
+        let mut cautions = Vec::new();
+        let mut caution = |rule, reason| cautions.push(Verdict::new(Effect::Confirm, rule, reason));
+        let mut audience = None;
+        match target {
+            Target::Http { method, credential: Some(name), .. } => {
+                if asker.taint.least_trusted == Role::Outsider
+                    && !permits.iter().any(|rule| rule.taint.is_some())
+                {
+                    caution(
+                        "default for outsiders' text",
+                        "the task has read an outsider's text, so a person must confirm its use of a credential",
+                    );
+                }
+                let public = self
+                    .settings
+                    .credentials
+                    .get(name)
+                    .is_some_and(|known| known.visibility == Visibility::Public);
+                audience =
+                    (public && !matches!(method, "GET" | "HEAD")).then(|| Visibility::Public.audience());
+            }
+            Target::Publish { paths, .. } => {
+                let workspace = self.workspace(asker);
+                if workspace
+                    .is_some_and(|workspace| paths.iter().any(|path| workspace.protected.loosely(path)))
+                {
+                    caution(
+                        "default for protected paths",
+                        "a person must confirm a change to a protected path",
+                    );
+                }
+                audience = workspace
+                    .filter(|workspace| workspace.remote.is_some())
+                    .map(|workspace| workspace.visibility.audience());
+            }
+            _ => {}
+        }
+        let named: Vec<Source> =
+            permits.iter().flat_map(|rule| rule.sources.iter().flatten().copied()).collect();
+        let mut unnamed =
+            asker.taint.sources.iter().filter(|source| !named.iter().any(|name| name.includes(source)));
+        if audience.is_some_and(|audience| unnamed.any(|source| !audience.may_see(source))) {
+            caution(
+                "default for wider audiences",
+                "the task has read data meant for fewer people than would see this, so a person must confirm",
+            );
+        }
+        cautions
+    }
+}
+
+fn unmatched(target: Target) -> Verdict {
+    let reason = match target {
+        Target::Tunnel(_) => {
+            "no rule allows every method and path of that origin, which an encrypted tunnel needs"
+        }
+        _ => "no rule allows it",
+    };
+    Verdict::new(Effect::Deny, "default", reason)
+}
+
+fn listed<T>(list: &Option<Vec<T>>, test: impl Fn(&T) -> bool) -> bool {
+    list.as_ref().is_none_or(|list| list.iter().any(test))
+}
+
+impl Rule {
+    pub(super) fn prepare(&mut self, index: usize) -> Result<(), String> {
+        if self.name.is_empty() {
+            self.name = format!("rule {}", index + 1);
+        }
+        match &mut self.paths {
+            Some(paths) if self.actions.contains(&Right::Http) => paths.compile_for_urls(),
+            Some(paths) => paths.compile_for_files(),
+            None => Ok(()),
+        }
+    }
+
+    fn concerns(&self, Asker { mandate, taint, workspace }: &Asker) -> bool {
+        let includes =
+            |named: Role, actual: Role| named == actual || (named, actual) == (Role::Member, Role::Owner);
+        // An outsider's account could be spelt like a person's name.
+        let person_counts =
+            self.roles.is_some() || self.effect == Effect::Deny || mandate.role > Role::Outsider;
+        listed(&self.roles, |role| includes(*role, mandate.role))
+            && listed(&self.people, |person| person_counts && *person == mandate.requester)
+            && self.intent.is_none_or(|intent| intent == mandate.intent)
+            && listed(&self.taint, |role| includes(*role, taint.least_trusted))
+            && listed(&self.sources, |named| taint.sources.iter().any(|source| named.includes(source)))
+            && (self.workspace.is_none() || self.workspace == *workspace)
+    }
+
+    fn permits(&self, target: Target) -> bool {
+        let path = |path: &str| self.paths.as_ref().is_none_or(|paths| paths.0.exactly(path));
+        let origin = |url| listed(&self.origins, |origin| origin.exactly(url));
+        self.effect != Effect::Deny
+            && match target {
+                Target::Read(file) | Target::Write(file) => path(file),
+                Target::Browse(_) | Target::Run => true,
+                Target::Http { method, url, credential } => {
+                    self.credential.as_deref() == credential
+                        && origin(url)
+                        && self.has_method(method)
+                        && path(url.path())
+                }
+                Target::Tunnel(url) => {
+                    self.credential.is_none() && origin(url) && self.methods.is_none() && self.paths.is_none()
+                }
+                Target::Publish { branch, paths } => {
+                    self.branches.as_ref().is_none_or(|branches| branches.exactly(branch))
+                        && paths.iter().all(|file| path(file))
+                }
+            }
+    }
+
+    fn restricts(&self, target: Target) -> bool {
+        let path = |path: &str| self.paths.as_ref().is_none_or(|paths| paths.0.loosely(path));
+        let origin = |url| listed(&self.origins, |origin| origin.loosely(url));
+        self.effect != Effect::Allow
+            && match target {
+                Target::Read(file) | Target::Browse(file) | Target::Write(file) => path(file),
+                Target::Run => true,
+                Target::Http { method, url, credential } => {
+                    (self.credential.is_none() || self.credential.as_deref() == credential)
+                        && origin(url)
+                        && self.has_method(method)
+                        && (path(url.path()) || path(&decoded(url.path())))
+                }
+                Target::Tunnel(url) => self.credential.is_none() && origin(url),
+                Target::Publish { branch, paths } => {
+                    self.branches.as_ref().is_none_or(|branches| branches.loosely(branch))
+                        && (self.paths.is_none() || paths.iter().any(|file| path(file)))
+                }
+            }
+    }
+
+    fn has_method(&self, method: &str) -> bool {
+        listed(&self.methods, |known| known.to_string() == method)
+    }
+
+    fn spells_out(&self, url: &Url) -> bool {
+        let mut origins = self.origins.iter().flatten();
+        origins.any(|pattern| matches!(pattern, OriginPattern::Just(origin) if origin.is_literal() && origin.holds(url)))
+    }
+}

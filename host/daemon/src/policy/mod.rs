@@ -1,0 +1,67 @@
+//! The owner's policy file, and the verdicts that follow from it. See `docs/policy.md`.
+
+mod format;
+mod judge;
+mod offer;
+mod pattern;
+mod question;
+mod starter;
+mod validate;
+mod worst_case;
+
+pub use format::*;
+pub use judge::{Asker, Target, Verdict};
+pub use pattern::{Origin, OriginPattern};
+pub use question::Question;
+pub use starter::starter;
+pub use worst_case::{Exposure, WorstCase};
+
+use crate::toml_file::{FileError, TomlFile};
+use reeve_protocol::Digest;
+use std::path::Path;
+
+/// A policy that is well formed, and whose examples hold.
+#[derive(Debug)]
+pub struct Policy {
+    file: TomlFile,
+    settings: Settings,
+}
+
+impl Policy {
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        Self::parse(TomlFile::read(path)?)
+    }
+
+    pub fn parse(file: TomlFile) -> Result<Self, FileError> {
+        validate::version(&file)?;
+        let mut settings: Settings = file.parse()?;
+        for workspace in settings.workspaces.values_mut() {
+            workspace.path = file.resolve(&workspace.path);
+            workspace.patches = workspace.patches.as_ref().map(|folder| file.resolve(folder));
+        }
+        for path in &mut settings.sandbox.read_only {
+            *path = file.resolve(&*path);
+        }
+        for credential in settings.credentials.values_mut() {
+            if let crate::secret::SecretSource::File(path) = &mut credential.secret {
+                *path = file.resolve(&*path);
+            }
+        }
+        for (index, rule) in settings.rules.iter_mut().enumerate() {
+            rule.prepare(index)
+                .map_err(|cause| file.error_at(&["rules", &index.to_string(), "paths"], cause))?;
+        }
+        let policy = Self { file, settings };
+        policy.validate()?;
+        Ok(policy)
+    }
+
+    /// Its paths are absolute.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.file.text())
+    }
+}

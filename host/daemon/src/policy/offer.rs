@@ -1,0 +1,174 @@
+//! What a policy tells a host, and through it a model, in advance.
+
+use super::{Asker, Effect, OriginPattern, Policy, Rule};
+use reeve_protocol::{Accepts, Audience, CredentialOffer, Intent, Mandate, Right, Role, WorkspaceOffer};
+use std::{collections::BTreeSet, fmt::Display};
+use url::Url;
+
+pub(super) const ROLES: [Role; 4] = [Role::Member, Role::Owner, Role::Service, Role::Outsider];
+
+pub(super) fn join(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Policy {
+    /// The rules that could let this asker do something.
+    pub(super) fn openings<'a>(&'a self, asker: &'a Asker, right: Right) -> impl Iterator<Item = &'a Rule> {
+        let denials: Vec<_> =
+            self.rules_for(asker, right).filter(|rule| rule.effect == Effect::Deny).collect();
+        let usable = |rule: &&Rule| rule.effect != Effect::Deny && !rule.is_empty();
+        self.rules_for(asker, right)
+            .filter(usable)
+            .filter(move |rule| !denials.iter().any(|denial| denial.covers(rule)))
+    }
+
+    pub fn rights(&self, asker: &Asker) -> BTreeSet<Right> {
+        Right::ALL.into_iter().filter(|right| self.openings(asker, *right).next().is_some()).collect()
+    }
+
+    /// Every requester whom the rules tell apart, each with no more taint than it must have.
+    /// The one with an empty name stands for anybody whom no rule names.
+    pub(super) fn askers(&self, workspace: Option<&str>) -> Vec<Asker> {
+        let named =
+            self.settings.rules.iter().flat_map(|rule| rule.people.iter().flatten().map(String::as_str));
+        let mut askers = Vec::new();
+        for person in named.chain([""]).collect::<BTreeSet<_>>() {
+            for (role, intent) in
+                ROLES.iter().flat_map(|role| [(*role, Intent::Explicit), (*role, Intent::Inferred)])
+            {
+                let mandate = Mandate {
+                    requester: person.into(),
+                    role,
+                    intent,
+                    audience: Audience::Public,
+                    trigger: String::new(),
+                };
+                let taint = self.least_taint(&mandate, workspace);
+                askers.push(Asker { mandate, taint, workspace: workspace.map(Into::into) });
+            }
+        }
+        askers
+    }
+
+    pub fn accepts(&self, workspace: Option<&str>) -> Vec<Accepts> {
+        let mut all: Vec<Accepts> = Vec::new();
+        for asker in self.askers(workspace) {
+            let Mandate { requester, role, intent, .. } = asker.mandate.clone();
+            let anybody = Accepts { role, person: None, intent, rights: self.rights(&asker) };
+            if !anybody.rights.is_empty() && !all.contains(&anybody) {
+                all.push(Accepts { person: Some(requester).filter(|name| !name.is_empty()), ..anybody });
+            }
+        }
+        all
+    }
+
+    pub fn workspace_offers(&self) -> Vec<WorkspaceOffer> {
+        let offers = self.settings.workspaces.iter().map(|(name, workspace)| WorkspaceOffer {
+            name: name.clone(),
+            about: workspace.about.clone(),
+            visibility: workspace.visibility.audience(),
+            accepts: self.accepts(Some(name)),
+        });
+        offers.collect()
+    }
+
+    /// For one asker, or for anybody. A credential that only publishes is not among them.
+    pub fn credential_offers(&self, asker: Option<&Asker>) -> Vec<CredentialOffer> {
+        let rules: Vec<&Rule> = match asker {
+            Some(asker) => self.openings(asker, Right::Http).collect(),
+            None => self.settings.rules.iter().filter(|rule| rule.effect != Effect::Deny).collect(),
+        };
+        let offers = self.settings.credentials.iter().map(|(name, credential)| {
+            let uses = rules
+                .iter()
+                .filter(|rule| rule.credential.as_ref() == Some(name))
+                .map(|rule| rule.requests());
+            CredentialOffer {
+                name: name.clone(),
+                origin: credential.origin.to_string(),
+                uses: uses.collect(),
+            }
+        });
+        offers.filter(|offer| !offer.uses.is_empty()).collect()
+    }
+
+    /// Those that need no credential.
+    pub fn origins<'a>(&'a self, asker: &'a Asker) -> impl Iterator<Item = &'a OriginPattern> {
+        self.openings(asker, Right::Http).flat_map(|rule| rule.origins.iter().flatten())
+    }
+
+    /// Commands cannot reach these through a proxy, so the broker gives each a port.
+    pub fn loopback_origins(&self, asker: &Asker) -> Vec<Url> {
+        let urls = self.origins(asker).filter_map(|pattern| match pattern {
+            OriginPattern::Just(origin) if origin.is_loopback() && origin.0.scheme() == "http" => {
+                Some(origin.0.clone())
+            }
+            _ => None,
+        });
+        urls.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// A line for each rule that concerns the asker and one of `rights`.
+    pub fn briefing(&self, asker: &Asker, rights: &BTreeSet<Right>) -> Vec<String> {
+        let mut lines = Vec::new();
+        for rule in &self.settings.rules {
+            let concerned =
+                |right: &&Right| self.rules_for(asker, **right).any(|known| std::ptr::eq(known, rule));
+            let actions = join(rule.actions.intersection(rights).filter(concerned));
+            let effect = match rule.effect {
+                Effect::Allow => "Allowed",
+                Effect::Confirm | Effect::Countersign => "Needs a person's approval",
+                Effect::Deny => "Denied",
+            };
+            if !actions.is_empty() && !rule.is_empty() {
+                lines.push(format!("{effect}: {actions}{}.", rule.scope()));
+            }
+        }
+        lines
+    }
+}
+
+impl Rule {
+    fn requests(&self) -> String {
+        let methods = self.methods.as_ref().map_or("any method".into(), join);
+        format!("{methods} {}", self.paths.as_ref().map_or("/**".into(), |paths| join(&paths.0.written)))
+    }
+
+    /// Its conditions on the action, to follow a verb. Empty if it has none.
+    pub(super) fn scope(&self) -> String {
+        let parts = [
+            self.methods.as_ref().map(join),
+            self.paths.as_ref().map(|paths| join(&paths.0.written)),
+            self.origins.as_ref().map(|origins| format!("at {}", join(origins))),
+            self.credential.as_ref().map(|name| format!("with the credential {name}")),
+            self.branches.as_ref().map(|branches| format!("on the branches {}", join(&branches.written))),
+        ];
+        parts.into_iter().flatten().map(|part| format!(" {part}")).collect()
+    }
+
+    /// One of its lists is empty, so that it matches no action.
+    pub(super) fn is_empty(&self) -> bool {
+        self.methods.as_ref().is_some_and(Vec::is_empty)
+            || self.origins.as_ref().is_some_and(Vec::is_empty)
+            || self.paths.as_ref().is_some_and(|paths| paths.0.written.is_empty())
+            || self.branches.as_ref().is_some_and(|branches| branches.written.is_empty())
+    }
+
+    /// Whether it plainly touches every action that `other` permits. It may miss that it does.
+    pub(super) fn covers(&self, other: &Rule) -> bool {
+        fn within<T: PartialEq>(ours: Option<&Vec<T>>, theirs: Option<&Vec<T>>) -> bool {
+            ours.is_none_or(|ours| theirs.is_some_and(|theirs| theirs.iter().all(|item| ours.contains(item))))
+        }
+        let paths = self.paths.as_ref().map(|paths| &paths.0.written);
+        let paths = paths.filter(|paths| !paths.iter().any(|path| path == "**" || path == "/**"));
+        let origins = self.origins.as_ref().filter(|origins| !origins.contains(&OriginPattern::Any));
+        (self.credential.is_none() || self.credential == other.credential)
+            && within(origins, other.origins.as_ref())
+            && within(self.methods.as_ref(), other.methods.as_ref())
+            && within(paths, other.paths.as_ref().map(|paths| &paths.0.written))
+            && within(
+                self.branches.as_ref().map(|ours| &ours.written),
+                other.branches.as_ref().map(|theirs| &theirs.written),
+            )
+    }
+}

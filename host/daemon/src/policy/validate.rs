@@ -1,0 +1,294 @@
+//! What the file's syntax cannot say. A rule that would not do what it seems to is an error.
+
+use super::{Credential, Effect, Policy, Rule, Workspace, offer::join};
+use crate::{
+    secret::SecretSource,
+    toml_file::{FileError, TomlFile, closest},
+};
+use hyper::header::{HeaderName, HeaderValue};
+use reeve_protocol::{Right, VERSION};
+use std::path::{Path, PathBuf};
+
+const MAX_RULES: usize = 1000;
+
+/// A key, and what is wrong with it.
+type Fault = (&'static str, String);
+
+fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Fault> {
+    holds.then_some(()).ok_or_else(|| (key, message.into()))
+}
+
+pub(super) fn version(file: &TomlFile) -> Result<(), FileError> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    match file.parse::<Versioned>()?.version {
+        None | Some(VERSION) => Ok(()),
+        Some(found) => {
+            Err(file.error_at(&["version"], format!("this program knows version {VERSION}, not {found}")))
+        }
+    }
+}
+
+pub(super) fn known<'a>(
+    kind: &str,
+    name: &str,
+    names: impl Iterator<Item = &'a String> + Clone,
+) -> Result<(), String> {
+    if names.clone().any(|known| known == name) {
+        return Ok(());
+    }
+    Err(match closest(name, names.clone().map(String::as_str)) {
+        Some(likely) => format!("there is no such {kind}; did you mean `{likely}`?"),
+        None => format!("there is no such {kind}; the policy has [{}]", join(names)),
+    })
+}
+
+/// With links resolved, as far as the path exists.
+fn real(path: &Path) -> PathBuf {
+    let resolved =
+        path.ancestors().find_map(|base| Some(base.canonicalize().ok()?.join(path.strip_prefix(base).ok()?)));
+    resolved.unwrap_or_else(|| path.into())
+}
+
+impl Policy {
+    pub(super) fn validate(&self) -> Result<(), FileError> {
+        let settings = &self.settings;
+        let at = |table: &str, entry: &str, (key, message): Fault| {
+            let keys: Vec<_> = [table, entry, key].into_iter().filter(|key| !key.is_empty()).collect();
+            self.file.error_at(&keys, message)
+        };
+        require(settings.rules.len() <= MAX_RULES, "", "the limit is 1000 rules")
+            .map_err(|fault| at("rules", "", fault))?;
+        for (name, workspace) in &settings.workspaces {
+            plain(name)
+                .and_then(|()| self.check_workspace(workspace))
+                .map_err(|fault| at("workspaces", name, fault))?;
+        }
+        for (name, credential) in &settings.credentials {
+            plain(name)
+                .and_then(|()| self.check_credential(credential))
+                .map_err(|fault| at("credentials", name, fault))?;
+        }
+        for (name, value) in &settings.sandbox.env {
+            let sound = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+            require(sound, "env", "a variable's name has no `=`, and nothing has a NUL")
+                .map_err(|fault| at("sandbox", "", fault))?;
+        }
+        let budgets = &settings.budgets;
+        let times = [
+            ("command_seconds", budgets.command_seconds),
+            ("grant_seconds", budgets.grant_seconds),
+            ("approval_seconds", budgets.approval_seconds),
+        ];
+        for (key, seconds) in times {
+            require(seconds > 0, key, "it must be at least 1").map_err(|fault| at("budgets", "", fault))?;
+        }
+        for (index, rule) in settings.rules.iter().enumerate() {
+            self.check_rule(rule).map_err(|fault| at("rules", &index.to_string(), fault))?;
+        }
+        for (index, example) in settings.examples.iter().enumerate() {
+            let fail = |key, message| at("examples", &index.to_string(), (key, message));
+            let expected =
+                example.expect.ok_or_else(|| fail("", "give the effect that you `expect`".into()))?;
+            let verdict = self.answer(example).map_err(|message| fail("", message))?;
+            if verdict.effect != expected {
+                let message = format!(
+                    "expected {expected}, but it is {} ({}): {}",
+                    verdict.effect, verdict.rule, verdict.reason
+                );
+                return Err(fail("expect", message));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_workspace(&self, workspace: &Workspace) -> Result<(), Fault> {
+        for cache in &workspace.caches {
+            crate::workspace::check_cache(cache).map_err(|error| ("caches", error.to_string()))?;
+        }
+        let Some(remote) = &workspace.remote else {
+            return require(
+                workspace.credential.is_none(),
+                "credential",
+                "it is for pushing, so it needs a `remote`",
+            );
+        };
+        require(workspace.patches.is_none(), "patches", "give a `remote` or `patches`, not both")?;
+        require(matches!(remote.scheme(), "http" | "https"), "remote", "give the repository's https URL")?;
+        let bare = remote.username().is_empty() && remote.password().is_none() && remote.query().is_none();
+        require(bare, "remote", "it may hold no user, token or query; name a `credential` instead")?;
+        let Some(name) = &workspace.credential else { return Ok(()) };
+        known("credential", name, self.settings.credentials.keys())
+            .map_err(|message| ("credential", message))?;
+        let fits =
+            self.settings.credentials.get(name).is_some_and(|credential| credential.origin.holds(remote));
+        require(fits, "credential", "that credential is for another origin than the `remote`")
+    }
+
+    fn check_credential(&self, credential: &Credential) -> Result<(), Fault> {
+        let one = credential.header.is_some() != credential.user.is_some();
+        require(one, "header", "give either a `header`, or a `user` for Basic authentication")?;
+        let sound = |(name, value): (&str, &str)| {
+            HeaderName::try_from(name).is_ok()
+                && HeaderValue::try_from(value).is_ok()
+                && value.contains("{secret}")
+        };
+        let sound = credential.header.as_ref().is_none_or(|header| header.split_once(':').is_some_and(sound));
+        require(
+            sound,
+            "header",
+            "write a header that holds {secret}, as in \"Authorization: Bearer {secret}\"",
+        )?;
+        let safe = credential.origin.0.scheme() == "https"
+            || credential.origin.is_literal()
+            || credential.private_addresses;
+        require(safe, "origin", "a secret would cross the internet in the clear; use https")?;
+        let SecretSource::File(path) = &credential.secret else { return Ok(()) };
+        match self.exposes(path) {
+            Some(place) => {
+                Err(("secret", format!("tasks could read this file, since it lies inside {place}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_rule(&self, rule: &Rule) -> Result<(), Fault> {
+        let settings = &self.settings;
+        if let Some(name) = &rule.workspace {
+            known("workspace", name, settings.workspaces.keys()).map_err(|message| ("workspace", message))?;
+        }
+        if let Some(name) = &rule.credential {
+            known("credential", name, settings.credentials.keys())
+                .map_err(|message| ("credential", message))?;
+        }
+        let only = |right| rule.actions.iter().all(|action| *action == right);
+        let of_http = [
+            ("credential", rule.credential.is_some()),
+            ("origins", rule.origins.is_some()),
+            ("methods", rule.methods.is_some()),
+        ];
+        for (key, given) in of_http {
+            require(
+                !given || only(Right::Http),
+                key,
+                "it applies to `http` alone; put the other actions in a rule of their own",
+            )?;
+        }
+        require(
+            rule.branches.is_none() || only(Right::Publish),
+            "branches",
+            "it applies to `publish` alone",
+        )?;
+        if rule.paths.is_some() {
+            let runs = rule.actions.contains(&Right::Run);
+            require(!runs, "paths", "it cannot limit `run`: a command reads and writes the whole clone")?;
+            let mixed = rule.actions.contains(&Right::Http) && !only(Right::Http);
+            require(
+                !mixed,
+                "paths",
+                "these are URLs' paths or files' paths; put `http` in a rule of its own",
+            )?;
+        }
+        require(
+            rule.credential.is_none() || rule.origins.is_none(),
+            "origins",
+            "the credential has its own origin",
+        )?;
+        for (key, given) in
+            [("authors", rule.authors.is_some()), ("private_addresses", rule.private_addresses)]
+        {
+            require(
+                !given || rule.origins.is_some(),
+                key,
+                "it applies to `origins`; a credential has a key of the same name",
+            )?;
+        }
+        if rule.effect != Effect::Deny {
+            require(
+                rule.roles.is_some() || rule.people.is_some(),
+                "",
+                "say whom it is for, with `roles` or `people`",
+            )?;
+            let aimed =
+                !rule.actions.contains(&Right::Http) || rule.credential.is_some() || rule.origins.is_some();
+            require(aimed, "actions", "`http` needs a rule of its own, with a `credential` or `origins`")?;
+        }
+        for name in rule.approvers.iter().flatten().filter(|_| rule.effect == Effect::Countersign) {
+            known("key in [approvers]", name, settings.approvers.keys())
+                .map_err(|message| ("approvers", message))?;
+        }
+        let asks = matches!(rule.effect, Effect::Confirm | Effect::Countersign);
+        require(rule.approvers.is_none() || asks, "approvers", "it applies to `confirm` and `countersign`")
+    }
+
+    /// Names the place through which tasks could read `path`.
+    fn exposes(&self, path: &Path) -> Option<String> {
+        let workspaces =
+            self.settings.workspaces.values().map(|workspace| ("the workspace", workspace.path.as_path()));
+        let listed =
+            self.settings.sandbox.read_only.iter().map(|path| ("the read-only path", path.as_path()));
+        let system = reeve_sandbox::system_paths();
+        let system = system.iter().map(|path| ("the system folder", path.as_path()));
+        let path = real(path);
+        let mut places = workspaces.chain(listed).chain(system);
+        places
+            .find(|(_, place)| path.starts_with(real(place)))
+            .map(|(kind, place)| format!("{kind} {}", place.display()))
+    }
+
+    /// Tasks must not be able to read the device's keys, or one another's clones.
+    pub fn check_folder(&self, folder: &Path) -> Result<(), FileError> {
+        let shown = folder.display();
+        if let Some(place) = self.exposes(folder) {
+            let message = format!(
+                "the device's folder {shown} lies inside {place}, where tasks could read its keys; move one of them"
+            );
+            return Err(FileError { path: self.file.path().into(), line: None, message });
+        }
+        match self.settings.sandbox.read_only.iter().any(|path| real(path).starts_with(real(folder))) {
+            true => Err(self.file.error_at(
+                &["sandbox", "read_only"],
+                format!("a path lies inside the device's folder {shown}"),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// What is legal, and may not be what the owner meant.
+    pub fn warnings(&self) -> Vec<String> {
+        let settings = &self.settings;
+        let missing = settings.workspaces.iter().filter(|(_, workspace)| !workspace.path.is_dir());
+        let mut warnings: Vec<_> =
+            missing.map(|(name, _)| format!("the workspace {name} has no folder at its `path`")).collect();
+        let runs = |other: &Rule| other.effect == Effect::Allow && other.actions.contains(&Right::Run);
+        for rule in &settings.rules {
+            let on_files = rule.actions.contains(&Right::Read)
+                || (rule.actions.contains(&Right::Write) && !rule.actions.contains(&Right::Publish));
+            let mut runners = settings.rules.iter().filter(|other| runs(other));
+            let runner = runners.find(|other| {
+                rule.workspace.is_none() || other.workspace.is_none() || rule.workspace == other.workspace
+            });
+            if let Some(runner) = runner.filter(|_| on_files && rule.paths.is_some()) {
+                warnings.push(format!(
+                    "the `paths` of {} do not bind the commands that {} allows",
+                    rule.name, runner.name
+                ));
+            }
+            if rule.effect == Effect::Countersign && settings.approvers.is_empty() {
+                warnings.push(format!("{} acts as a denial until [approvers] holds a key", rule.name));
+            }
+        }
+        warnings
+    }
+}
+
+fn plain(name: &str) -> Result<(), Fault> {
+    let sound = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) && !name.starts_with('.');
+    require(
+        sound && (1..=64).contains(&name.len()),
+        "",
+        "a name is at most 64 letters, digits, `_`, `-` and `.`",
+    )
+}

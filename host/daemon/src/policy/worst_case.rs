@@ -1,0 +1,206 @@
+//! All that a hostile host could do with no countersignature. It can claim any requester, role,
+//! intent and taint, so this tries every claim that the rules tell apart.
+
+use super::{
+    Asker, Effect, Policy, Rule, Source,
+    offer::{ROLES, join},
+};
+use reeve_protocol::{Right, Role, visible};
+use serde::Serialize;
+use std::{collections::BTreeMap, fmt};
+
+pub struct WorstCase<'a> {
+    policy: &'a Policy,
+    pub exposures: Vec<Exposure>,
+}
+
+/// Something that it could do. A list that is absent limits nothing.
+#[derive(Clone, Debug, Serialize)]
+pub struct Exposure {
+    pub action: Right,
+    /// None for `http`, which is the same from any workspace that the claim names.
+    pub workspace: Option<String>,
+    pub rule: String,
+    pub credential: Option<String>,
+    pub origins: Option<Vec<String>>,
+    pub methods: Option<Vec<String>>,
+    pub paths: Option<Vec<String>>,
+    pub branches: Option<Vec<String>>,
+    /// What stronger rules take out of it.
+    pub except: Vec<String>,
+    /// One claim that gets it.
+    pub claim: Asker,
+    /// All of the above, in words.
+    pub text: String,
+}
+
+impl Policy {
+    pub fn worst_case(&self) -> WorstCase<'_> {
+        // For each workspace, action and rule: the least sets of exceptions that some claim leaves.
+        let mut found: BTreeMap<_, Vec<(Vec<usize>, Asker)>> = BTreeMap::new();
+        let rules = &self.settings.rules;
+        let index = |rule: &Rule| rules.element_offset(rule);
+        let places = self.settings.workspaces.keys().map(|name| Some(name.as_str()));
+        for claim in [None].into_iter().chain(places).flat_map(|place| self.claims(place)) {
+            for right in Right::ALL {
+                let (walls, doors): (Vec<_>, Vec<_>) = self
+                    .rules_for(&claim, right)
+                    .filter(|rule| !rule.is_empty())
+                    .partition(|rule| rule.effect > Effect::Confirm);
+                for door in doors.into_iter().filter(|door| !walls.iter().any(|wall| wall.covers(door))) {
+                    let except: Vec<_> = walls
+                        .iter()
+                        .filter(|wall| self.may_meet(wall, door))
+                        .filter_map(|wall| index(wall))
+                        .collect();
+                    let place = claim.workspace.clone().filter(|_| right != Right::Http);
+                    let least = found.entry((place.is_none(), place, right, index(door))).or_default();
+                    let within = |few: &[usize], many: &[usize]| few.iter().all(|item| many.contains(item));
+                    if !least.iter().any(|(known, _)| within(known, &except)) {
+                        least.retain(|(known, _)| !within(&except, known));
+                        least.push((except, claim.clone()));
+                    }
+                }
+            }
+        }
+        let mut exposures = Vec::new();
+        for ((_, workspace, action, door), least) in found {
+            let Some(door) = door.and_then(|door| rules.get(door)) else { continue };
+            for (except, claim) in least {
+                let walls = except.iter().filter_map(|wall| rules.get(*wall));
+                let except = walls.map(|wall| format!("{} ({})", wall.scope().trim(), wall.name)).collect();
+                exposures.push(self.exposure(action, workspace.clone(), door, except, claim));
+            }
+        }
+        WorstCase { policy: self, exposures }
+    }
+
+    fn claims(&self, workspace: Option<&str>) -> Vec<Asker> {
+        let sources: [&[Source]; 4] =
+            [&[], &[Source::Team], &[Source::Private], &[Source::Team, Source::Private]];
+        let mut claims = Vec::new();
+        for asker in self.askers(workspace) {
+            for (author, sources) in ROLES.iter().flat_map(|role| sources.map(|sources| (*role, sources))) {
+                let mut claim = asker.clone();
+                claim.taint.least_trusted = author;
+                claim.taint.sources.extend(sources.iter().map(|source| source.sample()));
+                claims.extend((author <= asker.mandate.role).then_some(claim));
+            }
+        }
+        claims
+    }
+
+    /// False only where the two plainly touch different requests.
+    fn may_meet(&self, wall: &Rule, door: &Rule) -> bool {
+        let credential = door.credential.as_ref().and_then(|name| self.settings.credentials.get(name));
+        let origins = wall.origins.as_ref().zip(credential);
+        let methods = wall.methods.as_ref().zip(door.methods.as_ref());
+        (wall.credential.is_none() || wall.credential == door.credential)
+            && origins.is_none_or(|(origins, credential)| {
+                origins.iter().any(|origin| origin.loosely(&credential.origin.0))
+            })
+            && methods.is_none_or(|(ours, theirs)| ours.iter().any(|method| theirs.contains(method)))
+    }
+
+    fn exposure(
+        &self,
+        action: Right,
+        workspace: Option<String>,
+        rule: &Rule,
+        except: Vec<String>,
+        claim: Asker,
+    ) -> Exposure {
+        let credential = rule.credential.as_ref().and_then(|name| self.settings.credentials.get(name));
+        let place = self.workspace(&claim);
+        let (name, scope) = (workspace.as_deref().unwrap_or_default(), rule.scope());
+        let files = if rule.paths.is_some() { &scope } else { " any file" };
+        let mut text = match action {
+            Right::Read => format!("Read{files} in a clone of {name}"),
+            Right::Write => format!("Write{files} in a clone of {name}"),
+            Right::Run => format!(
+                "Run any command in a clone of {name}. Whatever `paths` say, commands read and write every file in it, and read its git history"
+            ),
+            Right::Http => {
+                let methods = if rule.methods.is_none() { " any request" } else { "" };
+                let origin =
+                    credential.map(|credential| format!(" at {}", credential.origin)).unwrap_or_default();
+                format!("Send{methods}{scope}{origin}, with any query, headers and body, and read the reply")
+            }
+            Right::Publish => {
+                let changes = if rule.paths.is_some() { " changing" } else { "" };
+                let destination = place.map(|place| place.destination()).unwrap_or_default();
+                format!(
+                    "Publish commits of {name}{changes}{scope} to {destination}, on any branch under reeve/, never by force"
+                )
+            }
+        };
+        if action == Right::Read && place.is_some_and(|place| place.uncommitted) {
+            text += ", the owner's uncommitted changes included";
+        }
+        if rule.private_addresses {
+            text += ", private addresses included";
+        }
+        if !except.is_empty() {
+            text += &format!("; except {}", except.join("; "));
+        }
+        let origins = rule.origins.as_ref().map(|origins| origins.iter().map(ToString::to_string).collect());
+        Exposure {
+            action,
+            workspace,
+            rule: rule.name.clone(),
+            credential: rule.credential.clone(),
+            origins: origins.or(credential.map(|credential| vec![credential.origin.to_string()])),
+            methods: rule.methods.as_ref().map(|methods| methods.iter().map(ToString::to_string).collect()),
+            paths: rule.paths.as_ref().map(|paths| paths.0.written.clone()),
+            branches: rule.branches.as_ref().map(|branches| branches.written.clone()),
+            except,
+            claim,
+            text,
+        }
+    }
+}
+
+impl fmt::Display for WorstCase<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings = &self.policy.settings;
+        writeln!(
+            f,
+            "A hostile host can claim any requester, role, intent and taint, and can give any `confirm`."
+        )?;
+        writeln!(
+            f,
+            "It cannot countersign, or change this policy. With no approval from anybody, it could:\n"
+        )?;
+        for exposure in &self.exposures {
+            let outsider = if exposure.claim.mandate.role == Role::Outsider { ", for outsiders" } else { "" };
+            writeln!(f, "- {}. [{}{outsider}]", visible(&exposure.text), visible(&exposure.rule))?;
+        }
+        if self.exposures.iter().any(|exposure| exposure.action == Right::Run) {
+            let paths = settings.sandbox.read_only.iter().map(|path| path.display().to_string());
+            let variables = settings.sandbox.env.keys().map(|name| format!("${name}"));
+            let readable = join(["system folders".into()].into_iter().chain(paths).chain(variables));
+            writeln!(f, "- Read, through commands: {}.", visible(&readable))?;
+            writeln!(
+                f,
+                "- Use the processor, memory and disk, through commands of up to {} s.",
+                settings.budgets.command_seconds
+            )?;
+            if settings.workspaces.values().any(|workspace| !workspace.caches.is_empty()) {
+                writeln!(
+                    f,
+                    "- Leave files in build caches for later tasks, since it can claim to be trusted."
+                )?;
+            }
+        }
+        writeln!(
+            f,
+            "- See the rules, and the names of workspaces and credentials; see and end any task or approval."
+        )?;
+        writeln!(f, "- Make the audit log grow.\n")?;
+        writeln!(
+            f,
+            "It sees all that tasks read. Budgets bound one task, and it can open one task after another."
+        )?;
+        write!(f, "On the daemon's own machine and user, a hostile host is bound by none of this.")
+    }
+}

@@ -1,0 +1,1 @@
+//! The daemon, as a host and as its owner meet it.

@@ -1,0 +1,153 @@
+//! One line of the audit log: a JSON object that names the hash of the line before, and ends with
+//! the device's signature over the rest of itself.
+
+use crate::{
+    ApprovalKind, Checkpoint, Component, Confirmers, Decision, Digest, Invalid, Limits, Mandate, Millis,
+    PublicKey, Right, SecretKey, Signature, Taint,
+    keys::{json, parse_versioned},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+pub const MAX_RECORD: usize = 2 << 20;
+const SIGNATURE_KEY: &str = r#","signature":""#;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    /// From 1.
+    pub seq: u64,
+    /// RFC 3339, in UTC.
+    pub time: String,
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub prev: Digest,
+}
+
+macro_rules! subject {
+    ($($(#[$doc:meta])* $field:ident: $kind:ty,)*) => {
+        /// What a record concerns.
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct Subject {
+            $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$kind>,)*
+        }
+    };
+}
+
+subject! {
+    task: String,
+    requester: String,
+    trigger: String,
+    workspace: String,
+    grant: String,
+    component: Component,
+    request: String,
+    action: Right,
+    /// A path, a command, a method and a URL without its query, or a commit.
+    target: String,
+    credential: String,
+    rule: String,
+    approval: String,
+    taint: Taint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        key: PublicKey,
+        sandbox: String,
+    },
+    PolicyLoaded {
+        sha256: Digest,
+    },
+    PolicyRefused {
+        reason: String,
+    },
+    Granted {
+        mandate: Mandate,
+        holder: PublicKey,
+        limits: Limits,
+        issued: Millis,
+    },
+    Narrowed {
+        parent: String,
+        limits: Limits,
+    },
+    /// The task's commits are about to be read, so that publishing them can be judged.
+    Examined,
+    /// An action is about to begin. `sha256` is that of its JSON; `links` pay for it.
+    Used {
+        sha256: Digest,
+        links: Vec<String>,
+    },
+    /// One HTTP request or tunnel is about to leave, for an action or for a command.
+    Sent,
+    Finished {
+        result: String,
+    },
+    Denied {
+        reason: String,
+    },
+    /// A call that was malformed, forged or out of place.
+    Refused {
+        reason: String,
+    },
+    Asked(Asked),
+    Decided {
+        by: String,
+        yes: bool,
+        decision: Decision,
+    },
+    Cancelled,
+    Revoked {
+        by: String,
+    },
+    Closed,
+    Stopped,
+    Resumed,
+    /// A crash left part of a record, which was removed.
+    Repaired {
+        bytes: u64,
+    },
+    /// A host showed a true checkpoint that this log does not hold.
+    Contradicted {
+        checkpoint: Checkpoint,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Asked {
+    pub kind: ApprovalKind,
+    /// Of the action's JSON.
+    pub sha256: Digest,
+    /// Of the text that an approver signs.
+    pub frozen: Digest,
+    pub expires: Millis,
+    pub confirmers: Confirmers,
+    /// The names of the keys that may countersign, or none for any that is enrolled.
+    pub keys: Option<BTreeSet<String>>,
+}
+
+impl Record {
+    /// The line, without its end.
+    pub fn seal(&self, key: &SecretKey) -> String {
+        let mut line = json(self);
+        line.pop();
+        let signature = key.sign("record", &line);
+        format!("{line}{SIGNATURE_KEY}{signature}\"}}")
+    }
+
+    /// Checks no signature.
+    pub fn decode(line: &str) -> Result<Self, Invalid> {
+        parse_versioned("the record", line.as_bytes(), MAX_RECORD)
+    }
+
+    pub fn is_sealed(line: &str, device: &PublicKey) -> bool {
+        let Some((body, end)) = line.rsplit_once(SIGNATURE_KEY) else { return false };
+        let signature = end.strip_suffix("\"}").and_then(|hex| hex.parse::<Signature>().ok());
+        signature.is_some_and(|signature| device.signed("record", body, &signature))
+    }
+}
