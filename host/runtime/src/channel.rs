@@ -120,7 +120,7 @@ impl Channel {
         })
     }
 
-    /// Returns the service's id or URL for the message.
+    /// Returns the service's id or URL for the message, as the component wrote it.
     pub async fn deliver(
         &self,
         message: Outgoing,
@@ -134,7 +134,7 @@ impl Channel {
             store.data_mut().call.service = Some(service);
             Box::pin(async move { guest.call_deliver(store, &message, &state).await })
         });
-        Ok(one_line(&receipt.await??))
+        Ok(receipt.await??)
     }
 }
 

@@ -27,7 +27,8 @@ impl Runtime {
     /// whoever can write there can run code in the host.
     pub fn new(cache: &Path) -> io::Result<Self> {
         let mut folder = CacheConfig::new();
-        folder.with_directory(std::path::absolute(cache)?);
+        // wasmtime deletes whatever it does not recognise in its folder.
+        folder.with_directory(std::path::absolute(cache)?.join("wasmtime"));
         let cache = Cache::new(folder).map_err(|error| io::Error::other(format!("{error:#}")))?;
         let mut config = Config::new();
         config.cache(Some(cache.clone())).epoch_interruption(true).wasm_backtrace_max_frames(None);

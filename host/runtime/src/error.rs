@@ -39,16 +39,7 @@ const LONGEST_LINE: usize = 2000;
 
 /// A component's words, fit for a log or a terminal.
 pub(crate) fn one_line(text: &str) -> String {
-    let mut line = String::new();
     let mut characters = text.chars();
-    for character in characters.by_ref().take(LONGEST_LINE) {
-        match character {
-            '"' | '\'' | '\\' => line.push(character),
-            _ => line.extend(character.escape_debug()),
-        }
-    }
-    if characters.next().is_some() {
-        line.push('…');
-    }
-    line
+    let start: String = characters.by_ref().take(LONGEST_LINE).collect();
+    reeve_protocol::visible(&start) + if characters.next().is_some() { "…" } else { "" }
 }

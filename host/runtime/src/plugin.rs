@@ -111,8 +111,8 @@ impl<E: Exports> Plugin<E> {
             name: name.into(),
             digest,
             settings: if settings.is_null() { "{}".into() } else { settings.to_string() },
-            setup: setup::GuestIndices::new(&component).map_err(mismatch)?,
-            indices: E::find(&component).map_err(mismatch)?,
+            setup: setup::GuestIndices::new(&component).map_err(mismatch::<E>)?,
+            indices: E::find(&component).map_err(mismatch::<E>)?,
             component,
             clock: runtime.clock.clone(),
             warm: Mutex::default(),
@@ -149,8 +149,8 @@ impl<E: Exports> Plugin<E> {
         let (limit, excuse) = (limits::guest_time(E::WORLD), store.data().excuse.clone());
         let instance = self.component.instantiate_async(&mut store);
         let instance = self.clock.run(limit, &excuse, instance).await.map_err(fault::<E>)?;
-        let setup = self.setup.load(&mut store, &instance).map_err(mismatch)?;
-        let exports = E::bind(&self.indices, &mut store, &instance).map_err(mismatch)?;
+        let setup = self.setup.load(&mut store, &instance).map_err(mismatch::<E>)?;
+        let exports = E::bind(&self.indices, &mut store, &instance).map_err(mismatch::<E>)?;
         let configure = setup.call_configure(&mut store, &self.settings);
         if let Err(problem) = self.clock.run(limit, &excuse, configure).await.map_err(fault::<E>)? {
             let path = problem.path.iter().map(|key| one_line(key)).collect();
@@ -177,8 +177,8 @@ impl<E: Exports> Plugin<E> {
     }
 }
 
-fn mismatch(error: wasmtime::Error) -> LoadError {
-    unfit("its exports differ from those of `reeve:plugin@0.1.0`", &error)
+fn mismatch<E: Exports>(error: wasmtime::Error) -> LoadError {
+    unfit(&format!("its exports differ from those of the world `reeve:plugin/{}@0.1.0`", E::WORLD), &error)
 }
 
 fn fault<E: Exports>(error: wasmtime::Error) -> Fault {

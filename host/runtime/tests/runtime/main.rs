@@ -1,1 +1,13 @@
 //! Components, loaded and called through the real runtime.
+
+mod channels;
+mod committed;
+mod limits;
+mod loading;
+mod manifests;
+mod process;
+mod rules;
+mod standard_loop;
+mod support;
+mod wat;
+mod workspace;
