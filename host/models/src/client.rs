@@ -24,6 +24,7 @@ const REPLY_MIB: usize = 64;
 pub struct Model {
     target: Target,
     http: Client,
+    timeout: Duration,
 }
 
 impl Model {
@@ -38,8 +39,7 @@ impl Model {
             .user_agent(concat!("reeve/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(timeout / 3)
-            .timeout(timeout);
+            .read_timeout(timeout / 3);
         if endpoint.scheme() == "http" {
             // A local model must work on a machine that has no root certificates.
             http = http.tls_certs_only([]);
@@ -51,7 +51,7 @@ impl Model {
             setting: "url",
             problem: format!("cannot be used: {}", root_cause(error)),
         })?;
-        Ok(Self { target: Target { settings, endpoint }, http })
+        Ok(Self { target: Target { settings, endpoint }, http, timeout })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -72,10 +72,13 @@ impl Model {
         let body = self.body(&request, &history)?;
         let mut pauses = PAUSES.into_iter();
         let mut completion = loop {
-            let error = match self.attempt(headers.clone(), body.clone()).await {
-                Ok(completion) => break completion,
-                Err(error) => error.presentable(key.into_iter().chain(self.target.endpoint.query())),
-            };
+            let attempt = tokio::time::timeout(self.timeout, self.attempt(headers.clone(), body.clone()));
+            let error =
+                match attempt.await.unwrap_or_else(|_| Err(self.timed_out("had not finished", self.timeout)))
+                {
+                    Ok(completion) => break completion,
+                    Err(error) => error.presentable(key.into_iter().chain(self.target.endpoint.query())),
+                };
             let (Error::Unavailable { reason, retry_after }, Some(pause)) = (&error, pauses.next()) else {
                 return Err(error);
             };
@@ -155,13 +158,20 @@ impl Model {
 
     fn broken(&self, error: reqwest::Error) -> Error {
         let origin = self.target.origin();
-        Error::unavailable(if error.is_connect() {
-            format!("cannot connect to {origin}: {}", root_cause(error))
+        if error.is_connect() {
+            Error::unavailable(format!("cannot connect to {origin}: {}", root_cause(error)))
         } else if error.is_timeout() {
-            format!("{origin} timed out; if the model is only slow, raise `timeout`")
+            self.timed_out("was still silent", self.timeout / 3)
         } else {
-            format!("the connection to {origin} broke: {}", root_cause(error))
-        })
+            Error::unavailable(format!("the connection to {origin} broke: {}", root_cause(error)))
+        }
+    }
+
+    fn timed_out(&self, how: &str, after: Duration) -> Error {
+        let origin = self.target.origin();
+        Error::unavailable(format!(
+            "{origin} {how} after {after:.0?}; if the model is only slow, raise `timeout_seconds`"
+        ))
     }
 }
 

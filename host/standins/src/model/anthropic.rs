@@ -125,6 +125,9 @@ fn assistant(content: &[Value], memory: &Memory, request: &mut Request) -> Resul
                     "thinking.cache_control: Extra inputs are not permitted",
                 )?;
             }
+            "redacted_thinking" => {
+                require(block["data"].is_string(), "redacted_thinking.data: Field required")?
+            }
             "tool_use" => {
                 let (id, name) = (text(&block["id"]), text(&block["name"]));
                 require(

@@ -66,8 +66,9 @@ impl Memory {
                 (id, call.name.clone(), call.arguments.clone())
             })
             .collect();
-        let key = calls.first().map_or(&reply.text, |(id, ..)| id);
-        self.reasoning_by_turn.entry(key.clone()).or_default().insert(reasoning.clone());
+        // An id that the script chose may be replaced by the client, so it identifies no turn.
+        let key = if calls.is_empty() { reply.text.clone() } else { format!("call_{serial}_0") };
+        self.reasoning_by_turn.entry(key).or_default().insert(reasoning.clone());
         self.reasoning.insert(reasoning.clone());
         let written =
             reasoning.len() + reply.text.len() + calls.iter().map(|call| call.2.len()).sum::<usize>();

@@ -152,8 +152,8 @@ fn admit(
         return Err(Refusal(404, format!("Invalid URL (POST {path})")));
     }
     let key = match format {
-        Format::OpenAi => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default(),
-        Format::Anthropic => header(headers, "x-api-key"),
+        Format::Anthropic if headers.contains_key("x-api-key") => header(headers, "x-api-key"),
+        _ => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default(),
     };
     if key != KEY {
         return Err(Refusal(401, format!("Incorrect API key provided: {key}")));
