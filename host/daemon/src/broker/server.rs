@@ -155,10 +155,9 @@ impl Handler {
             reply.headers.get(header::LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
         match location.and_then(|location| asked.join(location).ok()) {
             Some(next) if next.origin() == asked.origin() => {
-                let rest = &next[Position::BeforePath..];
-                reply.headers.extend(
-                    HeaderValue::try_from(format!("{base}{rest}")).map(|value| (header::LOCATION, value)),
-                );
+                let rebased = HeaderValue::try_from(format!("{base}{}", &next[Position::BeforePath..]))
+                    .map_err(|_| BrokerError::failed("the server redirected to a malformed URL"))?;
+                reply.headers.insert(header::LOCATION, rebased);
             }
             // The daemon's own program is not confined, and would go there unjudged.
             _ if reply.status.is_redirection()

@@ -187,5 +187,6 @@ fn commands_use_the_broker_under_an_ordinary_user_too() {
         .gid(NOBODY)
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("each_redirect"), "{report}");
 }

@@ -2,7 +2,7 @@
 
 use crate::world::{ECHOES, Rules, SECRET, Upstream, assert_masked, broker, get, gzip, has_credential};
 use axum::{Router, routing::any};
-use reeve_daemon::broker::BrokerError;
+use reeve_daemon::broker::{Ask, BrokerError, Gate, Permit};
 use reeve_protocol::{Blob, HttpRequest};
 
 #[tokio::test]
@@ -18,6 +18,22 @@ async fn a_credential_is_used_and_never_seen() {
             response.headers.iter().filter(|(name, _)| name.starts_with("x-") || name == "set-cookie");
         assert!(extra.eq([&("x-echo".to_owned(), "*".repeat(SECRET.len()))]));
     }
+}
+
+#[tokio::test]
+async fn a_password_that_was_stored_encoded_is_masked_when_echoed_decoded() {
+    struct Basic;
+    #[async_trait::async_trait]
+    impl Gate for Basic {
+        async fn judge(&self, _: Ask<'_>) -> Result<Permit, String> {
+            let stored = data_encoding::BASE64.encode(b"lead:dummy-password");
+            let header = Some(("Authorization".into(), format!("Basic {stored}").into()));
+            Ok(Permit { header, private_addresses: true, scrub: vec![stored.into()] })
+        }
+    }
+    let upstream = Upstream::with(Router::new().route("/", any(async || "bad: dummy-password"))).await;
+    let response = broker().fetch(&Basic, get(upstream.url("/"), Some("tracker"))).await.unwrap();
+    assert_eq!(response.body.0, b"bad: **************");
 }
 
 #[tokio::test]

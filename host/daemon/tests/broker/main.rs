@@ -7,4 +7,6 @@ mod fetching;
 mod relays;
 mod scrubbing;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod tls;
 mod world;
