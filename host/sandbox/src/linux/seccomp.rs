@@ -106,6 +106,8 @@ impl Filter {
         // Succeeds and does nothing: archivers that run as root insist on it.
         self.always(CHANGE_OWNER, fail(0));
         self.always(MEDIATED, MEDIATE);
+        // Once the mediator has gone, a listener of the command's own could answer in its place.
+        self.when(SYS_seccomp, &[(1, BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)], fail(EPERM), ALLOW);
         for call in AIMED {
             self.when(*call, &[(0, BPF_JEQ, 0)], ALLOW, MEDIATE);
         }

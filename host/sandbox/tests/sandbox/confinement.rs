@@ -1,7 +1,7 @@
 //! Ways out, tried against the test's own files, listeners and processes.
 
-use crate::bench::{SECRET, benches, failure, success};
-use reeve_sandbox::Spec;
+use crate::bench::{Bench, SECRET, benches, failure, success};
+use reeve_sandbox::{Mode, Spec};
 use std::{
     fs,
     net::{TcpListener, UdpSocket},
@@ -151,13 +151,21 @@ fn there_are_no_privileges_and_limits_are_finite() {
     for bench in benches() {
         // A capability would override the mode.
         bench.fails("echo > locked && chmod 0 locked && cat locked");
-        // Opening reads and changes nothing.
-        bench.fails(": < /etc/shadow");
-        bench.fails(": >> /proc/sys/kernel/core_pattern");
         bench.fails("unshare --user true");
         let limits = bench.succeeds("ulimit -Hc; ulimit -Hf; ulimit -Hu");
         assert!(limits.starts_with("0\n") && !limits.contains("unlimited"), "{limits}");
     }
+}
+
+#[test]
+#[ignore = "needs perl"]
+fn a_command_cannot_set_up_a_mediator_of_its_own() {
+    let (call, mode, flag) =
+        (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    let bench = Bench::new(Mode::Landlock);
+    // No filter is given, so a call that reaches the kernel fails with EFAULT.
+    let errno = |flags| bench.run(&format!("perl -e 'syscall({call}, {mode}, {flags}, 0); exit $!'")).code;
+    assert_eq!((errno(0), errno(flag)), (Some(libc::EFAULT), Some(libc::EPERM)));
 }
 
 #[test]

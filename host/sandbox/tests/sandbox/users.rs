@@ -32,7 +32,8 @@ fn all_of_it_holds_for_an_ordinary_user() {
         .gid(NOBODY)
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("confinement::"), "{report}");
 }
 
 #[test]
@@ -42,6 +43,8 @@ fn namespaces_are_used_where_they_are_allowed() {
     assert_eq!(Sandbox::prove(scratch.path()).unwrap().mode(), Mode::Namespaces);
     let bench = Bench::new(Mode::Namespaces);
     assert_eq!(bench.succeeds("echo /proc/[0-9]*"), "/proc/2\n");
+    let mounts = bench.succeeds("cat /proc/self/mounts");
+    assert!(mounts.contains(" /proc proc ro,"), "{mounts}");
     let status = bench.succeeds("cat /proc/self/status");
     for line in ["CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"] {
         assert!(status.contains(line), "{status}");
