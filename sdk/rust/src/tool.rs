@@ -56,8 +56,12 @@ macro_rules! export_tool {
     ($plugin:ty) => {
         const _: () = {
             type ReeveExport = $crate::tool::Export<$plugin>;
-            $crate::bindings::export_setup!(ReeveExport with_types_in $crate::bindings);
-    $crate::tool::bindings::export_calling!(ReeveExport with_types_in $crate::tool::bindings);
+            $crate::bindings::export_setup!(
+                ReeveExport with_types_in $crate::bindings
+            );
+            $crate::tool::bindings::export_calling!(
+                ReeveExport with_types_in $crate::tool::bindings
+            );
         };
     };
 }
