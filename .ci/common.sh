@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. It leaves them at the top of the checkout.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci
+mkdir -p "$cache"
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$cache/target}")
+export CARGO_TARGET_DIR
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Cargo judges by modification times, so it would take another checkout's later build for this one's.
+if [[ $(cat "$CARGO_TARGET_DIR/checkout" 2> /dev/null) != "$PWD" ]]; then
+    git ls-files -z | xargs -0 touch --no-create
+    mkdir -p "$CARGO_TARGET_DIR"
+    echo "$PWD" > "$CARGO_TARGET_DIR/checkout"
+fi
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+wanted=()
+
+# want PACKAGE CHECK...: notes a Debian package, unless the check shows that it is not needed.
+want() {
+    "${@:2}" > /dev/null 2>&1 || wanted+=("$1")
+}
+
+install_wanted() {
+    ((${#wanted[@]})) || return 0
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${wanted[@]}"
+    wanted=()
+}
+
+# from_conda_forge PREFIX ARGUMENT...
+from_conda_forge() {
+    command -v micromamba > /dev/null || fail "micromamba is needed to install into $1: ${*:2}"
+    micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
