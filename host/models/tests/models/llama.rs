@@ -1,15 +1,16 @@
 //! A real model behind llama.cpp. `docs/models.md` says how to run this.
 
 use crate::rig::{result, user};
-use reeve_core::transcript::{Message, ToolSpec};
+use reeve_core::transcript::{Call, Message, ToolSpec, Turn};
 use reeve_models::{Api, Model, Request, Settings};
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::{io::Write, time::Duration};
 
 #[tokio::test]
 async fn both_formats_make_a_real_tool_call() {
     let Ok(url) = std::env::var("REEVE_LLAMA_URL") else {
-        return eprintln!("skipped: REEVE_LLAMA_URL is not set");
+        // Unlike `eprintln!`, this is not hidden by the test harness.
+        return writeln!(std::io::stderr(), "skipped: REEVE_LLAMA_URL is not set").unwrap();
     };
     let parameters =
         json!({ "type": "object", "properties": { "city": { "type": "string" } }, "required": ["city"] });
@@ -26,14 +27,15 @@ async fn both_formats_make_a_real_tool_call() {
                 extra: [("temperature".into(), json!(0))].into_iter().collect(),
                 ..Settings::new(api, &url, "local")
             };
-            let request = Request { instructions: "Reply only with a <tool_call>.", messages, tools: &tools };
+            let request = Request { instructions: "Use your tools.", messages, tools: &tools };
             let model = Model::new(settings).unwrap();
             let completion =
                 model.complete(None, request, |reason| eprintln!("retry: {reason}")).await.unwrap();
             eprintln!("{api}: {completion:?}");
             completion
         };
-        let mut messages = vec![user("Call get_weather for Paris.")];
+        let mut messages = example();
+        messages.push(user("What is the weather in Paris?"));
         let first = ask(&messages, 48).await;
         let call = first.turn.calls.first().expect("a tool call").clone();
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
@@ -45,4 +47,16 @@ async fn both_formats_make_a_real_tool_call() {
         let second = ask(&messages, 2).await.usage;
         assert!(second.fresh + second.cache_read > first.usage.fresh + first.usage.cache_read);
     }
+}
+
+/// An earlier call to follow keeps a very small model from answering in prose.
+fn example() -> Vec<Message> {
+    let call =
+        Call { id: "earlier".into(), name: "get_weather".into(), arguments: r#"{"city":"Oslo"}"#.into() };
+    vec![
+        user("What is the weather in Oslo?"),
+        Message::Model(Turn { calls: vec![call], ..Turn::default() }),
+        result("earlier", "Snow."),
+        Message::Model(Turn { text: "It is snowing in Oslo.".into(), ..Turn::default() }),
+    ]
 }
