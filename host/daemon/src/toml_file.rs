@@ -143,6 +143,7 @@ static WRONG_TYPE: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?s)invalid (?:type|value): ([a-z ]*[a-z])(?: "(?:[^"\\]|\\.)*"| `[^`]*`)?(?: as \w+)?, expected (.*)"#,
     )
 });
+static BAD_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#": "(?:[^"\\]|\\.)*"$"#));
 static WINDOWS_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*\\"#));
 
 /// Rewords serde's messages, which speak of Rust's types and repeat the value that they did not like.
@@ -173,7 +174,7 @@ fn explain(message: &str, key: &str) -> String {
         let advice = likely.map_or(expected.into(), |likely| format!("did you mean `{likely}`?"));
         format!("unknown {}{shown}; {advice}", if is_key { "key" } else { "value" })
     });
-    reworded.into_owned()
+    BAD_URL.replace(&reworded, "; give a whole http or https URL").into_owned()
 }
 
 fn syntax_hint(line: &str) -> &'static str {

@@ -151,18 +151,21 @@ pub struct Content {
 
 impl Content {
     pub fn of(bytes: &[u8]) -> Self {
-        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]).into_owned();
+        let is_between_characters = |at: &usize| bytes.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
+        let end = (SHOWN_BYTES - 3..=SHOWN_BYTES).rfind(is_between_characters).unwrap_or(SHOWN_BYTES);
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(end)]).into_owned();
         Self { size: bytes.len() as u64, sha256: Digest::of(bytes), start }
     }
 
     fn quote(&self) -> String {
-        let rest = match self.size.saturating_sub(SHOWN_BYTES as u64) {
-            0 => String::new(),
-            rest => {
-                format!("\n  {rest} more bytes are NOT SHOWN. The SHA-256 of the whole is {}.", self.sha256)
-            }
-        };
-        quote(&self.start) + &rest
+        let Self { size, sha256, start } = self;
+        match *size > SHOWN_BYTES as u64 {
+            true => format!(
+                "{}\n  The rest is NOT SHOWN. The whole has {size} bytes, and the SHA-256 {sha256}.",
+                quote(start)
+            ),
+            false => quote(start),
+        }
     }
 }
 

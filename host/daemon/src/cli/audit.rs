@@ -94,7 +94,7 @@ struct Filter {
     #[arg(long)]
     credential: Option<String>,
     /// A kind of record, such as used or denied
-    #[arg(long)]
+    #[arg(long, value_parser = kind)]
     event: Option<String>,
     /// From a time (2026-03-01T09:00Z), a day in UTC, or a while ago (2h, 7d)
     #[arg(long, value_parser = time)]
@@ -102,6 +102,16 @@ struct Filter {
     /// Before a time, written as for --since
     #[arg(long, value_parser = time)]
     until: Option<Timestamp>,
+}
+
+/// A misspelt kind would find nothing, which looks like good news.
+fn kind(text: &str) -> Result<String, String> {
+    let error = serde_json::from_value::<Event>(serde_json::json!({ "event": text })).err();
+    match error.map(|error| error.to_string()).as_ref().and_then(|error| error.rsplit_once("expected one of"))
+    {
+        Some((_, kinds)) => Err(format!("write one of{kinds}")),
+        None => Ok(text.into()),
+    }
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {

@@ -195,7 +195,7 @@ impl Device {
                 (name.clone(), true)
             }
         };
-        let subject = Subject { request: Some(request.into()), approval: Some(id.into()), ..task.subject() };
+        let subject = ticket.subject.clone();
         state.record(&subject, Event::Decided { by, yes, decision })?;
         self.settled.notify_waiters();
         Ok(if yes { ApprovalState::Approved } else { ApprovalState::Declined })

@@ -27,7 +27,7 @@ use anyhow::{Context, Result, bail};
 use reeve_protocol::{Answer, Call, Checkpoint, Description, Event, Reply, SecretKey, Subject};
 use reeve_sandbox::Sandbox;
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, VecDeque},
     fs::File,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
@@ -59,6 +59,8 @@ pub struct Device {
 struct State {
     log: Log,
     memory: Memory,
+    /// What took effect while the log could not be written.
+    owed: VecDeque<(Subject, Event)>,
     policy: Arc<Policy>,
     /// The policy file as it was last seen.
     policy_seen: Result<String, FileError>,
@@ -71,15 +73,28 @@ struct State {
 
 impl State {
     fn record(&mut self, subject: &Subject, event: Event) -> Result<()> {
+        self.record_owed()?;
         let seq = self.log.append(subject, &event)?;
         self.memory.apply(Some(seq), subject, &event)
     }
 
     /// For what takes authority away: a broken log must not keep it in place.
     fn impose(&mut self, subject: &Subject, event: Event) -> Result<()> {
-        let seq = self.log.append(subject, &event);
-        self.memory.apply(seq.as_ref().ok().copied(), subject, &event)?;
-        seq.map(drop)
+        self.memory.apply(None, subject, &event)?;
+        let entry = (subject.clone(), event);
+        if !self.owed.contains(&entry) {
+            self.owed.push_back(entry);
+        }
+        self.record_owed()
+    }
+
+    fn record_owed(&mut self) -> Result<()> {
+        while let Some((subject, event)) = self.owed.front().cloned() {
+            let seq = self.log.append(&subject, &event)?;
+            self.owed.pop_front();
+            self.memory.apply(Some(seq), &subject, &event)?;
+        }
+        Ok(())
     }
 }
 
@@ -104,8 +119,8 @@ impl Device {
         let sandbox = tokio::task::spawn_blocking(move || Sandbox::prove(&scratch)).await?;
         let sandbox = sandbox.map_err(|unavailable| unavailable.to_string());
 
-        let (syncer, jobs, turns) = (log.syncer(), BTreeMap::new(), HashMap::new());
-        let mut state = State { log, memory, policy, policy_seen, policy_fault: None, jobs, turns };
+        let (syncer, (owed, jobs, turns)) = (log.syncer(), Default::default());
+        let mut state = State { log, memory, owed, policy, policy_seen, policy_fault: None, jobs, turns };
         let mode = sandbox.as_ref().map_or("none".into(), |sandbox| sandbox.mode().to_string());
         state.record(&Subject::default(), Event::Started { key: key.public(), sandbox: mode })?;
         if end.torn > 0 {

@@ -11,7 +11,7 @@ use crate::{
 use anyhow::{Result, ensure};
 use reeve_protocol::{Digest, Event, Subject};
 use serde::{Deserialize, Serialize};
-use std::{fs, sync::Weak, time::Duration};
+use std::{fs, path::Path, sync::Weak, time::Duration};
 use tokio::time::{Instant, sleep};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -68,24 +68,30 @@ impl Device {
         let orders =
             fs::read_dir(self.folder.join("orders")).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         self.refresh();
+        let mut result = Ok(());
         for path in orders?
             .iter()
             .map(fs::DirEntry::path)
             .filter(|path| path.extension().is_some_and(|end| end == "json"))
         {
-            match folder::load(&path)? {
-                Some(Order::Revoke(id)) => {
-                    let known = self.state().memory.find(&id).is_ok();
-                    if known {
-                        self.revoke(&id, "the device's owner").await?;
-                    }
-                }
-                Some(Order::Heed) | None => self.end_jobs(|job| job.cancel.is_cancelled()).await,
-            }
-            self.syncer.sync().await?;
-            fs::remove_file(path)?;
+            // One that fails stays for the next try, and must not hold up the others.
+            result = result.and(self.carry_out(&path).await);
         }
-        self.syncer.sync().await
+        result.and(self.syncer.sync().await)
+    }
+
+    async fn carry_out(&self, order: &Path) -> Result<()> {
+        match folder::load(order)? {
+            Some(Order::Revoke(id)) => {
+                let known = self.state().memory.find(&id).is_ok();
+                if known {
+                    self.revoke(&id, "the device's owner").await?;
+                }
+            }
+            Some(Order::Heed) | None => self.end_jobs(|job| job.cancel.is_cancelled()).await,
+        }
+        self.syncer.sync().await?;
+        Ok(fs::remove_file(order)?)
     }
 
     /// Runs before each call too, so that no call is judged by an older word than the owner's latest.
@@ -100,7 +106,7 @@ impl Device {
             note(state.record(&Subject::default(), Event::Resumed));
         }
         // Nothing runs while the log is broken, and the next call tries again.
-        let _ = self.reload(&mut state);
+        let _ = state.record_owed().and_then(|()| self.reload(&mut state));
     }
 
     fn reload(&self, state: &mut State) -> Result<()> {

@@ -38,6 +38,8 @@ pub(super) struct Task {
 pub(super) struct Ticket {
     pub id: String,
     pub asked: Asked,
+    /// For the record of its answer.
+    pub subject: Subject,
     state: ApprovalState,
     pub decision: Option<Decision>,
 }
@@ -105,6 +107,12 @@ impl Task {
                 }
             }
             Event::Used { sha256, links } => {
+                // The policy may have stopped asking.
+                if let Some(ticket) =
+                    self.approvals.get_mut(&request).filter(|ticket| ticket.decision.is_none())
+                {
+                    ticket.withdraw();
+                }
                 self.begun.insert(request, *sha256);
                 self.changed |= matches!(subject.action, Some(Right::Write | Right::Run));
                 for id in links {
@@ -114,7 +122,9 @@ impl Task {
             Event::Sent => self.sent += 1,
             Event::Asked(asked) => {
                 let (id, state) = (text(&subject.approval), ApprovalState::Pending);
-                self.approvals.insert(request, Ticket { id, asked: asked.clone(), state, decision: None });
+                let subject = Subject { target: None, taint: None, ..subject.clone() };
+                self.approvals
+                    .insert(request, Ticket { id, asked: asked.clone(), subject, state, decision: None });
             }
             Event::Decided { yes, decision, .. } => {
                 if let Some(ticket) = self.approvals.get_mut(&request) {

@@ -192,11 +192,17 @@ impl fmt::Display for WorstCase<'_> {
                 )?;
             }
         }
+        if self.exposures.iter().any(|exposure| exposure.action == Right::Publish) {
+            writeln!(
+                f,
+                "- Publish `protected` paths such as CI files too, where no exception above names them."
+            )?;
+        }
         writeln!(
             f,
             "- See the rules, and the names of workspaces and credentials; see and end any task or approval."
         )?;
-        writeln!(f, "- Make the audit log grow.\n")?;
+        writeln!(f, "- Fill the disk with audit records, clones and results.\n")?;
         writeln!(
             f,
             "It sees all that tasks read. Budgets bound one task, and it can open one task after another."
