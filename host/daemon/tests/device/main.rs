@@ -1,1 +1,16 @@
-//! The daemon, as a host and as its owner meet it.
+//! The `reeve-daemon` program, driven over its link by a host that sends whatever it likes.
+
+mod approvals;
+mod audit;
+mod bad_input;
+mod grants;
+mod host;
+mod policies;
+mod publish;
+mod reload;
+mod requests;
+mod rig;
+mod rules;
+mod server;
+mod taint;
+mod worst_case;

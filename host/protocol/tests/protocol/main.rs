@@ -1,1 +1,6 @@
-//! Grants and messages, as a holder or a forger would use them.
+//! Seeded properties of grants, and the parsers under generated input.
+
+mod chains;
+mod parsers;
+mod samples;
+mod terms;
