@@ -132,6 +132,8 @@ impl Device {
 
     fn authorize(&self, state: &mut State, job: &Job, resolved: Resolved) -> Result<Admitted, Stop> {
         let mut subject = job.subject.clone();
+        // Its message still leaves, so an empty commit must not slip between rules that have `paths`.
+        let nothing = ["no file".to_owned()];
         let target = match (&resolved, &job.request.action) {
             (Resolved::File(_, path), action) => {
                 subject.target = Some(path.as_str().into());
@@ -146,7 +148,8 @@ impl Device {
             }
             (Resolved::Commits(_, staged), _) => {
                 subject.target = Some(format!("{} to {}", staged.commit, staged.branch));
-                Target::Publish { branch: &staged.branch, paths: &staged.paths }
+                let paths = if staged.paths.is_empty() { &nothing[..] } else { &staged.paths };
+                Target::Publish { branch: &staged.branch, paths }
             }
             (Resolved::Command(_), _) => Target::Run,
             (Resolved::Url(_), _) => return Err(anyhow!("the action has no URL").into()),

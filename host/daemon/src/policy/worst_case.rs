@@ -5,6 +5,7 @@ use super::{
     Asker, Effect, Policy, Rule, Source,
     offer::{ROLES, join},
 };
+use indexmap::IndexMap;
 use reeve_protocol::{Right, Role, visible};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
@@ -171,9 +172,13 @@ impl fmt::Display for WorstCase<'_> {
             f,
             "It cannot countersign, or change this policy. With no approval from anybody, it could:\n"
         )?;
+        let mut entries: IndexMap<&str, Vec<String>> = IndexMap::new();
         for exposure in &self.exposures {
             let outsider = if exposure.claim.mandate.role == Role::Outsider { ", for outsiders" } else { "" };
-            writeln!(f, "- {}. [{}{outsider}]", visible(&exposure.text), visible(&exposure.rule))?;
+            entries.entry(&exposure.text).or_default().push(format!("{}{outsider}", exposure.rule));
+        }
+        for (text, rules) in entries {
+            writeln!(f, "- {}. [{}]", visible(text), visible(&rules.join("; ")))?;
         }
         if self.exposures.iter().any(|exposure| exposure.action == Right::Run) {
             let paths = settings.sandbox.read_only.iter().map(|path| path.display().to_string());

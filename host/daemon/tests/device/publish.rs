@@ -124,6 +124,19 @@ async fn an_approved_push_does_not_go_to_another_remote() {
 }
 
 #[tokio::test]
+async fn a_commit_that_changes_no_file_does_not_slip_past_rules_on_paths() {
+    let (rig, server) = forge("").await;
+    rig.set_rules(&(remote(&server, "") + &rule("confirm", "publish", "paths = ['**']")));
+    let task = rig.open("tsk_1").await;
+    let commit = task.sh("git commit -q --allow-empty -F secrets/a.txt; git rev-parse HEAD").await;
+    asked(task.act(Action::Publish).await);
+    assert_eq!(server.take(), []);
+    rig.set_rules(&(remote(&server, "") + &rule("deny", "publish", "paths = ['docs']")));
+    done(task.act(Action::Publish).await);
+    assert_eq!(pushed(&rig), commit);
+}
+
+#[tokio::test]
 async fn a_push_never_overwrites() {
     let (rig, _server) = forge("").await;
     let task = rig.open("tsk_1").await;
