@@ -180,6 +180,8 @@ fn explain(message: &str, key: &str) -> String {
 fn syntax_hint(line: &str) -> &'static str {
     if line.contains(['“', '”', '‘', '’']) {
         "; replace the curly quotes with straight ones (\")"
+    } else if line.trim_start().starts_with("```") {
+        "; remove the lines of backticks that were copied with it"
     } else if WINDOWS_PATH.is_match(line) {
         "; a backslash starts an escape inside double quotes, so put a Windows path or a pattern in single quotes"
     } else if line.contains(['\u{a0}', '\u{3000}', '\u{200b}']) {

@@ -105,6 +105,7 @@ impl Policy {
     }
 
     fn check_workspace(&self, workspace: &Workspace) -> Result<(), Fault> {
+        one_each("protected", &workspace.protected.written)?;
         for cache in &workspace.caches {
             crate::workspace::check_cache(cache).map_err(|error| ("caches", error.to_string()))?;
         }
@@ -162,6 +163,14 @@ impl Policy {
         if let Some(name) = &rule.credential {
             known("credential", name, settings.credentials.keys())
                 .map_err(|message| ("credential", message))?;
+        }
+        let lists = [
+            ("people", rule.people.as_ref()),
+            ("paths", rule.paths.as_ref().map(|paths| &paths.0.written)),
+            ("branches", rule.branches.as_ref().map(|branches| &branches.written)),
+        ];
+        for (key, list) in lists {
+            one_each(key, list.map_or(&[], Vec::as_slice))?;
         }
         let only = |right| rule.actions.iter().all(|action| *action == right);
         let of_http = [
@@ -262,6 +271,9 @@ impl Policy {
         let missing = settings.workspaces.iter().filter(|(_, workspace)| !workspace.path.is_dir());
         let mut warnings: Vec<_> =
             missing.map(|(name, _)| format!("the workspace {name} has no folder at its `path`")).collect();
+        if settings.rules.is_empty() {
+            warnings.push("the policy has no rules, so everything is denied".into());
+        }
         let runs = |other: &Rule| other.effect == Effect::Allow && other.actions.contains(&Right::Run);
         for rule in &settings.rules {
             let on_files = rule.actions.contains(&Right::Read)
@@ -282,6 +294,12 @@ impl Policy {
         }
         warnings
     }
+}
+
+/// Such an entry would match nothing, which in a `deny` is a hole.
+fn one_each(key: &'static str, list: &[String]) -> Result<(), Fault> {
+    let sound = list.iter().all(|entry| entry.trim() == entry && !entry.contains(", "));
+    require(sound, key, "give each entry its own quotes, with no space at either end")
 }
 
 fn plain(name: &str) -> Result<(), Fault> {

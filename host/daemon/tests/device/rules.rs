@@ -18,7 +18,7 @@ fn assert_effects(policy: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn nothing_is_allowed_by_default_and_the_strongest_match_wins_in_any_order() {
-    let mut rules = vec![
+    let mut rules = [
         rule("allow", "write", "paths = ['a']"),
         rule("confirm", "write", "paths = ['a/b']"),
         rule("countersign", "write", "paths = ['a/b/c']"),
@@ -100,6 +100,10 @@ fn a_rule_that_would_not_do_what_it_seems_to_is_refused_with_its_line() {
         ),
         (rule("deny", "run", "paths = ['secrets']"), "it cannot limit `run`"),
         (rule("deny", "read", "paths = ['!src']"), "has no `!`"),
+        (rule("deny", "read", "paths = ['.env, *.pem']"), "its own quotes"),
+        (rule("deny", "read", "people = ['lead\u{a0}']"), "no space at either end"),
+        ("protected = ['ci ']".into(), "no space at either end"),
+        ("```toml".into(), "backticks"),
         (rule("deny", "http", "methods = ['DELEET']"), "did you mean `DELETE`?"),
         (rule("deny", "http", "paths = ['admin']"), "starts with `/`"),
         (rule("allow", "http", ""), "with a `credential` or `origins`"),
