@@ -1,1 +1,80 @@
 //! An ordered key-value store with conditional commits.
+//!
+//! A backend implements [`Store`] alone. Transactions, queues and leases are written once, above it.
+
+mod lease;
+mod queue;
+mod sled_store;
+mod txn;
+
+pub use lease::Lease;
+pub use queue::Entry;
+pub use sled_store::SledStore;
+pub use txn::{Db, Txn, Waker};
+
+use async_trait::async_trait;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A checked key had changed. Nothing was written.
+    #[error("another commit came first")]
+    Conflict,
+    #[error("another host holds the lease on {0}")]
+    Held(String),
+    #[error("the record {key} is damaged: {cause}")]
+    Damaged { key: String, cause: String },
+    #[error("the store has format {found}, and this version of Reeve reads format {FORMAT}: upgrade Reeve")]
+    Format { found: String },
+    /// A commit that fails this way may have been written.
+    #[error("the store failed: {0}")]
+    Backend(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The version of the key layout and of every record in it.
+pub const FORMAT: u32 = 1;
+
+/// A key with its value, or with `None` for no value.
+pub type Slot = (String, Option<Vec<u8>>);
+
+/// All of `writes` happen if all of `checks` hold, else none.
+#[derive(Clone, Debug, Default)]
+pub struct Commit {
+    pub checks: Vec<Slot>,
+    pub writes: Vec<Slot>,
+}
+
+/// The keys from `from` up to, and without, `until`.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub from: String,
+    pub until: String,
+    pub limit: usize,
+    pub reverse: bool,
+}
+
+impl Range {
+    /// The keys below `folder`, that is, those that start with it and a slash.
+    pub fn below(folder: &str, limit: usize) -> Self {
+        // '0' is the character after '/'.
+        Self { from: format!("{folder}/"), until: format!("{folder}0"), limit, reverse: false }
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { reverse: true, ..self }
+    }
+}
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
+
+    async fn scan(&self, range: Range) -> Result<Vec<(String, Vec<u8>)>>;
+
+    /// Returns once this commit and every earlier one is durable.
+    async fn commit(&self, commit: Commit) -> Result<()>;
+
+    /// No other process can have the store open, so any other holder of a lease is dead.
+    fn is_exclusive(&self) -> bool;
+}

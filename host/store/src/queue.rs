@@ -1,0 +1,66 @@
+//! Named, ordered queues: the inboxes and the outbox. A queue's name has no slash.
+
+use crate::{Db, Range, Result, Txn};
+use serde::{Serialize, de::DeserializeOwned};
+
+const QUEUES: &str = "queue";
+
+#[derive(Clone, Debug)]
+pub struct Entry<T> {
+    pub key: String,
+    pub value: T,
+}
+
+fn entry_key(queue: &str, order: u64) -> String {
+    format!("{QUEUES}/{queue}/{order:020}")
+}
+
+impl Db {
+    /// The oldest entries, which stay in the queue.
+    pub async fn peek<T: DeserializeOwned>(&self, queue: &str, limit: usize) -> Result<Vec<Entry<T>>> {
+        let pairs = self.scan(Range::below(&format!("{QUEUES}/{queue}"), limit)).await?;
+        Ok(pairs.into_iter().map(|(key, value)| Entry { key, value }).collect())
+    }
+
+    /// Whether what [`Txn::insert`] added is still there.
+    pub async fn is_queued(&self, queue: &str, order: u64) -> Result<bool> {
+        Ok(self.store.get(&entry_key(queue, order)).await?.is_some())
+    }
+
+    /// The names of the queues that are not empty, at one read each.
+    pub async fn busy_queues(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        let mut range = Range::below(QUEUES, 1);
+        while let Some((key, _)) = self.store.scan(range.clone()).await?.pop() {
+            let name = key.split('/').nth(1).unwrap_or_default();
+            range.from = Range::below(&format!("{QUEUES}/{name}"), 1).until;
+            names.push(name.into());
+        }
+        Ok(names)
+    }
+}
+
+impl Txn<'_> {
+    pub fn push(&mut self, queue: &str, value: &impl Serialize) {
+        self.insert(queue, self.next_order(), value);
+    }
+
+    /// Adds an entry at a place of the caller's choosing.
+    pub fn insert(&mut self, queue: &str, order: u64, value: &impl Serialize) {
+        self.put(&entry_key(queue, order), value);
+        self.wake(queue);
+    }
+
+    /// Removes what [`Txn::insert`] added, if it is still there.
+    pub fn withdraw(&mut self, queue: &str, order: u64) {
+        self.delete(&entry_key(queue, order));
+        self.wake(queue);
+    }
+
+    /// Removes a peeked entry. False if somebody else already has.
+    pub async fn consume<T>(&mut self, entry: &Entry<T>) -> Result<bool> {
+        let present = self.get_bytes(&entry.key).await?.is_some();
+        self.delete(&entry.key);
+        Ok(present)
+    }
+}
