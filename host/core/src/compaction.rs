@@ -1,0 +1,82 @@
+//! Shortens a worker's context with no model call. The transcript itself stays whole.
+
+use crate::{
+    text::{gist, head, tail},
+    transcript::Message,
+};
+use serde::{Deserialize, Serialize};
+
+/// What a model sees of a transcript: its first message, the digest, then all from `from` on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub from: u64,
+    /// What the task was told. It outlasts the steps, since it may change the request.
+    told: String,
+    steps: String,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { from: 1, told: String::new(), steps: String::new() }
+    }
+}
+
+pub fn size(message: &Message) -> usize {
+    match message {
+        Message::User { text } | Message::Tool { text, .. } => text.len(),
+        Message::Model(turn) => {
+            let replay = if turn.replay.is_null() { 0 } else { turn.replay.to_string().len() };
+            turn.text.len() + replay + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+        }
+    }
+}
+
+impl Window {
+    pub fn digest(&self) -> Option<Message> {
+        let Self { told, steps, from } = self;
+        (*from > 1).then(|| Message::User {
+            text: format!(
+                "Earlier steps were removed to save room. Your clone is as you left it.\n\n\
+                 What you were told meanwhile:{told}\n\nThe latest of those steps:{steps}"
+            ),
+        })
+    }
+
+    /// Folds the oldest of `shown` into the digest until about `keep_bytes` are left. A call and its
+    /// result go or stay together. False if nothing was left to fold.
+    pub fn fold(&mut self, shown: &mut Vec<Message>, keep_bytes: usize) -> bool {
+        let mut left: usize = shown.iter().map(size).sum();
+        let mut unanswered: Vec<&str> = Vec::new();
+        let mut cut = 0;
+        for message in shown.iter() {
+            let starts_exchange = unanswered.is_empty() && !matches!(message, Message::Tool { .. });
+            if cut > 0 && left <= keep_bytes && starts_exchange {
+                break;
+            }
+            match message {
+                Message::User { text } => self.told += &format!("\n- {}", head(text, 2000)),
+                Message::Model(turn) => {
+                    unanswered = turn.calls.iter().map(|call| call.id.as_str()).collect();
+                    if !turn.text.is_empty() {
+                        self.steps += &format!("\nYou: {}", gist(&turn.text, 400));
+                    }
+                    for call in &turn.calls {
+                        self.steps += &format!("\n{} {} {}", call.id, call.name, gist(&call.arguments, 200));
+                    }
+                }
+                Message::Tool { call, text, failed } => {
+                    unanswered.retain(|id| id != call);
+                    let verdict = if *failed { "failed" } else { "gave" };
+                    self.steps += &format!("\n{call} {verdict}: {}", gist(text, 200));
+                }
+            }
+            left -= size(message);
+            cut += 1;
+        }
+        self.told = tail(&self.told, keep_bytes.clamp(4000, 16_000)).into();
+        self.steps = tail(&self.steps, (keep_bytes / 2).clamp(2000, 16_000)).into();
+        self.from += cut as u64;
+        shown.drain(..cut);
+        cut > 0
+    }
+}

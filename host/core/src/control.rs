@@ -1,0 +1,77 @@
+//! Commands that need no model, and who may give them.
+
+use crate::task::{State, Task};
+use reeve_protocol::Role;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Status,
+    Stop,
+    Pause,
+    Resume,
+    Retry,
+    Approve,
+    Deny,
+    Promote,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub verb: Verb,
+    /// With none, the thread's tasks are meant.
+    pub target: Option<String>,
+}
+
+/// Who gives an order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub name: String,
+    pub role: Role,
+}
+
+/// Only a message that is nothing but the command counts, so "don't stop" stops nothing.
+pub fn parse(text: &str) -> Option<Order> {
+    let is_decoration = |character: char| "/`*.!?,:。！？，：".contains(character);
+    let words = text.split_whitespace().filter(|word| !word.starts_with('@'));
+    let mut words = words.map(|word| word.trim_matches(is_decoration)).filter(|word| !word.is_empty());
+    let verb = match words.next()?.to_lowercase().as_str() {
+        "status" | "状态" => Verb::Status,
+        "stop" | "停止" => Verb::Stop,
+        "pause" | "暂停" => Verb::Pause,
+        "resume" | "恢复" => Verb::Resume,
+        "retry" | "重试" => Verb::Retry,
+        "approve" | "批准" => Verb::Approve,
+        "deny" | "拒绝" => Verb::Deny,
+        "promote" => Verb::Promote,
+        _ => return None,
+    };
+    let target = words.next();
+    let fits = match verb {
+        Verb::Approve | Verb::Deny => target.is_some_and(|id| id.starts_with("apr_")),
+        Verb::Promote => target.is_some_and(|id| id.starts_with("trg_")),
+        _ => target.is_none_or(|id| id.starts_with("tsk_")),
+    };
+    (fits && words.next().is_none()).then(|| Order { verb, target: target.map(Into::into) })
+}
+
+/// Any member may halt a task. Setting one going takes a role as high as the one that it acts under.
+pub fn check(verb: Verb, actor: &Actor, task: &Task) -> Result<(), String> {
+    let (id, state) = (&task.id, task.state);
+    let least = match verb {
+        Verb::Resume | Verb::Retry => task.mandate.role.max(Role::Member),
+        _ => Role::Member,
+    };
+    if actor.role < least && actor.name != task.mandate.requester {
+        return Err(format!("Only its requester or any {least} may do that to {id}."));
+    }
+    match verb {
+        Verb::Stop | Verb::Pause if !state.is_open() => Err(format!("{id} has already ended: {state}.")),
+        Verb::Resume if !task.paused => Err(format!("{id} is not paused.")),
+        Verb::Retry if !matches!(state, State::Failed | State::Stopped) => {
+            Err(format!("{id} is {state}. Only a failed or stopped task can be retried."))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,81 @@
+//! What the Router's model can ask for.
+
+use crate::transcript::Call;
+use serde::{Deserialize, Serialize};
+
+/// No case names a command to run, a file, a URL or a right.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Delegate {
+        trigger: String,
+        title: String,
+        workspace: Option<String>,
+        note: Option<String>,
+        rule: Option<String>,
+        quote: Option<String>,
+    },
+    Reply {
+        trigger: String,
+        text: String,
+    },
+    Relay {
+        trigger: String,
+    },
+    Ignore {
+        trigger: String,
+        reason: String,
+    },
+    Attach {
+        trigger: String,
+        task: String,
+        note: Option<String>,
+    },
+    Stop {
+        trigger: String,
+        task: String,
+    },
+    Schedule {
+        trigger: String,
+        title: String,
+        workspace: Option<String>,
+        when: When,
+    },
+    Unschedule {
+        trigger: String,
+        schedule: String,
+    },
+    Recall {
+        id: String,
+        page: Option<usize>,
+    },
+}
+
+/// Either `in_minutes`, or `time` and `time_zone` with `date` (once) or `days` (weekly).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct When {
+    pub in_minutes: Option<u32>,
+    pub time: Option<String>,
+    pub time_zone: Option<String>,
+    pub date: Option<String>,
+    pub days: Option<Vec<String>>,
+}
+
+impl Command {
+    /// The error is for the model.
+    pub fn parse(call: &Call) -> Result<Self, String> {
+        let arguments: serde_json::Value = serde_json::from_str(&call.arguments)
+            .map_err(|error| format!("The arguments are not JSON: {error}."))?;
+        serde_json::from_value(serde_json::json!({ &call.name: arguments }))
+            .map_err(|error| format!("That is no valid call: {error}."))
+    }
+
+    /// The task that it names, which the caller loads.
+    pub fn task(&self) -> Option<&str> {
+        match self {
+            Self::Attach { task, .. } | Self::Stop { task, .. } => Some(task),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The Router talks and delegates. A [`Command`] is all that its model can say, and none executes anything.
+
+mod batch;
+mod cards;
+mod command;
+mod placement;
+
+pub use batch::{Batch, Decision, Item, Leftover, Rule};
+pub use cards::{Board, show_card, task_line};
+pub use command::{Command, When};
+pub use placement::{Offer, choose_device, choose_workspace};
+
+use crate::worker::Reported;
+use reeve_protocol::Taint;
+use serde::{Deserialize, Serialize};
+
+/// An entry in a lane's inbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub trigger: String,
+    pub ask: Ask,
+    /// Model calls that have left it unsettled.
+    pub tries: u32,
+    /// Model calls that looked something up first.
+    pub lookups: u32,
+    /// A reply in another script has been sent back once. A second one is taken to be meant.
+    pub script_queried: bool,
+    /// The one acknowledgement has been posted.
+    pub replied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "ask", rename_all = "snake_case")]
+pub enum Ask {
+    Request,
+    /// Nobody addressed it to Reeve. The team's rules decide.
+    Overheard {
+        observe: bool,
+    },
+    Report {
+        task: String,
+        state: Reported,
+        summary: String,
+        taint: Taint,
+    },
+}
+
+impl Card {
+    pub fn new(trigger: String, ask: Ask) -> Self {
+        Self { trigger, ask, tries: 0, lookups: 0, script_queried: false, replied: false }
+    }
+}
+
+/// A lane's stored context, beside its transcript. It is a cache: when it grows too long it is dropped
+/// whole, and its taint with it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    pub messages: u64,
+    pub bytes: usize,
+    pub taint: Taint,
+    pub board: Board,
+    /// Triggers whose cards were last shown just before a lookup, and need no repeating.
+    pub in_view: Vec<String>,
+    /// The latest triggers, with which the next context starts.
+    pub recent: Vec<String>,
+}

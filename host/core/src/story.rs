@@ -1,0 +1,104 @@
+//! What became of a trigger, and why.
+
+use crate::task::Brief;
+use reeve_protocol::Millis;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Story {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub at: Millis,
+    #[serde(flatten)]
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "fate", rename_all = "snake_case")]
+pub enum Fate {
+    Dropped {
+        by: String,
+        reason: String,
+    },
+    Accepted {
+        by: String,
+        reason: String,
+    },
+    Unaddressed {
+        reason: String,
+    },
+    Routed,
+    Forwarded {
+        task: String,
+    },
+    /// `reason` is none when the task ended without reading it.
+    Returned {
+        task: String,
+        reason: Option<String>,
+    },
+    Obeyed {
+        outcome: String,
+    },
+    Delegated {
+        task: String,
+    },
+    /// What the Router would have taken on, had its source been in `auto` mode.
+    Observed {
+        brief: Box<Brief>,
+    },
+    Scheduled {
+        schedule: String,
+    },
+    Replied {
+        message: String,
+    },
+    Ignored {
+        reason: String,
+    },
+    Undecided {
+        reason: String,
+    },
+}
+
+impl Story {
+    /// Whether some task was given the trigger, and has not given it back.
+    pub fn is_with_a_task(&self) -> bool {
+        let count = |wanted: fn(&Fate) -> bool| self.steps.iter().filter(|step| wanted(&step.fate)).count();
+        count(|fate| matches!(fate, Fate::Forwarded { .. }))
+            > count(|fate| matches!(fate, Fate::Returned { .. }))
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match &step.fate {
+            Fate::Delegated { task } | Fate::Forwarded { task } => Some(task.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dropped { by, reason } => write!(f, "dropped by {by}: {reason}"),
+            Self::Accepted { by, reason } => write!(f, "accepted by {by}: {reason}"),
+            Self::Unaddressed { reason } => write!(f, "left alone: {reason}"),
+            Self::Routed => write!(f, "queued for the Router"),
+            Self::Forwarded { task } => write!(f, "passed to {task}"),
+            Self::Returned { task, reason: Some(reason) } => write!(f, "handed back by {task}: {reason}"),
+            Self::Returned { task, reason: None } => write!(f, "returned unread by {task}"),
+            Self::Obeyed { outcome } => write!(f, "taken as a command: {outcome}"),
+            Self::Delegated { task } => write!(f, "became {task}"),
+            Self::Observed { brief } => {
+                write!(f, "would have been taken on as \"{}\"; `promote` starts it", brief.title)
+            }
+            Self::Scheduled { schedule } => write!(f, "became {schedule}"),
+            Self::Replied { message } => write!(f, "answered with {message}"),
+            Self::Ignored { reason } => write!(f, "ignored by the Router: {reason}"),
+            Self::Undecided { reason } => write!(f, "undecided: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a task has really done, from its device's answers and never from its model's word.
+
+use serde::{Deserialize, Serialize};
+
+const FAILURES_KEPT: usize = 32;
+const LONGEST_CHECK: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Deed {
+    Ran { command: String, passed: bool },
+    Wrote,
+    Published { branch: String },
+    OpenedPullRequest { thread: String, url: String },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    failed: Vec<String>,
+    /// A command that failed, and has passed since the last write.
+    pub verified_by: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl Evidence {
+    pub fn note(&mut self, deed: &Deed) {
+        match deed {
+            Deed::Ran { command, passed: true } if self.failed.contains(command) => {
+                self.verified_by = Some(command.clone());
+            }
+            Deed::Ran { command, passed: false } if command.len() <= LONGEST_CHECK => {
+                self.verified_by.take_if(|verified| verified == command);
+                self.failed.retain(|other| other != command);
+                self.failed.insert(0, command.clone());
+                self.failed.truncate(FAILURES_KEPT);
+            }
+            Deed::Wrote => self.verified_by = None,
+            Deed::Published { branch } => self.branch = Some(branch.clone()),
+            Deed::Ran { .. } | Deed::OpenedPullRequest { .. } => {}
+        }
+    }
+}

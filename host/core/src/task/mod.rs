@@ -1,0 +1,275 @@
+//! One request, from its start to its end. The host feeds a [`Task`] its mail and its worker's commands,
+//! and commits the task together with the [`Effect`]s.
+
+mod evidence;
+mod hearing;
+mod job;
+mod obeying;
+mod progress;
+
+pub use evidence::{Deed, Evidence};
+pub use job::{Job, JobKind, Mail, OpenJob, device_queue};
+pub use obeying::HOST_TOOLS;
+
+use crate::{
+    lane::Lane,
+    text::gist,
+    thread::Received,
+    transcript::{Message, Usage},
+    worker::{Reported, WorkerEvent},
+};
+use reeve_protocol::{Mandate, Millis, Role, Taint};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, fmt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Working,
+    Waiting,
+    Done,
+    Failed,
+    Stopped,
+    Dropped,
+}
+
+impl State {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Working | Self::Waiting)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "for", rename_all = "snake_case")]
+pub enum Wait {
+    Person,
+    Approval { id: String },
+    Device { name: String, until: Millis },
+    Review,
+    Resume,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Person => write!(f, "an answer"),
+            Self::Approval { id } => write!(f, "approval {id}"),
+            Self::Device { name, .. } => write!(f, "the device {name}"),
+            Self::Review => write!(f, "review"),
+            Self::Resume => write!(f, "`resume`"),
+        }
+    }
+}
+
+/// What the Router adds to a trigger when it delegates. None of it gives any right.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    /// For people only.
+    pub title: String,
+    pub workspace: Option<String>,
+    pub note: Option<String>,
+    /// That of the context in which the note was written.
+    pub note_taint: Taint,
+    /// For work that nobody asked for: the rule that covers it, and the words that show the intent.
+    pub grounds: Option<Grounds>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grounds {
+    pub rule: String,
+    pub quote: String,
+    /// Nobody hears of the task unless it has a verified fix.
+    pub silent: bool,
+}
+
+/// A trigger that is owed the task's next report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asker {
+    pub trigger: String,
+    pub thread: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub thread: String,
+    pub url: String,
+    /// Times that CI or a review has woken the task since a member last addressed it.
+    pub rounds: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub rounds: u32,
+    pub model_calls: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub brief: Brief,
+    /// The start of its trigger's text.
+    pub request: String,
+    /// The role of whoever wrote that. A person may have taken a stranger's request on.
+    pub requested_by: Role,
+    pub thread: String,
+    pub mandate: Mandate,
+    pub device: Option<String>,
+    pub taint: Taint,
+    pub state: State,
+    pub waiting: Option<Wait>,
+    pub paused: bool,
+    /// Its latest report.
+    pub summary: Option<String>,
+    pub created: Millis,
+    pub updated: Millis,
+    /// Its place among all tasks.
+    pub order: u64,
+    pub usage: Usage,
+    pub model_calls: u32,
+    /// The transcript's length.
+    pub messages: u64,
+    pub tools: Vec<String>,
+    pub jobs: BTreeMap<u64, OpenJob>,
+    pub evidence: Evidence,
+    pub pull_request: Option<PullRequest>,
+    pub askers: Vec<Asker>,
+    next_job: u64,
+    /// It has had its `start` event.
+    begun: bool,
+    /// Its device has opened it, and not yet been told to close it.
+    opened: bool,
+    /// It has reported `done` once.
+    answered: bool,
+    awaits_review: bool,
+    /// Events for the worker's next step. They wait there until something sets `woken`.
+    pending: Vec<WorkerEvent>,
+    woken: bool,
+    /// A person's follow-up is among them.
+    urgent: bool,
+    /// Triggers that no model call has included yet.
+    unread: Vec<String>,
+    /// Triggers that it has been passed, and may hand back.
+    heard: Vec<String>,
+    /// Model calls since a member last wrote to it.
+    unattended_calls: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Append {
+        index: u64,
+        message: Message,
+    },
+    Dispatch {
+        queue: String,
+        id: u64,
+        job: Job,
+    },
+    Withdraw {
+        queue: String,
+        id: u64,
+    },
+    /// For the Router to put into words.
+    Report {
+        trigger: String,
+        state: Reported,
+        summary: String,
+    },
+    /// In the host's own words.
+    Notify {
+        trigger: String,
+        text: String,
+    },
+    Return {
+        trigger: String,
+        reason: Option<String>,
+    },
+    /// For the other tasks on its threads.
+    Announce {
+        text: String,
+    },
+}
+
+impl Task {
+    pub fn new(
+        id: String,
+        received: &Received,
+        mandate: Mandate,
+        brief: Brief,
+        now: Millis,
+        order: u64,
+    ) -> Self {
+        let mut taint = received.taint();
+        if brief.note.is_some() {
+            taint.absorb(&brief.note_taint);
+        }
+        Self {
+            id,
+            brief,
+            request: gist(&received.trigger.event.text, 160),
+            requested_by: received.trigger.role,
+            thread: received.thread.clone(),
+            mandate,
+            device: None,
+            taint,
+            state: State::Queued,
+            waiting: None,
+            paused: false,
+            summary: None,
+            created: now,
+            updated: now,
+            order,
+            usage: Usage::default(),
+            model_calls: 0,
+            messages: 0,
+            tools: Vec::new(),
+            jobs: BTreeMap::new(),
+            evidence: Evidence::default(),
+            pull_request: None,
+            askers: vec![Asker { trigger: received.id().into(), thread: received.thread.clone() }],
+            next_job: 0,
+            begun: false,
+            opened: false,
+            answered: false,
+            awaits_review: false,
+            pending: Vec::new(),
+            woken: true,
+            urgent: false,
+            unread: Vec::new(),
+            heard: Vec::new(),
+            unattended_calls: 0,
+        }
+    }
+
+    pub fn lane(&self) -> Lane {
+        Lane::of(&self.mandate.audience, self.requested_by)
+    }
+
+    /// Whether a lane may know that it exists. An outsider's lane knows only outsiders' tasks.
+    pub fn is_visible_to(&self, lane: &Lane) -> bool {
+        lane.may_see(&self.mandate.audience) && (!lane.outsider || self.lane().outsider) && !self.is_hidden()
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.brief.grounds.as_ref().is_some_and(|grounds| grounds.silent)
+    }
+
+    /// Silent work that has nothing to show yet.
+    pub fn is_hidden(&self) -> bool {
+        self.is_silent() && self.pull_request.is_none()
+    }
+
+    pub fn status(&self) -> String {
+        match &self.waiting {
+            Some(wait) => format!("waiting for {wait}"),
+            None => self.state.to_string(),
+        }
+    }
+}

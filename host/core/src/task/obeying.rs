@@ -1,0 +1,146 @@
+//! What a task does with its worker's commands.
+
+use super::{Effect, Job, JobKind, Limits, State, Task};
+use crate::{
+    text::{PAGE_BYTES, gist, head},
+    transcript::{Call, Message},
+    worker::{Reported, WorkerCommand, WorkerEvent},
+};
+use serde_json::Value;
+
+/// The tools that the host serves itself.
+pub const HOST_TOOLS: [&str; 5] = ["recall", "hand_back", "list_jobs", "read_job", "stop_job"];
+
+const MOST_JOBS: usize = 16;
+const LONGEST_REPORT: usize = 3 * PAGE_BYTES;
+
+impl Task {
+    pub fn obey(&mut self, command: WorkerCommand, limits: Limits, effects: &mut Vec<Effect>) {
+        match command {
+            WorkerCommand::Tell { text } => self.append(Message::User { text }, effects),
+            WorkerCommand::Answer { call, text, failed } => {
+                self.append(Message::Tool { call, text, failed }, effects);
+            }
+            _ if !self.state.is_open() => {}
+            WorkerCommand::Think { .. } if self.jobs.values().any(|job| job.kind == JobKind::Think) => {
+                self.fail("Its worker asked for two model calls at once.".into(), effects);
+            }
+            WorkerCommand::Think { .. } if self.unattended_calls >= limits.model_calls => {
+                let limit = limits.model_calls;
+                self.fail(
+                    format!("It made {limit} model calls without finishing. Write to it to go on."),
+                    effects,
+                );
+            }
+            WorkerCommand::Think { instructions, tools } => {
+                self.unread.clear();
+                self.model_calls += 1;
+                self.unattended_calls += 1;
+                let job = Job::Think { instructions, tools, messages: self.messages };
+                self.dispatch(job, Some(JobKind::Think), effects);
+            }
+            WorkerCommand::Call { call, name, arguments } => {
+                self.call(Call { id: call, name, arguments }, effects)
+            }
+            WorkerCommand::Report { state, summary } => self.report(state, summary, effects),
+        }
+    }
+
+    fn call(&mut self, call: Call, effects: &mut Vec<Effect>) {
+        let argument = |name: &str| {
+            let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+            arguments[name].as_str().map(str::to_owned).ok_or(format!("`{name}` must be a string."))
+        };
+        let answer = match call.name.as_str() {
+            name if !self.tools.iter().any(|tool| tool == name) => Err(format!("You have no tool `{name}`.")),
+            "list_jobs" => Ok(self.list_jobs()),
+            "stop_job" => argument("job").and_then(|job| self.stop_job(job, effects)),
+            "hand_back" => {
+                argument("trigger").and_then(|trigger| self.hand_back(trigger, argument("reason")?, effects))
+            }
+            _ if self.jobs.len() >= MOST_JOBS => {
+                Err(format!("{MOST_JOBS} jobs run already. Wait, or stop one."))
+            }
+            name => {
+                let what = format!("{name} {}", gist(&call.arguments, 120));
+                let kind = JobKind::Call { call: call.id.clone(), what, started: false };
+                return self.dispatch(Job::Call(call), Some(kind), effects);
+            }
+        };
+        let failed = answer.is_err();
+        self.wake(WorkerEvent::Result { call: call.id, text: answer.unwrap_or_else(|error| error), failed });
+    }
+
+    fn list_jobs(&self) -> String {
+        let lines = self.jobs.values().filter_map(|job| match (&job.kind, &job.blocked) {
+            (JobKind::Call { call, what, .. }, Some(wait)) => {
+                Some(format!("{call} waits for {wait}: {what}"))
+            }
+            (JobKind::Call { call, what, .. }, None) => Some(format!("{call} runs: {what}")),
+            _ => None,
+        });
+        lines.reduce(|all, line| all + "\n" + &line).unwrap_or("No job is running.".into())
+    }
+
+    fn stop_job(&mut self, call: String, effects: &mut Vec<Effect>) -> Result<String, String> {
+        let id = self.job_of(&call).ok_or(format!("No job {call} is running."))?;
+        self.withdraw(id, effects);
+        self.wake(WorkerEvent::Result { call, text: "You stopped it.".into(), failed: true });
+        Ok("Stopped.".into())
+    }
+
+    fn hand_back(
+        &mut self,
+        trigger: String,
+        reason: String,
+        effects: &mut Vec<Effect>,
+    ) -> Result<String, String> {
+        if !self.heard.contains(&trigger) {
+            return Err(format!("{trigger} is not a later message that you still hold."));
+        }
+        self.heard.retain(|other| *other != trigger);
+        self.unread.retain(|other| *other != trigger);
+        self.askers.retain(|asker| asker.trigger != trigger);
+        effects.push(Effect::Return { trigger, reason: Some(gist(&reason, 300)) });
+        Ok("Handed back. Do nothing more about it.".into())
+    }
+
+    pub(super) fn report(&mut self, state: Reported, summary: String, effects: &mut Vec<Effect>) {
+        let summary = head(&summary, LONGEST_REPORT).to_owned();
+        if !(state == Reported::Dropped && self.answered) {
+            self.summary = Some(summary.clone());
+        }
+        if state == Reported::Progress {
+            return;
+        }
+        if self.is_hidden() {
+            return self.end(State::Dropped, effects);
+        }
+        if state == Reported::Question && self.askers.is_empty() {
+            self.askers
+                .push(super::Asker { trigger: self.mandate.trigger.clone(), thread: self.thread.clone() });
+        }
+        // Once it has answered, `dropped` means that a later message needed nothing.
+        let is_heard = !(state == Reported::Dropped && self.answered);
+        for asker in self.askers.clone().into_iter().filter(|_| is_heard) {
+            let (trigger, summary) = (asker.trigger, summary.clone());
+            if self.lane().may_be_told(&self.taint) {
+                effects.push(Effect::Report { trigger, state, summary });
+            } else {
+                self.dispatch(Job::Release { trigger, state, summary }, None, effects);
+            }
+        }
+        self.answered |= state == Reported::Done;
+        match state {
+            Reported::Progress | Reported::Question => {}
+            Reported::Done | Reported::Dropped if self.pull_request.is_some() => {
+                self.withdraw_all(effects);
+                self.askers.clear();
+                self.awaits_review = true;
+            }
+            Reported::Done | Reported::Dropped if self.answered => self.end(State::Done, effects),
+            Reported::Done | Reported::Dropped => self.end(State::Dropped, effects),
+            Reported::Failed => self.end(State::Failed, effects),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! How a task moves between its states as its jobs answer.
+
+use super::{Asker, Deed, Effect, Job, JobKind, Mail, PullRequest, State, Task, Wait};
+use crate::{
+    slots::Place,
+    transcript::Message,
+    worker::{Reported, WorkerEvent},
+};
+use reeve_protocol::{Millis, Taint};
+
+const MOST_NOTICES: usize = 128;
+
+impl Task {
+    /// Takes any mail but a trigger, which goes to [`Task::hear`]. Mail from a withdrawn job does nothing.
+    pub fn receive(&mut self, mail: Mail, effects: &mut Vec<Effect>) {
+        match mail {
+            _ if !self.state.is_open() => {}
+            Mail::Nudge | Mail::Trigger { .. } => {}
+            Mail::Notice { text, taint } if self.pending.len() < MOST_NOTICES => {
+                self.taint.absorb(&taint);
+                self.pending.push(WorkerEvent::Message { text });
+            }
+            Mail::Stop { by } => {
+                self.summary = Some(format!("Stopped by {}.", by.name));
+                if by.name != self.mandate.requester && !self.is_hidden() {
+                    let text = format!("{} stopped {}.", by.name, self.id);
+                    let notify =
+                        |asker: &Asker| Effect::Notify { trigger: asker.trigger.clone(), text: text.clone() };
+                    effects.extend(self.askers.iter().map(notify));
+                }
+                self.end(State::Stopped, effects);
+            }
+            Mail::Pause => self.paused = true,
+            Mail::Resume => self.paused = false,
+            Mail::Opened { job, request, tools, taint } if self.jobs.remove(&job).is_some() => {
+                self.taint.absorb(&taint);
+                self.opened = true;
+                if !std::mem::replace(&mut self.begun, true) {
+                    self.tools.clone_from(&tools);
+                    self.pending.insert(0, WorkerEvent::Start { request, tools });
+                }
+            }
+            Mail::Turn { job, turn, usage } if self.jobs.remove(&job).is_some() => {
+                self.usage.add(usage);
+                self.wake(WorkerEvent::Turn {
+                    text: turn.text.clone(),
+                    calls: turn.calls.clone(),
+                    cut: turn.cut,
+                });
+                self.append(Message::Model(turn), effects);
+            }
+            Mail::Slow { job } => {
+                if let Some(job) = self.jobs.get_mut(&job).filter(|job| job.blocked.is_none())
+                    && let JobKind::Call { call, started: started @ false, .. } = &mut job.kind
+                {
+                    *started = true;
+                    let call = call.clone();
+                    self.wake(WorkerEvent::Started { call });
+                }
+            }
+            Mail::Blocked { job, on } => {
+                if let Some(job) = self.jobs.get_mut(&job) {
+                    job.blocked = on;
+                }
+            }
+            Mail::Result { job, text, failed, taint, deeds } => {
+                if let Some(JobKind::Call { call, .. }) = self.jobs.remove(&job).map(|job| job.kind) {
+                    self.learn(&taint, deeds, effects);
+                    self.wake(WorkerEvent::Result { call, text, failed });
+                }
+            }
+            Mail::Broken { job, reason } if self.jobs.contains_key(&job) => self.fail(reason, effects),
+            Mail::Notice { .. } | Mail::Opened { .. } | Mail::Turn { .. } | Mail::Broken { .. } => {}
+        }
+    }
+
+    fn learn(&mut self, taint: &Taint, deeds: Vec<Deed>, effects: &mut Vec<Effect>) {
+        self.taint.absorb(taint);
+        for deed in deeds {
+            self.evidence.note(&deed);
+            let text = match deed {
+                Deed::Published { branch } => format!("published the branch {branch}"),
+                Deed::OpenedPullRequest { thread, url } => {
+                    let text = format!("opened {url}");
+                    self.pull_request = Some(PullRequest { thread, url, rounds: 0 });
+                    text
+                }
+                Deed::Ran { .. } | Deed::Wrote => continue,
+            };
+            effects.push(Effect::Announce { text });
+        }
+    }
+
+    pub(super) fn wake(&mut self, event: WorkerEvent) {
+        self.pending.push(event);
+        self.woken = true;
+    }
+
+    pub(super) fn append(&mut self, message: Message, effects: &mut Vec<Effect>) {
+        effects.push(Effect::Append { index: self.messages, message });
+        self.messages += 1;
+    }
+
+    /// Its place in line, if it has something to do that needs a slot.
+    pub fn wants_slot(&self) -> Option<Place> {
+        let is_opening = self.jobs.values().any(|job| job.kind == JobKind::Open);
+        (self.state.is_open() && self.woken && !self.paused && !is_opening)
+            .then_some(Place { can_wait: !self.urgent, order: self.order })
+    }
+
+    /// With a slot: the events for the worker's step, or none while its device has yet to open it.
+    pub fn advance(&mut self, effects: &mut Vec<Effect>) -> Option<Vec<WorkerEvent>> {
+        if !self.opened {
+            self.dispatch(Job::Open, Some(JobKind::Open), effects);
+            return None;
+        }
+        (self.woken, self.urgent) = (false, false);
+        Some(std::mem::take(&mut self.pending))
+    }
+
+    /// Works out its state, after all the mail and commands of a step.
+    pub fn settle(&mut self, has_slot: bool, now: Millis) {
+        self.updated = now;
+        if !self.state.is_open() {
+            return;
+        }
+        let is_busy = self.jobs.values().any(|job| job.blocked.is_none());
+        let blocked = self.jobs.values().find_map(|job| job.blocked.clone());
+        (self.state, self.waiting) = match self.wants_slot() {
+            _ if self.paused => (State::Waiting, Some(Wait::Resume)),
+            Some(_) if !has_slot => (State::Queued, None),
+            Some(_) => (State::Working, None),
+            None if is_busy => (State::Working, None),
+            None if self.awaits_review => (State::Waiting, Some(Wait::Review)),
+            None => (State::Waiting, Some(blocked.unwrap_or(Wait::Person))),
+        };
+    }
+
+    pub fn fail(&mut self, reason: String, effects: &mut Vec<Effect>) {
+        self.report(Reported::Failed, reason, effects);
+    }
+
+    pub(super) fn withdraw_all(&mut self, effects: &mut Vec<Effect>) {
+        for id in self.jobs.keys().copied().collect::<Vec<_>>() {
+            self.withdraw(id, effects);
+        }
+    }
+
+    pub(super) fn end(&mut self, state: State, effects: &mut Vec<Effect>) {
+        let device_may_know = self.next_job > 0;
+        self.withdraw_all(effects);
+        if device_may_know && self.device.is_some() {
+            self.dispatch(Job::Close, None, effects);
+        }
+        effects.extend(self.unread.drain(..).map(|trigger| Effect::Return { trigger, reason: None }));
+        self.pending.clear();
+        self.askers.clear();
+        (self.state, self.waiting) = (state, None);
+        (self.opened, self.paused, self.woken, self.awaits_review) = (false, false, false, false);
+    }
+}

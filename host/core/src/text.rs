@@ -1,0 +1,53 @@
+//! Cutting and quoting text. Every cut falls between characters.
+
+/// Longer content spills into pages of this size, which `recall` reads.
+pub const PAGE_BYTES: usize = 16 << 10;
+
+pub fn head(text: &str, bytes: usize) -> &str {
+    text.split_at(text.floor_char_boundary(bytes)).0
+}
+
+pub fn tail(text: &str, bytes: usize) -> &str {
+    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(bytes))).1
+}
+
+/// The start of a text, on one line.
+pub fn gist(text: &str, bytes: usize) -> String {
+    let start = head(text, bytes);
+    let line = start.split_whitespace().collect::<Vec<_>>().join(" ");
+    if start.len() < text.len() { line + "…" } else { line }
+}
+
+/// Pieces of at most `bytes`, which end at a line's end where that wastes less than half.
+pub fn pieces(mut text: &str, bytes: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while text.len() > bytes {
+        let most = head(text, bytes.max(4));
+        let line_end = most.rfind('\n').map(|at| at + 1).filter(|&end| end > bytes / 2);
+        let (piece, rest) = text.split_at(line_end.unwrap_or(most.len()));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces.push(text);
+    pieces
+}
+
+/// Puts a margin on each line after the first, so that no line of somebody's text can pass for ours.
+pub fn quoted(text: &str) -> String {
+    let breaks = ['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
+    text.trim().replace("\r\n", "\n").replace(breaks, "\n> ")
+}
+
+/// Keeps lines and tabs, and shows terminal escapes and right-to-left controls as text.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || character.is_control() && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

@@ -1,0 +1,114 @@
+//! A stored trigger, and the thread that it belongs to.
+
+use crate::{
+    event::{Event, Trigger},
+    lane::Lane,
+    text::{gist, head, quoted},
+};
+use reeve_protocol::{Audience, Intent, Mandate, Millis, Role, Taint, visible};
+use serde::{Deserialize, Serialize};
+
+/// A trigger as it is stored. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Received {
+    /// Its text is the first page.
+    pub trigger: Trigger,
+    pub thread: String,
+    pub at: Millis,
+    pub pages: usize,
+}
+
+impl Received {
+    pub fn id(&self) -> &str {
+        &self.trigger.id
+    }
+
+    /// A configured person's name, or else the account. Never a display name.
+    pub fn requester(&self) -> String {
+        let Trigger { source, person, event, .. } = &self.trigger;
+        person.clone().unwrap_or_else(|| format!("{source}:{}", event.author.id))
+    }
+
+    pub fn lane(&self) -> Lane {
+        Lane::of(&self.trigger.event.audience, self.trigger.role)
+    }
+
+    pub fn taint(&self) -> Taint {
+        Taint::of(self.trigger.role, &self.trigger.event.audience)
+    }
+
+    pub fn mandate(&self) -> Mandate {
+        Mandate {
+            requester: self.requester(),
+            role: self.trigger.role,
+            intent: if self.trigger.event.addressed { Intent::Explicit } else { Intent::Inferred },
+            audience: self.trigger.event.audience.clone(),
+            trigger: self.trigger.id.clone(),
+        }
+    }
+
+    pub fn is_from_member(&self) -> bool {
+        self.trigger.role >= Role::Member && self.trigger.event.author.human
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.trigger.event.data[name] == true
+    }
+
+    /// For a model: who wrote it and where, then its id directly before its text.
+    pub fn show(&self, most_bytes: usize) -> String {
+        let Trigger { id, source, role, event, .. } = &self.trigger;
+        let who = visible(&gist(&self.requester(), 100));
+        let group = visible(&gist(&event.group, 100));
+        let kind = visible(&gist(&event.kind, 30));
+        let text = head(&event.text, most_bytes);
+        let trust = if *role == Role::Outsider { "outsider, untrusted".into() } else { role.to_string() };
+        let mut shown = format!(
+            "[{kind} from {who} ({trust}) in {source} {group}, {}]\n{id}: {}",
+            self.thread,
+            quoted(text)
+        );
+        if let Some(path) = event.data["path"].as_str() {
+            let line = event.data["line"].as_u64().map(|line| format!(", line {line}")).unwrap_or_default();
+            shown += &format!("\n[It is about {}{line}.]", visible(&gist(path, 300)));
+        }
+        if text.len() < event.text.len() || self.pages > 1 {
+            shown += &format!("\n[Cut short. `recall` its id for the whole: {} page(s).]", self.pages);
+        }
+        shown
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    pub id: String,
+    pub source: String,
+    pub group: String,
+    pub audience: Audience,
+    pub title: String,
+    pub url: String,
+    /// The role of whoever wrote the title.
+    pub titled_by: Role,
+    /// Tasks, oldest first.
+    pub subscribers: Vec<String>,
+    /// Messages from other bots since a person last wrote.
+    pub bot_run: u32,
+}
+
+impl Thread {
+    const MOST_SUBSCRIBERS: usize = 64;
+
+    pub fn new(id: String, source: String, first: &Event) -> Self {
+        let (title, url, subscribers) = Default::default();
+        let (group, audience) = (first.group.clone(), first.audience.clone());
+        Self { id, source, group, audience, title, url, titled_by: Role::Outsider, subscribers, bot_run: 0 }
+    }
+
+    pub fn subscribe(&mut self, task: &str) {
+        self.subscribers.retain(|other| other != task);
+        self.subscribers.push(task.into());
+        if self.subscribers.len() > Self::MOST_SUBSCRIBERS {
+            self.subscribers.remove(0);
+        }
+    }
+}
