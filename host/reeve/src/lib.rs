@@ -1,1 +1,61 @@
-//! An always-on agent for a team, safe to connect to its machines.
+//! The host: it drives the decisions of `reeve-core` with real stores, models, components and devices.
+
+/// Runs `$body` in a transaction and commits, again for as long as another commit comes first.
+macro_rules! transact {
+    ($host:expr, |$txn:ident| $body:expr) => {
+        loop {
+            let mut transaction = $host.begin();
+            let $txn = &mut transaction;
+            let value = $body;
+            match transaction.commit().await {
+                Ok(()) => break value,
+                Err(reeve_store::Error::Conflict) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    };
+}
+
+/// Unwraps an answer, or passes its refusal on to whoever is to be told. `?` is for the host's own failures.
+macro_rules! told {
+    ($answer:expr) => {
+        match $answer {
+            Ok(value) => value,
+            Err(why) => return Ok(Err(why)),
+        }
+    };
+}
+
+mod api;
+mod approvals;
+mod channels;
+pub mod cli;
+mod config;
+mod controls;
+mod demo;
+mod devices;
+mod host;
+mod ingest;
+mod jobs;
+mod keys;
+mod models;
+mod outbox;
+mod plugins;
+mod recall;
+mod records;
+mod router;
+mod scheduler;
+mod schedules;
+mod tasks;
+pub mod timing;
+mod up;
+mod why;
+
+/// It follows no redirect, since its requests carry secrets.
+fn http_client(url: &url::Url) -> reqwest::ClientBuilder {
+    #[allow(deprecated, reason = "the workspace builds with ring alone")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // Plain HTTP must work on a machine that has no root certificates, and must not pass a proxy.
+    if url.scheme() == "http" { client.tls_certs_only([]).no_proxy() } else { client }
+}

@@ -7,7 +7,7 @@ mod memory;
 mod openai;
 mod script;
 
-pub use script::{Call, Delivery, Format, Message, Outcome, Reply, Request};
+pub use script::{Call, Card, Delivery, Format, Message, Outcome, Reply, Request};
 
 use crate::{Server, header, lock};
 use axum::body::{Body, Bytes};

@@ -43,6 +43,21 @@ pub struct Outcome {
     pub failed: bool,
 }
 
+/// A trigger or a report in one of the Router's batches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Card {
+    /// The lines that the host wrote above it.
+    pub heading: String,
+    pub trigger: String,
+    pub text: String,
+}
+
+impl Card {
+    pub fn is_report(&self) -> bool {
+        self.heading.lines().any(|line| line.starts_with("[report from"))
+    }
+}
+
 impl Message {
     pub fn text(&self) -> &str {
         match self {
@@ -74,6 +89,17 @@ impl Request {
     /// The user messages since the model's last turn.
     pub fn new_texts(&self) -> Vec<&str> {
         self.news().iter().filter(|message| matches!(message, Message::User(_))).map(Message::text).collect()
+    }
+
+    /// The cards that the Router has been shown since its last turn.
+    pub fn cards(&self) -> Vec<Card> {
+        let blocks = self.new_texts().into_iter().flat_map(|text| text.split("\n\n"));
+        let cards = blocks.filter_map(|block| {
+            let (heading, rest) = block.split_once("\ntrg_")?;
+            let (id, text) = rest.split_once(": ")?;
+            Some(Card { heading: heading.into(), trigger: format!("trg_{id}"), text: text.into() })
+        });
+        cards.collect()
     }
 
     /// The results since the model's last turn.

@@ -1,0 +1,284 @@
+//! What the API shows. These shapes are public, and the stored records behind them are not.
+
+use crate::{approvals::Approval, devices::Known, schedules::Schedule, timing::timestamp};
+use jiff::Timestamp;
+use reeve_core::{
+    outgoing::{Delivery, Outgoing},
+    router::When,
+    story::Story,
+    task::{JobKind, State, Task, Wait},
+    text::gist,
+    thread::Received,
+    transcript::Usage,
+};
+use reeve_protocol::{ApprovalKind, Frozen, GrantStatus, Role};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `after` for the items that follow, now or later.
+    pub next: Option<String>,
+}
+
+impl<T> FromIterator<T> for Page<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self { items: items.into_iter().collect(), next: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    pub outcome: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub models: BTreeMap<String, String>,
+    /// By part.
+    pub problems: BTreeMap<String, String>,
+    /// Messages and reports that the Router has yet to settle.
+    pub waiting_for_router: usize,
+    /// How many are open, by state.
+    pub tasks: BTreeMap<String, usize>,
+    pub approvals: usize,
+    /// The latest messages that could not be delivered.
+    pub parked: Vec<MessageView>,
+    pub devices: Vec<DeviceView>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskView {
+    pub id: String,
+    pub title: String,
+    pub state: State,
+    pub waiting: Option<Wait>,
+    pub requester: String,
+    pub role: Role,
+    pub workspace: Option<String>,
+    pub device: Option<String>,
+    pub thread: String,
+    pub trigger: String,
+    /// The calls that are running.
+    pub jobs: Vec<String>,
+    pub summary: Option<String>,
+    pub pull_request: Option<String>,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    pub model_calls: u32,
+    pub usage: Usage,
+}
+
+impl From<Task> for TaskView {
+    fn from(task: Task) -> Self {
+        let jobs = task.jobs.into_values().filter_map(|job| match job.kind {
+            JobKind::Call { what, .. } => Some(what),
+            JobKind::Open | JobKind::Think => None,
+        });
+        Self {
+            id: task.id,
+            title: task.brief.title,
+            state: task.state,
+            waiting: task.waiting,
+            requester: task.mandate.requester,
+            role: task.mandate.role,
+            workspace: task.brief.workspace,
+            device: task.device,
+            thread: task.thread,
+            trigger: task.mandate.trigger,
+            jobs: jobs.collect(),
+            summary: task.summary,
+            pull_request: task.pull_request.map(|pull| pull.url),
+            created: timestamp(task.created),
+            updated: timestamp(task.updated),
+            model_calls: task.model_calls,
+            usage: task.usage,
+        }
+    }
+}
+
+impl TaskView {
+    pub fn status(&self) -> String {
+        match &self.waiting {
+            Some(wait @ Wait::Device { until, .. }) => {
+                format!("waiting for {wait} until {:.0}", timestamp(*until))
+            }
+            Some(wait) => format!("waiting for {wait}"),
+            None => self.state.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TriggerView {
+    pub id: String,
+    pub at: Timestamp,
+    pub channel: String,
+    pub group: String,
+    pub thread: String,
+    pub kind: String,
+    pub author: String,
+    pub role: Role,
+    pub addressed: bool,
+    /// Its start, on one line.
+    pub text: String,
+    pub story: Vec<StepView>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepView {
+    pub at: Timestamp,
+    /// One word, for programs.
+    pub fate: String,
+    pub text: String,
+}
+
+impl TriggerView {
+    pub fn new(received: Received, story: &Story) -> Self {
+        let steps = story.steps.iter().map(|step| StepView {
+            at: timestamp(step.at),
+            fate: serde_json::json!(step.fate)["fate"].as_str().unwrap_or_default().into(),
+            text: step.fate.to_string(),
+        });
+        let (author, trigger) = (received.requester(), received.trigger);
+        Self {
+            id: trigger.id,
+            at: timestamp(received.at),
+            channel: trigger.source,
+            group: trigger.event.group,
+            thread: received.thread,
+            kind: trigger.event.kind,
+            author,
+            role: trigger.role,
+            addressed: trigger.event.addressed,
+            text: gist(&trigger.event.text, 300),
+            story: steps.collect(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MessageView {
+    pub id: String,
+    pub at: Timestamp,
+    pub channel: String,
+    pub thread: String,
+    pub trigger: String,
+    pub task: Option<String>,
+    pub text: String,
+    pub delivery: Delivery,
+}
+
+impl From<Outgoing> for MessageView {
+    fn from(Outgoing { id, at, channel, thread, trigger, task, text, delivery, .. }: Outgoing) -> Self {
+        Self { id, at: timestamp(at), channel, thread, trigger, task, text, delivery }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ApprovalView {
+    pub id: String,
+    pub task: String,
+    pub kind: ApprovalKind,
+    pub description: String,
+    pub expires: Timestamp,
+    /// The text that a countersignature covers.
+    pub frozen: Option<Frozen>,
+}
+
+impl From<Approval> for ApprovalView {
+    fn from(Approval { id, task, kind, description, expires, device, .. }: Approval) -> Self {
+        Self {
+            id,
+            task,
+            kind,
+            description,
+            expires: timestamp(expires),
+            frozen: device.map(|(_, frozen)| frozen),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DeviceView {
+    /// None until its daemon has run.
+    pub id: Option<String>,
+    pub name: String,
+    /// `online`, `offline`, `stopped` or `revoked`.
+    pub state: String,
+    pub local: bool,
+    pub workspaces: Vec<String>,
+    pub sandbox: String,
+    pub problems: Vec<String>,
+}
+
+impl From<Known> for DeviceView {
+    fn from(known: Known) -> Self {
+        let (is_online, record) = (known.is_online(), known.record);
+        let described = record.description.as_ref();
+        let state = match described {
+            _ if record.revoked => "revoked",
+            _ if !is_online => "offline",
+            Some(description) if description.stopped => "stopped",
+            _ => "online",
+        };
+        let faults =
+            described.into_iter().flat_map(|it| [&it.sandbox_fault, &it.policy_fault, &it.audit_fault]);
+        Self {
+            id: record.id().map(Into::into),
+            name: record.name.clone(),
+            state: state.into(),
+            local: record.local,
+            workspaces: described
+                .into_iter()
+                .flat_map(|it| &it.workspaces)
+                .map(|offer| offer.name.clone())
+                .collect(),
+            sandbox: described.map(|description| description.sandbox.clone()).unwrap_or_default(),
+            problems: faults.flatten().cloned().collect(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GrantView {
+    pub device: String,
+    pub grant: GrantStatus,
+}
+
+impl From<(String, GrantStatus)> for GrantView {
+    fn from((device, grant): (String, GrantStatus)) -> Self {
+        Self { device, grant }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ScheduleView {
+    pub id: String,
+    pub title: String,
+    pub requester: String,
+    pub when: When,
+    pub next: Timestamp,
+}
+
+impl From<Schedule> for ScheduleView {
+    fn from(Schedule { id, requester, brief, when, next, .. }: Schedule) -> Self {
+        Self { id, title: brief.title, requester, when, next: timestamp(next) }
+    }
+}
+
+/// The whole story of one trigger.
+#[derive(Serialize, Deserialize)]
+pub struct Why {
+    pub trigger: TriggerView,
+    pub tasks: Vec<TaskView>,
+    /// As far as their devices are connected.
+    pub grants: Vec<GrantView>,
+    /// What devices said of work that was never published.
+    pub unpublished: Vec<String>,
+    pub messages: Vec<MessageView>,
+    /// Nothing more will come of it until somebody acts.
+    pub settled: bool,
+}

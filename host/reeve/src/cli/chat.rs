@@ -1,0 +1,135 @@
+//! `reeve chat`: lines go in at any time, and answers come out as they are ready.
+
+use super::{client::Client, say};
+use crate::{
+    api::views::{MessageView, Page, Status, Why},
+    channels::CHAT,
+};
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io::IsTerminal,
+    time::Duration,
+};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+const POLL: Duration = Duration::from_millis(200);
+const POLLS_PER_STATUS: u32 = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Send this and wait for its answer. With none, lines are read until the input ends
+    text: Vec<String>,
+    /// Keep all lines in one named thread, where they go straight to its open task
+    #[arg(long)]
+    conversation: Option<String>,
+}
+
+struct Chat {
+    host: Client,
+    /// Triggers that may still get an answer.
+    unsettled: Vec<String>,
+    /// The threads whose answers are shown. At a terminal, all of chat's are.
+    threads: Option<HashSet<String>>,
+    cursor: Option<String>,
+    problems: BTreeMap<String, String>,
+}
+
+impl Args {
+    pub async fn run(self, host: Client) -> Result<()> {
+        let latest: Page<MessageView> =
+            host.get(&["messages"], &[("newest", "true"), ("limit", "1")]).await?;
+        let is_live = self.text.is_empty() && std::io::stdin().is_terminal();
+        let threads = (!is_live).then(HashSet::new);
+        let mut chat =
+            Chat { host, unsettled: Vec::new(), threads, cursor: latest.next, problems: BTreeMap::new() };
+        let mut is_reading = self.text.is_empty();
+        if is_live {
+            eprintln!(
+                "Ask for several things at once, if you like. `status` lists tasks. Ctrl-C leaves; they go on."
+            );
+        } else if !is_reading {
+            chat.send(&self.text.join(" "), self.conversation.as_deref()).await?;
+        }
+
+        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        let (mut ticks, mut polls) = (tokio::time::interval(POLL), 0);
+        while is_reading || !chat.unsettled.is_empty() {
+            tokio::select! {
+                line = lines.next_line(), if is_reading => match line.context("cannot read the input as UTF-8")? {
+                    Some(line) => chat.send(&line, self.conversation.as_deref()).await?,
+                    None => is_reading = false,
+                },
+                _ = ticks.tick() => {
+                    polls += 1;
+                    chat.poll(polls % POLLS_PER_STATUS == 0).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Chat {
+    async fn send(&mut self, line: &str, conversation: Option<&str>) -> Result<()> {
+        let text = line.trim_start_matches('\u{feff}').trim();
+        if !text.is_empty() {
+            let sent: Value =
+                self.host.post(&["chat"], &json!({ "text": text, "conversation": conversation })).await?;
+            self.unsettled.extend(sent["triggers"][0].as_str().map(Into::into));
+        }
+        Ok(())
+    }
+
+    async fn poll(&mut self, with_status: bool) -> Result<()> {
+        let mut unanswered = Vec::new();
+        for id in std::mem::take(&mut self.unsettled) {
+            let why: Why = self.host.get(&["why", &id], &[]).await?;
+            if let Some(threads) = &mut self.threads {
+                threads.insert(why.trigger.thread.clone());
+            }
+            match why.trigger.story.last() {
+                _ if !why.settled => self.unsettled.push(id),
+                Some(step) if why.messages.is_empty() && why.tasks.is_empty() => {
+                    unanswered.push(step.text.clone())
+                }
+                _ => unanswered.extend(
+                    why.tasks
+                        .iter()
+                        .filter(|task| task.waiting.is_some())
+                        .map(|task| format!("{} is {}", task.id, task.status())),
+                ),
+            }
+        }
+        self.show_messages().await?;
+        unanswered.iter().for_each(|note| eprintln!("({})", reeve_protocol::visible(note)));
+
+        if with_status && !self.unsettled.is_empty() {
+            let problems = self.host.get::<Status>(&["status"], &[]).await?.problems;
+            for (part, problem) in problems.iter().filter(|(part, _)| !self.problems.contains_key(*part)) {
+                eprintln!("(Waiting. Trouble with {part}: {})", reeve_protocol::visible(problem));
+            }
+            self.problems = problems;
+        }
+        Ok(())
+    }
+
+    async fn show_messages(&mut self) -> Result<()> {
+        loop {
+            let query: Vec<_> = self.cursor.iter().map(|cursor| ("after", cursor.as_str())).collect();
+            let page: Page<MessageView> = self.host.get(&["messages"], &query).await?;
+            self.cursor = page.next;
+            if page.items.is_empty() {
+                return Ok(());
+            }
+            for message in page.items.iter().filter(|message| message.channel == CHAT) {
+                match &self.threads {
+                    None => say(format!("reeve: {}", message.text.replace('\n', "\n       "))),
+                    Some(threads) if threads.contains(&message.thread) => say(&message.text),
+                    Some(_) => {}
+                }
+            }
+        }
+    }
+}

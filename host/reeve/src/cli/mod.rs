@@ -1,0 +1,190 @@
+//! The `reeve` command.
+
+mod approve;
+mod chat;
+pub(crate) mod client;
+mod devices;
+mod reports;
+
+use crate::{
+    config::{self, Config, starter},
+    demo, up,
+};
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use client::Client;
+use reeve_core::text::harmless;
+use reeve_daemon::cli::{ApproverArgs, AuditArgs, DaemonCommand, Defaults, PolicyArgs};
+use std::{
+    io::{IsTerminal, Write},
+    net::SocketAddr,
+    path::PathBuf,
+    process::ExitCode,
+};
+use tracing_subscriber::EnvFilter;
+
+/// An always-on agent for a team, safe to connect to its machines
+#[derive(Parser)]
+#[command(name = "reeve", version)]
+struct Cli {
+    /// The configuration [default: reeve/reeve.toml in your configuration folder]
+    #[arg(long, global = true, env = "REEVE_CONFIG")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the whole system work on a scratch repository
+    Demo(demo::Args),
+    /// Write a configuration, and a policy for this repository
+    Init,
+    /// Run the host and its local daemon, after `init` if need be
+    Up {
+        /// Listen here, in place of the configuration's `listen`
+        #[arg(long, env = "REEVE_LISTEN")]
+        listen: Option<SocketAddr>,
+    },
+    /// Talk to Reeve
+    Chat(chat::Args),
+    /// Show what is going on, and what is wrong
+    Status(reports::Format),
+    /// List the latest tasks
+    Tasks(reports::Listing),
+    /// List the latest events, and what became of each
+    Triggers(reports::Listing),
+    /// Tell the story of an event, task, thread or message
+    Why {
+        id: String,
+        #[command(flatten)]
+        format: reports::Format,
+    },
+    /// End a task and its processes
+    Stop { task: String },
+    /// Hold a task at its next step
+    Pause { task: String },
+    /// Let a paused task go on
+    Resume { task: String },
+    /// Start a failed or stopped task afresh
+    Retry { task: String },
+    /// Start a task for an event that has none
+    Promote { trigger: String },
+    /// List schedules
+    Schedules(reports::Format),
+    /// End a schedule
+    Unschedule { schedule: String },
+    /// List what waits for approval, or answer one
+    Approve(approve::Args),
+    /// Make a key that can countersign
+    Approver(ApproverArgs),
+    /// Invite, list and revoke machines
+    #[command(subcommand)]
+    Device(devices::DeviceCommand),
+    /// List, show and revoke the grants on connected devices
+    #[command(subcommand)]
+    Grants(devices::GrantsCommand),
+    /// Check a policy, or ask what it allows
+    Policy(PolicyArgs),
+    /// Read and verify the local device's audit log
+    Audit(AuditArgs),
+    /// The commands of `reeve-daemon`, for the local device. They need no host
+    #[command(subcommand)]
+    Daemon(DaemonCommand),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,reeve=info".into()))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.run());
+        // A read of the terminal would otherwise hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error: {}", harmless(&format!("{error:#}")));
+    ExitCode::FAILURE
+}
+
+impl Cli {
+    async fn run(self) -> Result<()> {
+        let local = Local(self.config);
+        let host = || Client::find(local.0.as_deref());
+        match self.command {
+            Command::Demo(args) => demo::run(args).await,
+            Command::Init => {
+                let provider = starter::provider_at_hand();
+                let chosen = provider.unwrap_or(reeve_models::USUAL_PROVIDERS[0]);
+                say(starter::write(&config::locate(local.0.as_deref())?, chosen)?);
+                say(if provider.is_some() {
+                    "Next: `reeve up`."
+                } else {
+                    "Set that key, or edit [models]. Then: `reeve up`."
+                });
+                Ok(())
+            }
+            Command::Up { listen } => {
+                let file = config::locate(local.0.as_deref())?;
+                // A file that was named and is missing is more likely a slip than a wish.
+                if local.0.is_none() && !file.exists() {
+                    let provider = starter::provider_at_hand().with_context(|| {
+                        let keys = starter::usual_keys();
+                        format!("found no model: set one of {keys}, or run `reeve init` and edit [models]")
+                    })?;
+                    say(starter::write(&file, provider)?);
+                }
+                let config = local.config()?;
+                up::run(Config { listen: listen.unwrap_or(config.listen), ..config }).await
+            }
+            Command::Chat(args) => args.run(host()?).await,
+            Command::Status(format) => reports::status(&host()?, &format).await,
+            Command::Tasks(listing) => reports::tasks(&host()?, &listing).await,
+            Command::Triggers(listing) => reports::triggers(&host()?, &listing).await,
+            Command::Why { id, format } => reports::why(&host()?, &id, &format).await,
+            Command::Stop { task } => host()?.order(&["tasks", &task, "stop"]).await,
+            Command::Pause { task } => host()?.order(&["tasks", &task, "pause"]).await,
+            Command::Resume { task } => host()?.order(&["tasks", &task, "resume"]).await,
+            Command::Retry { task } => host()?.order(&["tasks", &task, "retry"]).await,
+            Command::Promote { trigger } => host()?.order(&["triggers", &trigger, "promote"]).await,
+            Command::Schedules(format) => reports::schedules(&host()?, &format).await,
+            Command::Unschedule { schedule } => host()?.delete(&["schedules", &schedule]).await,
+            Command::Approve(args) => args.run(&host()?).await,
+            Command::Approver(args) => args.run(),
+            Command::Device(command) => command.run(&host()?).await,
+            Command::Grants(command) => command.run(&host()?).await,
+            Command::Policy(args) => args.run(&local),
+            Command::Audit(args) => args.run(&local),
+            Command::Daemon(command) => command.run(&local).await,
+        }
+    }
+}
+
+/// The installation that `--config` names.
+struct Local(Option<PathBuf>);
+
+impl Local {
+    fn config(&self) -> Result<Config> {
+        Config::find(self.0.as_deref())
+    }
+}
+
+impl Defaults for Local {
+    fn policy(&self) -> Result<PathBuf> {
+        self.config()?.policy.context("the configuration has no [device]; name the policy file")
+    }
+
+    fn dir(&self) -> Result<PathBuf> {
+        Ok(self.config()?.device_dir())
+    }
+}
+
+/// Prints text that may hold anybody's words. A reader that has left, such as `head`, is no error.
+pub(crate) fn say(text: impl AsRef<str>) {
+    let _ = writeln!(std::io::stdout(), "{}", harmless(text.as_ref()));
+}

@@ -1,0 +1,270 @@
+//! `reeve.toml`. `docs/configuration.md` describes each key.
+
+mod people;
+pub mod starter;
+
+pub use people::People;
+
+use crate::timing::QuietHours;
+use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
+use reeve_core::{admission::Mode, control::Actor, router::Rule, task::Limits};
+use reeve_daemon::{
+    secret::SecretSource,
+    toml_file::{TomlFile, closest},
+};
+use secrecy::SecretString;
+use serde::Deserialize;
+use std::{
+    net::SocketAddr,
+    num::{NonZeroU32, NonZeroUsize},
+    path::{Path, PathBuf},
+};
+
+const FORMAT: u32 = 1;
+const FILE_NAME: &str = "reeve.toml";
+pub const TOKEN_VARIABLE: &str = "REEVE_TOKEN";
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:7340";
+
+pub struct Config {
+    pub file: TomlFile,
+    pub data_dir: PathBuf,
+    pub listen: SocketAddr,
+    pub models: ModelRoles,
+    pub tasks: Tasks,
+    pub people: People,
+    /// Each table holds the host's keys beside its plugin's.
+    pub channels: IndexMap<String, toml::Table>,
+    pub filters: IndexMap<String, toml::Table>,
+    pub rules: Vec<Rule>,
+    pub quiet_hours: Option<QuietHours>,
+    pub router_prompt: Option<String>,
+    pub worker_prompt: Option<String>,
+    pub policy: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    format: Option<u32>,
+    data_dir: Option<PathBuf>,
+    listen: Option<String>,
+    models: ModelRoles,
+    #[serde(default)]
+    tasks: Tasks,
+    #[serde(default)]
+    people: IndexMap<String, people::Person>,
+    #[serde(default)]
+    channels: IndexMap<String, toml::Table>,
+    #[serde(default)]
+    filters: IndexMap<String, toml::Table>,
+    #[serde(default)]
+    initiative: IndexMap<String, Initiative>,
+    quiet_hours: Option<QuietHours>,
+    #[serde(default)]
+    prompts: Prompts,
+    device: Option<Device>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelRoles {
+    pub router: Model,
+    pub worker: Option<Model>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub api: reeve_models::Api,
+    pub url: String,
+    pub name: String,
+    pub key: Option<SecretSource>,
+    pub max_tokens: Option<u32>,
+    pub context_tokens: Option<NonZeroUsize>,
+    pub timeout_seconds: Option<NonZeroU32>,
+    #[serde(default)]
+    pub extra: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    pub parallel: NonZeroUsize,
+    rounds: u16,
+    model_calls: NonZeroU32,
+    pub device_wait_minutes: u32,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        let (parallel, model_calls) =
+            const { (NonZeroUsize::new(8).unwrap(), NonZeroU32::new(300).unwrap()) };
+        Self { parallel, rounds: 5, model_calls, device_wait_minutes: 3 * 24 * 60 }
+    }
+}
+
+impl Tasks {
+    pub fn limits(&self) -> Limits {
+        Limits { rounds: self.rounds.into(), model_calls: self.model_calls.get() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Initiative {
+    when: String,
+    #[serde(default)]
+    silent: bool,
+    channels: Option<Vec<String>>,
+    on_behalf_of: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prompts {
+    router: Option<PathBuf>,
+    worker: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Device {
+    policy: PathBuf,
+}
+
+/// The file that `--config` names, else the user's. It may not exist. One in the current folder is never
+/// read unasked: it may have come with a stranger's repository, and it says where keys are sent.
+pub fn locate(named: Option<&Path>) -> Result<PathBuf> {
+    match named {
+        Some(path) => Ok(path.into()),
+        None => Ok(user_folder(dirs::config_dir())?.join(FILE_NAME)),
+    }
+}
+
+fn user_folder(base: Option<PathBuf>) -> Result<PathBuf> {
+    Ok(base
+        .context("this user has no home folder; pass --config, and set `data_dir` in that file")?
+        .join("reeve"))
+}
+
+impl Config {
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        let path = locate(named)?;
+        if !path.exists() {
+            bail!("there is no {}; `reeve init` writes one", path.display());
+        }
+        Self::load(TomlFile::read(path)?)
+    }
+
+    fn load(file: TomlFile) -> Result<Self> {
+        let written: Written = file.parse()?;
+        if written.format.is_some_and(|format| format != FORMAT) {
+            bail!(file.error_at(&["format"], format!("this version of Reeve reads format {FORMAT}")));
+        }
+        let listen = written.listen.as_deref().unwrap_or(DEFAULT_LISTEN).replace("localhost:", "127.0.0.1:");
+        let listen = listen.parse().map_err(|_| {
+            file.error_at(
+                &["listen"],
+                format!("expected an address and a port, such as \"{DEFAULT_LISTEN}\""),
+            )
+        })?;
+        let people = People::new(written.people, &file)?;
+        let rules = written
+            .initiative
+            .into_iter()
+            .map(|(name, rule)| rule.check(name, &people, &written.channels, &file));
+        let prompt = |role: &str, path: Option<PathBuf>| {
+            let text = path.map(|path| TomlFile::read(file.resolve(path))).transpose();
+            let text = text.map_err(|error| file.error_at(&["prompts", role], error))?;
+            anyhow::Ok(text.map(|file| file.text().to_owned()))
+        };
+        Ok(Self {
+            data_dir: written
+                .data_dir
+                .map_or_else(|| user_folder(dirs::data_dir()), |path| Ok(file.resolve(path)))?,
+            listen,
+            models: written.models,
+            tasks: written.tasks,
+            rules: rules.collect::<Result<_>>()?,
+            people,
+            channels: written.channels,
+            filters: written.filters,
+            quiet_hours: written.quiet_hours,
+            router_prompt: prompt("router", written.prompts.router)?,
+            worker_prompt: prompt("worker", written.prompts.worker)?,
+            policy: written.device.map(|device| file.resolve(device.policy)),
+            file,
+        })
+    }
+
+    /// Read afresh each time, so that a rotated secret needs no restart.
+    pub fn secret(&self, source: &SecretSource) -> Result<SecretString> {
+        let folder = self.file.resolve("");
+        Ok(match source {
+            SecretSource::File(path) => SecretSource::File(self.file.resolve(path)).read(&folder)?,
+            _ => source.read(&folder)?,
+        })
+    }
+
+    /// The mode in which a channel's unaddressed messages are really judged.
+    pub fn mode(&self, channel: &str, configured: Mode) -> Mode {
+        if self.rules.iter().any(|rule| rule.covers(channel)) { configured } else { Mode::Off }
+    }
+
+    pub fn token_file(&self) -> PathBuf {
+        self.data_dir.join("api.token")
+    }
+
+    pub fn api_token(&self) -> Result<String> {
+        let token = std::env::var(TOKEN_VARIABLE).or_else(|_| std::fs::read_to_string(self.token_file()));
+        let token = token.with_context(|| {
+            format!("{TOKEN_VARIABLE} is not set, and {} is unreadable", self.token_file().display())
+        })?;
+        Ok(token.trim().into())
+    }
+
+    /// Holds the URL of the running host.
+    pub fn address_file(&self) -> PathBuf {
+        self.data_dir.join("address")
+    }
+
+    pub fn device_dir(&self) -> PathBuf {
+        self.data_dir.join("device")
+    }
+}
+
+impl Initiative {
+    fn check(
+        self,
+        name: String,
+        people: &People,
+        channels: &IndexMap<String, toml::Table>,
+        file: &TomlFile,
+    ) -> Result<Rule> {
+        let unknown = |key: &str, value: &str, known: Vec<&str>| {
+            let hint =
+                closest(value, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+            file.error_at(&["initiative", &name, key], format!("`{value}` is not configured{hint}"))
+        };
+        if let Some(channel) = self.channels.iter().flatten().find(|channel| !channels.contains_key(*channel))
+        {
+            bail!(unknown("channels", channel, channels.keys().map(String::as_str).collect()));
+        }
+        let on_behalf_of = self.on_behalf_of.map(|person| match people.role(&person) {
+            Some(role) => Ok(Actor { name: person, role }),
+            None => Err(unknown("on_behalf_of", &person, people.names().collect())),
+        });
+        let on_behalf_of = on_behalf_of.transpose()?;
+        Ok(Rule { name, when: self.when, silent: self.silent, channels: self.channels, on_behalf_of })
+    }
+}
+
+/// Names of people, channels and filters appear in ids, routes and accounts.
+pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
+    let is_plain = name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character));
+    if !is_plain || !(1..=64).contains(&name.len()) {
+        bail!(file.error_at(&[table, name], "a name is up to 64 letters, digits, `_`, `-` or `.`"));
+    }
+    Ok(())
+}

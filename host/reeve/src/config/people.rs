@@ -1,0 +1,97 @@
+//! Who is who. Anybody not listed is an outsider.
+
+use super::check_name;
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+use reeve_core::control::Actor;
+use reeve_daemon::toml_file::TomlFile;
+use reeve_protocol::Role;
+use serde::Deserialize;
+use std::collections::HashMap;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Person {
+    role: Standing,
+    #[serde(default)]
+    accounts: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Standing {
+    Member,
+    Owner,
+}
+
+pub struct People {
+    roles: IndexMap<String, Role>,
+    by_account: HashMap<String, String>,
+    operator: String,
+}
+
+impl People {
+    pub fn new(written: IndexMap<String, Person>, file: &TomlFile) -> Result<Self> {
+        let (mut roles, mut by_account) = (IndexMap::new(), HashMap::new());
+        for (name, person) in written {
+            check_name(file, "people", &name)?;
+            for (index, account) in person.accounts.iter().map(|account| account.trim()).enumerate() {
+                let refuse =
+                    |why: String| file.error_at(&["people", &name, "accounts", &index.to_string()], why);
+                match account.split_once(':').map(|(channel, id)| (channel.trim(), id.trim())) {
+                    None | Some(("", _) | (_, "")) => {
+                        bail!(refuse(
+                            "an account is a channel's name and an id, such as \"github:583231\"".into()
+                        ));
+                    }
+                    Some(("github", id)) if id.parse::<u64>().is_err() => bail!(refuse(
+                        "GitHub accounts go by number, since logins change hands; \
+                         `gh api users/LOGIN --jq .id` prints it"
+                            .into()
+                    )),
+                    Some((channel, id)) => {
+                        if let Some(other) = by_account.insert(format!("{channel}:{id}"), name.clone()) {
+                            bail!(refuse(format!("this account is already listed for `{other}`")));
+                        }
+                    }
+                }
+            }
+            roles.insert(
+                name,
+                if matches!(person.role, Standing::Owner) { Role::Owner } else { Role::Member },
+            );
+        }
+        let first_owner = roles.iter().find(|(_, role)| **role == Role::Owner).map(|(name, _)| name.clone());
+        let operator = first_owner.unwrap_or("owner".into());
+        if *roles.entry(operator.clone()).or_insert(Role::Owner) != Role::Owner {
+            bail!(file.error_at(&["people", "owner", "role"], "with no other owner, `owner` must be one"));
+        }
+        Ok(Self { roles, by_account, operator })
+    }
+
+    /// Who holds the API token: the first owner.
+    pub fn operator(&self) -> Actor {
+        Actor { name: self.operator.clone(), role: Role::Owner }
+    }
+
+    pub fn role(&self, person: &str) -> Option<Role> {
+        self.roles.get(person).copied()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.roles.keys().map(String::as_str)
+    }
+
+    pub fn identify(&self, channel: &str, id: &str) -> Option<Actor> {
+        // Only the API writes to the chat channel, and it gives a person's name.
+        let name = match channel {
+            crate::channels::CHAT => id,
+            _ => self.by_account.get(&format!("{channel}:{id}"))?,
+        };
+        Some(Actor { name: name.into(), role: self.role(name)? })
+    }
+
+    pub fn role_of_account(&self, channel: &str, id: &str) -> Role {
+        self.identify(channel, id).map_or(Role::Outsider, |person| person.role)
+    }
+}

@@ -1,0 +1,113 @@
+//! `reeve demo`: a real host and daemon in a scratch folder. Only GitHub, and the model if no key is set,
+//! are stand-ins.
+
+mod scene;
+mod script;
+mod watch;
+
+use crate::{
+    cli::{client::Client, say},
+    config::{Config, starter::provider_at_hand},
+};
+use anyhow::{Context, Result, bail, ensure};
+use reeve_models::{Api, Provider};
+use reeve_standins::{
+    github::GitHub,
+    model::{KEY, ModelServer},
+};
+use rustix::process::{Pid, Signal, kill_process};
+use std::{fs, path::Path, process::Stdio, time::Duration};
+use tokio::process::{Child, Command};
+
+const GITHUB_SECRET: &str = "the-demo-has-no-real-secret";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use the scripted model even if a key is set
+    #[arg(long)]
+    scripted: bool,
+    /// Keep the scratch folder, with its store and audit log
+    #[arg(long)]
+    keep: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let mut folder = tempfile::Builder::new().prefix("reeve-demo-").tempdir()?;
+    folder.disable_cleanup(args.keep);
+    let github = GitHub::start(GITHUB_SECRET, GITHUB_SECRET).await;
+    let scripted = ModelServer::start(script::answer).await;
+    let (provider, url) = match provider_at_hand().filter(|_| !args.scripted) {
+        Some(provider) => {
+            say(format!("Model: {}, a real one, with the key in {}.", provider.title, provider.key_variable));
+            (provider, provider.url)
+        }
+        None => {
+            let keys = crate::config::starter::usual_keys();
+            say(format!("Model: SCRIPTED. Its answers are fixed. For a real one, set one of {keys}."));
+            let (router, worker, key_variable) = ("scripted", "scripted", "DEMO_MODEL_KEY");
+            (
+                Provider { title: router, api: Api::OpenAi, url: "", key_variable, router, worker },
+                scripted.url(),
+            )
+        }
+    };
+    say("GitHub is a stand-in on this machine. The host, components, daemon, sandbox and git are real.");
+    let config = scene::build(folder.path(), &provider, url, github.url())?;
+
+    say("Starting the host. The first start compiles the components, which takes a while.");
+    let log = folder.path().join("host.log");
+    let mut host = start_host(&config, &log)?;
+    let client = async {
+        loop {
+            match Client::of(&Config::find(Some(&config))?) {
+                Ok(client) => return anyhow::Ok(client),
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    let show = async {
+        let client = client.await?;
+        let hook = format!("{}hooks/github", client.url);
+        for webhook in scene::events(&github) {
+            let status = github.deliver(&hook, &webhook).await?;
+            ensure!(status == 200, "the host answered a webhook with {status}");
+        }
+        watch::follow(&client, &folder.path().join("data/device")).await
+    };
+    let shown = tokio::select! {
+        shown = show => shown,
+        _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
+        _ = host.wait() => bail!("the host ended early:\n{}", fs::read_to_string(&log)?),
+    };
+    if let Some(pid) = host.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        kill_process(pid, Signal::TERM)?;
+    }
+    host.wait().await?;
+    shown?;
+
+    say(format!("\n{}", scene::aftermath(folder.path())?));
+    let verified = Command::new(std::env::current_exe()?)
+        .arg("--config")
+        .arg(&config)
+        .args(["audit", "verify"])
+        .status();
+    ensure!(verified.await?.success(), "the audit log does not verify");
+    match args.keep {
+        true => say(format!("\nKept. Try `reeve --config {} audit list`.", config.display())),
+        false => say("\nNext: run `reeve up` in a repository of your own."),
+    }
+    Ok(())
+}
+
+fn start_host(config: &Path, log: &Path) -> Result<Child> {
+    let log = fs::File::create(log)?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .arg("--config")
+        .arg(config)
+        .arg("up")
+        .env("DEMO_MODEL_KEY", KEY)
+        .env("DEMO_GITHUB", GITHUB_SECRET);
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).kill_on_drop(true);
+    command.spawn().context("cannot start the host")
+}

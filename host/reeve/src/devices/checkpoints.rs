@@ -1,0 +1,76 @@
+//! Each device's latest audit checkpoint, in a file that `audit verify` can read with the host stopped.
+
+use crate::host::{Host, lock};
+use anyhow::{Context, Result};
+use reeve_daemon::private_file;
+use reeve_protocol::{Checkpoint, PublicKey};
+use std::{collections::HashMap, fs, path::PathBuf, sync::Mutex, time::Duration};
+use tokio::sync::Notify;
+
+const BETWEEN_WRITES: Duration = Duration::from_millis(250);
+
+pub struct Checkpoints {
+    folder: PathBuf,
+    /// By device, with whether the file has it.
+    latest: Mutex<HashMap<String, (Checkpoint, bool)>>,
+    changed: Notify,
+}
+
+impl Checkpoints {
+    pub fn new(folder: PathBuf) -> Result<Self> {
+        private_file::create_dir(&folder)?;
+        let mut latest = HashMap::new();
+        for entry in fs::read_dir(&folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
+                let checkpoint = Checkpoint::decode(&fs::read_to_string(&path)?);
+                let checkpoint = checkpoint.with_context(|| format!("{} is damaged", path.display()))?;
+                latest.insert(checkpoint.key.device(), (checkpoint, true));
+            }
+        }
+        Ok(Self { folder, latest: Mutex::new(latest), changed: Notify::new() })
+    }
+
+    pub fn of(&self, device: &str) -> Option<Checkpoint> {
+        lock(&self.latest).get(device).map(|(checkpoint, _)| checkpoint.clone())
+    }
+
+    pub fn keep(&self, key: &PublicKey, checkpoint: &Checkpoint) {
+        let (mut latest, device) = (lock(&self.latest), key.device());
+        if latest.get(&device).is_none_or(|(held, _)| held.seq < checkpoint.seq) && checkpoint.is_from(key) {
+            latest.insert(device, (checkpoint.clone(), false));
+            self.changed.notify_one();
+        }
+    }
+
+    pub async fn write(&self) -> Result<()> {
+        let unwritten: Vec<Checkpoint> = {
+            let latest = lock(&self.latest);
+            latest
+                .values()
+                .filter(|(_, written)| !written)
+                .map(|(checkpoint, _)| checkpoint.clone())
+                .collect()
+        };
+        for checkpoint in unwritten {
+            let device = checkpoint.key.device();
+            let (path, json) = (self.folder.join(format!("{device}.json")), serde_json::to_vec(&checkpoint)?);
+            tokio::task::spawn_blocking(move || private_file::write(&path, &json)).await??;
+            if let Some((held, written)) = lock(&self.latest).get_mut(&device) {
+                *written = *held == checkpoint;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn keep_writing(&self, host: &Host) {
+        loop {
+            self.changed.notified().await;
+            match self.write().await {
+                Ok(()) => host.problems.clear("audit checkpoints"),
+                Err(error) => host.problems.set("audit checkpoints", error),
+            }
+            tokio::time::sleep(BETWEEN_WRITES).await;
+        }
+    }
+}

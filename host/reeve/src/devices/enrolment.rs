@@ -1,0 +1,154 @@
+//! Invitations, admission and revocation, and the life of one link.
+
+use super::{Known, Record, exchange};
+use crate::{
+    host::{Host, lock, now},
+    keys,
+};
+use anyhow::{Result, bail, ensure};
+use reeve_core::text::gist;
+use reeve_daemon::link::{self, Hello, Invitation, Peer, PinnedHost, Timing, Token, Transport};
+use reeve_protocol::{Answer, Call, Millis, visible};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use url::Url;
+
+/// A policy can change at any time, and only the host makes calls.
+const DESCRIBE_EVERY: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, Deserialize)]
+struct Invited {
+    name: Option<String>,
+    expires: Millis,
+}
+
+fn record_key(link: &link::PublicKey) -> String {
+    format!("{}/{link}", keys::DEVICES)
+}
+
+/// The store keeps only the token's hash.
+pub async fn invite(host: &Host, url: Url, name: Option<String>, expires: Millis) -> Result<Invitation> {
+    let (token, invited) = (Token::generate()?, Invited { name, expires });
+    transact!(host, |txn| txn.put(&keys::invitation(&token.hash()), &invited));
+    Ok(Invitation { host: PinnedHost { url, key: host.devices.key.public() }, token })
+}
+
+/// `wanted` is a device's id or name. The inner error is for whoever asked.
+pub async fn revoke(host: &Host, wanted: &str) -> Result<Result<String, String>> {
+    let mut meant = host.devices.all();
+    meant.retain(|Known { record, .. }| {
+        !record.revoked && (record.id() == Some(wanted) || record.name == wanted)
+    });
+    let known = match meant.as_slice() {
+        [] => return Ok(Err("There is no such device.".into())),
+        [known] if known.record.local => {
+            return Ok(Err("That is this host's own device. Remove [device] from the configuration.".into()));
+        }
+        [known] => known,
+        _ => return Ok(Err("Several devices have that name. Give the id.".into())),
+    };
+    let record = transact!(host, |txn| {
+        let key = record_key(&known.record.link);
+        let record = Record { revoked: true, ..txn.require(&key).await? };
+        txn.put(&key, &record);
+        record
+    });
+    // With the link gone, nothing could stop what still runs there.
+    for (device, grant) in host.devices.list_grants(None).await {
+        if record.id() == Some(&device) {
+            let _ = host.devices.ask(&device, &Call::Revoke { grant: grant.task }).await;
+        }
+    }
+    host.devices.known.send_modify(|all| {
+        let earlier = all.insert(record.link.to_string(), Known { record: record.clone(), peer: None });
+        earlier.and_then(|known| known.peer).inspect(Peer::close);
+    });
+    Ok(Ok(format!("Revoked {}.", record.name)))
+}
+
+async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
+    let hash = hello.invitation.as_ref().map(Token::hash);
+    let local = hash.is_some() && hash == *lock(&host.devices.local_invitation);
+    let key = record_key(&hello.key);
+    Ok(transact!(host, |txn| {
+        let invitation = hash.as_deref().map(keys::invitation);
+        let invited: Option<Invited> = match &invitation {
+            Some(key) => txn.get(key).await?,
+            None => None,
+        };
+        invitation.iter().filter(|_| invited.is_some()).for_each(|key| txn.delete(key));
+        let invited = invited.filter(|invited| invited.expires > txn.now);
+        match txn.get::<Record>(&key).await? {
+            Some(record) if !record.revoked => Ok(()),
+            Some(_) if invited.is_none() => Err("it was revoked; only a new invitation admits it".into()),
+            _ if invited.is_none() && !local => Err("its invitation is unknown, used or expired".into()),
+            _ => {
+                let name = invited.and_then(|invited| invited.name).unwrap_or(hello.name.clone());
+                let (link, name) = (hello.key, visible(&gist(&name, 64)));
+                txn.put(
+                    &key,
+                    &Record { link, name, local, enrolled: txn.now, revoked: false, description: None },
+                );
+                Ok(())
+            }
+        }
+    }))
+}
+
+/// Returns when the link has closed.
+pub async fn serve_link(host: &Host, transport: impl Transport) {
+    let admission = async |hello| admit(host, hello).await.unwrap_or_else(|error| Err(error.to_string()));
+    let peer = match link::accept(transport, &host.devices.key, Timing::default(), admission).await {
+        Ok(peer) => peer,
+        Err(error) => return tracing::info!("a device was not admitted: {error}"),
+    };
+    let mut is_first = true;
+    while !peer.is_closed() {
+        if let Err(error) = describe(host, &peer, std::mem::take(&mut is_first)).await {
+            tracing::warn!("the device {}: {error:#}", visible(peer.name()));
+            peer.close();
+        }
+        let _ = tokio::time::timeout(DESCRIBE_EVERY, peer.closed()).await;
+    }
+}
+
+/// A link serves tasks only once the device has been shown the host's checkpoint.
+async fn describe(host: &Host, peer: &Peer, is_first: bool) -> Result<()> {
+    let (devices, key) = (&host.devices, record_key(&peer.key()));
+    let known: Record = host.begin().require(&key).await?;
+    let checkpoint = known.id().and_then(|id| devices.checkpoints.of(id));
+    let reply = exchange(peer, &Call::Describe { checkpoint }).await?;
+    let Answer::Described(description) = reply.answer else { bail!("it did not describe itself") };
+    ensure!(description.device == description.key.device(), "its id is not that of its key");
+
+    let mut txn = host.db.begin(now());
+    let mut record: Record = txn.require(&key).await?;
+    ensure!(!record.revoked, "it was revoked");
+    ensure!(
+        record.description.as_ref().is_none_or(|pinned| pinned.key == description.key),
+        "its signing key has changed; revoke it and invite it again"
+    );
+    let is_twin = |other: &Known| {
+        other.record.link != record.link
+            && !other.record.revoked
+            && other.record.id() == Some(&description.device)
+    };
+    ensure!(!devices.known.borrow().values().any(is_twin), "another enrolled device has its id");
+    devices.checkpoints.keep(&description.key, &reply.checkpoint);
+    let is_new = record.description.as_ref() != Some(&description);
+    record.description = Some(description);
+    txn.put(&key, &record);
+    txn.commit_changes().await?;
+
+    if is_first || is_new {
+        devices.known.send_modify(|all| match all.get(&record.link.to_string()) {
+            Some(held) if held.record.revoked && held.record.enrolled == record.enrolled => peer.close(),
+            _ if peer.is_closed() => {}
+            _ => {
+                let earlier = all.insert(record.link.to_string(), Known { record, peer: Some(peer.clone()) });
+                earlier.and_then(|known| known.peer).filter(|_| is_first).inspect(Peer::close);
+            }
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The daemon on the host's own machine: a child process, which connects as a remote one would.
+
+use crate::{
+    host::{Host, lock},
+    scheduler::backoff,
+};
+use anyhow::{Context, Result, bail};
+use reeve_daemon::link::{Invitation, PinnedHost, Token};
+use std::{
+    path::Path,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, ChildStdin, Command},
+};
+use url::Url;
+
+const PART: &str = "the local daemon";
+const STEADY_AFTER: Duration = Duration::from_secs(60);
+
+pub struct Daemon {
+    child: Child,
+    /// The daemon exits when this closes, so it cannot outlive even a killed host.
+    tether: ChildStdin,
+}
+
+impl Daemon {
+    /// Returns once it has connected.
+    pub async fn start(host: &Host, policy: &Path, url: &Url) -> Result<Self> {
+        let token = Token::generate()?;
+        *lock(&host.devices.local_invitation) = Some(token.hash());
+        let invitation =
+            Invitation { host: PinnedHost { url: url.clone(), key: host.devices.key.public() }, token };
+
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["daemon", "run", "--supervised", "--policy"]).arg(policy);
+        // In a group of its own, so that Ctrl-C reaches it through the host, in order.
+        command.arg("--dir").arg(host.config.device_dir()).stdin(Stdio::piped()).process_group(0);
+        let mut child = command.spawn().context("cannot start the daemon")?;
+        let mut tether = child.stdin.take().context("the daemon has no input")?;
+        tether.write_all(format!("{}\n", invitation.encode()).as_bytes()).await?;
+
+        let mut known = host.devices.known.subscribe();
+        let is_connected = async {
+            known
+                .wait_for(|all| all.values().any(|known| known.record.local && known.is_online()))
+                .await
+                .is_ok()
+        };
+        tokio::select! {
+            _ = is_connected => Ok(Self { child, tether }),
+            status = child.wait() => bail!("the daemon ended before it connected ({}); its error is above", status?),
+        }
+    }
+
+    /// Starts it again whenever it ends.
+    pub async fn supervise(&mut self, host: &Host, policy: &Path, url: &Url) {
+        let mut failures = 0;
+        loop {
+            let since = Instant::now();
+            let status =
+                self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+            host.problems.set(PART, format!("it ended ({status}), and is being restarted"));
+            failures = if since.elapsed() > STEADY_AFTER { 0 } else { failures };
+            *self = loop {
+                tokio::time::sleep(backoff(failures, STEADY_AFTER)).await;
+                failures += 1;
+                match Self::start(host, policy, url).await {
+                    Ok(daemon) => break daemon,
+                    Err(error) => host.problems.set(PART, error),
+                }
+            };
+            host.problems.clear(PART);
+        }
+    }
+
+    pub async fn stop(mut self) {
+        drop(self.tether);
+        let _ = self.child.wait().await;
+    }
+}

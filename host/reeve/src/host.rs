@@ -1,0 +1,81 @@
+//! What the drivers share. Nothing here is state that a restart would miss.
+
+use crate::{config::Config, devices::Devices, keys, models::Models, plugins::Plugins};
+use reeve_core::{slots::Slots, task::Task};
+use reeve_protocol::Millis;
+use reeve_store::{Db, Txn};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+};
+use tokio::sync::mpsc::UnboundedSender;
+
+pub struct Host {
+    pub config: Config,
+    pub db: Db,
+    pub plugins: Plugins,
+    pub models: Models,
+    pub devices: Devices,
+    pub slots: Mutex<Slots>,
+    pub problems: Problems,
+    /// Takes the name of a queue whose consumer should look again.
+    pub wakes: UnboundedSender<String>,
+    pub ready: AtomicBool,
+}
+
+impl Host {
+    pub fn begin(&self) -> Txn<'_> {
+        self.db.begin(now())
+    }
+
+    pub fn wake(&self, queue: String) {
+        // The scheduler is gone only when the process is ending.
+        let _ = self.wakes.send(queue);
+    }
+
+    pub async fn task(&self, id: &str) -> reeve_store::Result<Option<Task>> {
+        self.db.get(&keys::task(id)).await
+    }
+}
+
+/// What is wrong right now, by part. `reeve status` shows it.
+#[derive(Default)]
+pub struct Problems(Mutex<BTreeMap<String, String>>);
+
+impl Problems {
+    pub fn set(&self, part: &str, problem: impl ToString) {
+        let problem = problem.to_string();
+        if lock(&self.0).insert(part.into(), problem.clone()).as_ref() != Some(&problem) {
+            tracing::warn!("{part}: {}", reeve_protocol::visible(&problem));
+        }
+    }
+
+    pub fn clear(&self, part: &str) {
+        if lock(&self.0).remove(part).is_some() {
+            tracing::info!("{part}: working again");
+        }
+    }
+
+    pub fn all(&self) -> BTreeMap<String, String> {
+        lock(&self.0).clone()
+    }
+}
+
+pub fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond().unsigned_abs()
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| anyhow::anyhow!("the system gave no random bytes: {error}"))?;
+    Ok(bytes)
+}
+
+pub fn random_hex() -> anyhow::Result<String> {
+    Ok(data_encoding::HEXLOWER.encode(&random::<16>()?))
+}

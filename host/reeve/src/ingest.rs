@@ -1,0 +1,199 @@
+//! The ingest commit: a channel's input becomes triggers, each with its fate and its inbox entry, before
+//! anything is acknowledged.
+
+use crate::{
+    channels::{CHAT, Channel},
+    controls,
+    host::Host,
+    keys,
+    outbox::{self, Post},
+    records,
+};
+use anyhow::Result;
+use reeve_core::{
+    admission::{Arrival, Route, admit},
+    control::Actor,
+    derive_id,
+    event::{Event, Trigger, Verdict},
+    story::Fate,
+    task::Mail,
+    text::{PAGE_BYTES, gist, pieces},
+    thread::{Received, Thread},
+};
+use reeve_protocol::{Audience, Millis, Role};
+use reeve_runtime::ChannelInput;
+use reeve_store::Txn;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// What one input came to.
+#[derive(Serialize)]
+pub struct Ingested {
+    /// Those that were known already included.
+    pub triggers: Vec<String>,
+    pub skipped: Vec<String>,
+}
+
+/// A delivery that was understood to be no event.
+#[derive(Serialize, Deserialize)]
+pub struct Skipped {
+    pub channel: String,
+    pub at: Millis,
+    pub reason: String,
+}
+
+/// A fault of the input's or the component's is a [`reeve_runtime::ChannelError`].
+pub async fn ingest(host: &Arc<Host>, channel: &Channel, input: ChannelInput) -> Result<Ingested> {
+    let known = channel.state(host).await?;
+    if known.is_none() && input.kind != "start" {
+        return Err(channel.not_started().into());
+    }
+    let state = known.as_ref().unwrap_or(&Value::Null);
+    let output = channel.component.receive(input, state, channel.service(host)).await?;
+    let new_state = output.state.or(known.is_none().then_some(Value::Null));
+    let mut judged = Vec::new();
+    for event in output.events {
+        let trigger = identify(host, channel, event);
+        judged.push((filter(host, &trigger).await, trigger));
+    }
+    transact!(host, |txn| {
+        if let Some(state) = &new_state {
+            txn.put(&keys::channel_state(&channel.name), state);
+        }
+        for (verdict, trigger) in &judged {
+            if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
+                let verdict = verdict.as_ref().map(|(filter, verdict)| (*filter, verdict));
+                accept(host, txn, channel, trigger, verdict).await?;
+            }
+        }
+        for reason in &output.skipped {
+            let skipped = Skipped { channel: channel.name.clone(), at: txn.now, reason: reason.clone() };
+            records::log(txn, keys::SKIPPED_LOG, &skipped);
+        }
+    });
+    Ok(Ingested {
+        triggers: judged.into_iter().map(|(_, trigger)| trigger.id).collect(),
+        skipped: output.skipped,
+    })
+}
+
+fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
+    let source = channel.name.clone();
+    // Two services may give two conversations one id.
+    if let Audience::Private(conversation) = &mut event.audience
+        && source != CHAT
+    {
+        *conversation = format!("{source}:{conversation}");
+    }
+    let (person, role) = match host.config.people.identify(&source, &event.author.id) {
+        // A check speaks for the machine that ran it, whoever's push set it off.
+        _ if event.kind == "ci" => (None, Role::Service),
+        Some(person) => (Some(person.name), person.role),
+        None => (None, Role::Outsider),
+    };
+    Trigger { id: derive_id("trg", &[&source, &event.key]), source, role, person, event }
+}
+
+/// The first verdict that is not `pass`. A filter that fails drops the trigger, which stays on record.
+async fn filter<'h>(host: &'h Host, trigger: &Trigger) -> Option<(&'h str, Verdict)> {
+    for filter in &host.plugins.filters {
+        match filter.check(trigger).await {
+            Ok(Verdict::Pass(_)) => {}
+            Ok(verdict) => return Some((filter.name(), verdict)),
+            Err(fault) => return Some((filter.name(), Verdict::Drop(fault.to_string()))),
+        }
+    }
+    None
+}
+
+/// Stores a trigger, with its text in pages if it is long.
+pub fn store(txn: &mut Txn<'_>, mut trigger: Trigger, thread: String) -> Received {
+    let mut pages = 1;
+    if trigger.event.text.len() > PAGE_BYTES {
+        pages = records::spill(txn, &trigger.id, &trigger.event.text);
+        trigger.event.text = pieces(&trigger.event.text, PAGE_BYTES)[0].into();
+    }
+    let received = Received { trigger, thread, at: txn.now, pages };
+    txn.put(&keys::trigger(received.id()), &received);
+    records::log(txn, keys::TRIGGER_LOG, &received.id());
+    received
+}
+
+pub fn thread_id(channel: &str, key: &str) -> String {
+    derive_id("thr", &[channel, key])
+}
+
+async fn accept(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    channel: &Channel,
+    trigger: &Trigger,
+    verdict: Option<(&str, &Verdict)>,
+) -> Result<()> {
+    let received = store(txn, trigger.clone(), thread_id(&channel.name, &trigger.event.thread));
+    let known = txn.get(&keys::thread(&received.thread)).await?;
+    let mut thread = updated_thread(host, known, &received);
+    let subscribers = records::tasks(&host.db, &thread.subscribers).await?;
+    let arrival = Arrival { received: &received, verdict, subscribers: &subscribers, mode: channel.mode };
+    let route = admit(&arrival, &mut thread);
+    txn.put(&keys::thread(&thread.id), &thread);
+    // A thread's history reaches models, and what was dropped must not.
+    if !matches!(route, Route::Nowhere(Fate::Dropped { .. })) {
+        records::log(txn, &keys::posts(&thread.id), &received.id());
+        if let Some((filter, Verdict::Accept(reason))) = verdict {
+            let fate = Fate::Accepted { by: format!("the filter {filter}"), reason: reason.clone() };
+            records::add_fate(txn, received.id(), fate).await?;
+        }
+    }
+    send_on(host, txn, &received, route).await
+}
+
+fn updated_thread(host: &Host, known: Option<Thread>, received: &Received) -> Thread {
+    let Trigger { source, role, event, .. } = &received.trigger;
+    let mut thread = known.unwrap_or_else(|| Thread::new(received.thread.clone(), source.clone(), event));
+    let title = gist(event.data["title"].as_str().unwrap_or_default(), 300);
+    if !title.is_empty() && title != thread.title {
+        let opener = event.data["opening"]["author"].as_str();
+        thread.titled_by = match opener {
+            Some(opener) => host.config.people.role_of_account(source, opener).min(*role),
+            None if event.kind == "message" => *role,
+            None => Role::Outsider,
+        };
+        thread.title = title;
+    }
+    if let Some(url) = event.data["url"].as_str() {
+        thread.url = gist(url, 500);
+    }
+    thread.audience = event.audience.clone();
+    thread
+}
+
+/// Carries out a route, and records it as the trigger's fate.
+pub async fn send_on(host: &Host, txn: &mut Txn<'_>, received: &Received, route: Route) -> Result<()> {
+    let id = received.id();
+    let fates = match route {
+        Route::Nowhere(fate) => vec![fate],
+        Route::Router(ask) => {
+            records::push_card(txn, received, ask);
+            vec![Fate::Routed]
+        }
+        Route::Tasks(tasks) => {
+            for task in &tasks {
+                txn.push(&keys::task_inbox(task), &Mail::Trigger { id: id.into(), note: None });
+            }
+            tasks.into_iter().map(|task| Fate::Forwarded { task }).collect()
+        }
+        Route::Control(order) => {
+            let actor = Actor { name: received.requester(), role: received.trigger.role };
+            let obeyed = controls::obey(host, txn, &actor, Some(received), &order).await?;
+            let outcome = obeyed.unwrap_or_else(|refusal| refusal);
+            outbox::post(host, txn, received, Post::notice(&outcome)).await?;
+            vec![Fate::Obeyed { outcome: gist(&outcome, 200) }]
+        }
+    };
+    for fate in fates {
+        records::add_fate(txn, id, fate).await?;
+    }
+    Ok(())
+}

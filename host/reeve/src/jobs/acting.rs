@@ -1,0 +1,157 @@
+//! The device as one call of one tool sees it: signed requests under the tool's own link, and approvals.
+
+use super::{
+    Running,
+    device::{OUT_OF_TURN, Told},
+};
+use crate::{approvals, host::lock};
+use reeve_core::task::Deed;
+use reeve_protocol::{
+    Action, Answer, Approval, ApprovalState, Call, Component, Decision, Outcome, Output, Request, Right,
+    Taint,
+};
+use std::sync::{
+    Mutex,
+    atomic::{AtomicU32, Ordering},
+};
+
+/// A request that takes more renewals and approvals than this is going round in circles.
+const MOST_ATTEMPTS: usize = 8;
+
+const UNVERIFIED: &str = "Not published: nobody asked for this task, so it needs a verified fix. The same command \
+    line must fail before your change, and pass after your last edit.";
+const LOST: &str = "The device began this, and lost its result when it was restarted. It was not run again: check \
+    what it did before you repeat it.";
+
+pub struct Acting {
+    job: Running,
+    tool: Component,
+    needs: Vec<Right>,
+    may_ask: bool,
+    requests: AtomicU32,
+    learnt: Mutex<Learnt>,
+}
+
+/// What the device's answers showed.
+#[derive(Default)]
+pub struct Learnt {
+    pub taint: Taint,
+    pub deeds: Vec<Deed>,
+    /// The host itself failed, so the job must run again.
+    pub fault: Option<anyhow::Error>,
+}
+
+impl Acting {
+    pub fn new(job: &Running, tool: Component, needs: Vec<Right>, may_ask: bool) -> Self {
+        let learnt = Mutex::new(Learnt { taint: job.task.taint.clone(), ..Learnt::default() });
+        Self { job: job.clone(), tool, needs, may_ask, requests: AtomicU32::new(0), learnt }
+    }
+
+    pub fn take_learnt(&self) -> Learnt {
+        std::mem::take(&mut lock(&self.learnt))
+    }
+
+    pub async fn perform(&self, action: Action) -> Told<Output> {
+        let Running { host, task, id, queue, .. } = &self.job;
+        if action == Action::Publish && task.is_hidden() && task.evidence.verified_by.is_none() {
+            return Ok(Err(UNVERIFIED.into()));
+        }
+        // The same after a restart, so that the request rejoins its first run.
+        let id = format!("{id}.{}", self.requests.fetch_add(1, Ordering::Relaxed));
+        lock(&host.devices.requests).insert(queue.clone(), id.clone());
+        let request = Request { id, action, taint: lock(&self.learnt).taint.clone() };
+
+        let mut expired = None;
+        for _ in 0..MOST_ATTEMPTS {
+            let grant = told!(self.job.grant_for(&self.tool, &self.needs, expired.take().as_ref()).await?);
+            let reply = told!(self.job.call_device(&Call::Act(grant.sign(&request))).await?);
+            lock(&self.learnt).taint.absorb(&reply.taint.unwrap_or_default());
+            let Answer::Acted(outcome) = reply.answer else { return Ok(Err(OUT_OF_TURN.into())) };
+            match outcome {
+                Outcome::Done(output) => {
+                    lock(&self.learnt).deeds.extend(deed(&request.action, &output));
+                    return Ok(Ok(output));
+                }
+                Outcome::Denied(denial) => return Ok(Err(denial.to_string())),
+                Outcome::Failed(reason) => return Ok(Err(reason)),
+                Outcome::Unknown => return Ok(Err(LOST.into())),
+                Outcome::Expired => expired = Some(grant),
+                Outcome::NeedsApproval(approval) => {
+                    if let Err(why) = self.get_approval(approval).await? {
+                        let _ = self
+                            .job
+                            .call_device(&Call::Cancel { task: task.id.clone(), request: request.id })
+                            .await?;
+                        return Ok(Err(why));
+                    }
+                }
+            }
+        }
+        Ok(Err("The device neither did this nor refused it. Its clock may be wrong.".into()))
+    }
+
+    /// Returns once the device has settled it. Repeating the request then shows how.
+    async fn get_approval(&self, asked: Approval) -> Told<()> {
+        let job = &self.job;
+        if !self.may_ask {
+            return Ok(Err("That needs a person's approval, and this task may not ask for one.".into()));
+        }
+        let Approval { id, kind, description, expires, confirmers, frozen, .. } = asked;
+        let approval = approvals::Approval {
+            id: id.clone(),
+            task: job.task.id.clone(),
+            kind,
+            description,
+            expires,
+            confirmers,
+            device: job.task.device.clone().map(|device| (device, frozen)),
+            queue: job.queue.clone(),
+            answer: None,
+        };
+        let may_describe = job.task.lane().may_be_told(&lock(&self.learnt).taint);
+        job.ask(&approval, job.asker(), may_describe).await?;
+
+        let waiting = Call::Await { approval: id.clone() };
+        let heard = tokio::select! {
+            biased;
+            answer = job.hear_answer(&id) => Ok(answer?),
+            settled = job.call_unseen(&waiting) => Err(settled?),
+        };
+        job.stop_asking(&id).await?;
+        let settled = match heard {
+            Err(settled) => settled,
+            Ok(None) => return Ok(Err(EXPIRED.into())),
+            Ok(Some((actor, yes))) => {
+                let decision = Decision::Confirm { person: actor.name, role: actor.role, yes };
+                job.call_device(&Call::Decide { approval: id, decision }).await?
+            }
+        };
+        Ok(match told!(settled).answer {
+            Answer::Settled(ApprovalState::Approved | ApprovalState::Declined) => Ok(()),
+            _ => Err(EXPIRED.into()),
+        })
+    }
+}
+
+const EXPIRED: &str = "Not done: it needed approval, and nobody gave it in time. Report that.";
+
+fn deed(action: &Action, output: &Output) -> Option<Deed> {
+    match (action, output) {
+        (Action::Run { command, .. }, Output::Run { code, .. }) => {
+            Some(Deed::Ran { command: command.clone(), passed: *code == Some(0) })
+        }
+        (_, Output::Write) => Some(Deed::Wrote),
+        (_, Output::Publish { branch, .. }) => Some(Deed::Published { branch: branch.clone() }),
+        _ => None,
+    }
+}
+
+#[async_trait::async_trait]
+impl reeve_runtime::Device for Acting {
+    async fn act(&self, action: Action) -> Result<Output, String> {
+        self.perform(action).await.unwrap_or_else(|fault| {
+            lock(&self.learnt).fault = Some(fault);
+            Err("The host failed.".into())
+        })
+    }
+}

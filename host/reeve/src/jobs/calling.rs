@@ -1,0 +1,140 @@
+//! One tool call of a worker's, by a component or by the host itself.
+
+use super::{
+    Ending, Running,
+    acting::{Acting, Learnt},
+    device::Told,
+};
+use crate::{
+    keys,
+    recall::Reader,
+    records::{self, Spilled},
+};
+use anyhow::Result;
+use reeve_core::{
+    derive_id,
+    task::{JobKind, Mail},
+    text::{PAGE_BYTES, head, tail},
+    transcript::Call,
+};
+use reeve_protocol::{Answer, Component, Taint};
+use serde::{Deserialize, de::DeserializeOwned};
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+/// A call that takes longer is answered as started, and the worker goes on.
+const GRACE: Duration = Duration::from_secs(10);
+const LONGEST_RESULT: usize = 2 * PAGE_BYTES;
+
+#[derive(Deserialize)]
+struct Recall {
+    id: String,
+    page: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct ReadJob {
+    job: String,
+}
+
+pub fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, String> {
+    serde_json::from_str(&call.arguments).map_err(|error| format!("The arguments do not fit: {error}."))
+}
+
+impl Running {
+    pub(super) async fn call(&self, call: Call) -> Result<Ending> {
+        let mut learnt = Learnt::default();
+        let result = tokio::select! {
+            result = self.answer(&call, &mut learnt) => result?,
+            Err(error) = self.report_slowness() => return Err(error),
+        };
+        let Learnt { taint, deeds, fault } = learnt;
+        fault.map_or(Ok(()), Err)?;
+        let failed = result.is_err();
+        let text = self.shorten(result.unwrap_or_else(|why| why), &taint).await?;
+        Ok(Ending::Mail(Mail::Result { job: self.id, text, failed, taint, deeds }))
+    }
+
+    async fn report_slowness(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(GRACE).await;
+            let job = self.host.task(&self.task.id).await?.and_then(|mut task| task.jobs.remove(&self.id));
+            match job {
+                Some(job) if job.blocked.is_some() => {}
+                Some(job) if matches!(job.kind, JobKind::Call { started: false, .. }) => {
+                    self.tell(&Mail::Slow { job: self.id }).await?;
+                }
+                _ => std::future::pending().await,
+            }
+        }
+    }
+
+    async fn answer(&self, call: &Call, learnt: &mut Learnt) -> Told<String> {
+        match call.name.as_str() {
+            "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
+            "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
+            "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
+            name => {
+                let Some((tool, offered)) =
+                    self.host.plugins.offered().find(|(_, offered)| offered.spec.name == name)
+                else {
+                    return Ok(Err(format!("The tool `{name}` is no longer installed.")));
+                };
+                let component =
+                    Component { name: format!("{}.{name}", tool.name()), digest: tool.digest().into() };
+                let device =
+                    Arc::new(Acting::new(self, component, offered.needs.clone(), !self.task.is_hidden()));
+                let result = tool.call(name, &call.arguments, device.clone()).await;
+                *learnt = device.take_learnt();
+                Ok(result.unwrap_or_else(|fault| Err(format!("The tool broke down: {fault}."))))
+            }
+        }
+    }
+
+    async fn recall(&self, Recall { id, page }: Recall, taint: &mut Taint) -> Told<String> {
+        let (text, read) = told!(self.reader().recall(&id, page.unwrap_or(1)).await?);
+        taint.absorb(&read);
+        Ok(Ok(text))
+    }
+
+    pub(super) fn reader(&self) -> Reader<'_> {
+        let task = &self.task;
+        let pull_request = task.pull_request.iter().map(|pull| pull.thread.clone());
+        let threads = pull_request.chain([task.thread.clone()]).collect();
+        Reader { host: &self.host, lane: task.lane(), threads, task: Some(&task.id) }
+    }
+
+    async fn read_job(&self, ReadJob { job }: ReadJob, taint: &mut Taint) -> Told<String> {
+        let task = &self.task;
+        let queue = task.job_of(&job).map(|id| task.queue_of(id, &task.jobs[&id].kind));
+        let Some(request) = queue.and_then(|queue| self.host.devices.request_of(&queue)) else {
+            return Ok(Err(format!("No job {job} is running.")));
+        };
+        let reply =
+            told!(self.call_device(&reeve_protocol::Call::Peek { task: task.id.clone(), request }).await?);
+        taint.absorb(&reply.taint.unwrap_or_default());
+        Ok(Ok(match reply.answer {
+            Answer::Peeked(Some(output)) if !output.is_empty() => output,
+            _ => "It has no output to show.".into(),
+        }))
+    }
+
+    /// Spills a long result, and keeps its two ends.
+    async fn shorten(&self, text: String, read: &Taint) -> Result<String> {
+        if text.len() <= LONGEST_RESULT {
+            return Ok(text);
+        }
+        let (task, mut taint) = (&self.task, read.clone());
+        taint.absorb(&task.taint);
+        let id = derive_id("out", &[&task.id, &self.id.to_string()]);
+        let pages = transact!(self.host, |txn| {
+            let (audience, pages) = (task.mandate.audience.clone(), records::spill(txn, &id, &text));
+            txn.put(
+                &keys::output(&id),
+                &Spilled { task: task.id.clone(), audience, taint: taint.clone(), pages },
+            );
+            pages
+        });
+        let (start, end) = (head(&text, PAGE_BYTES / 2), tail(&text, PAGE_BYTES / 2));
+        Ok(format!("{start}\n[The middle is left out. `recall` {id} has all {pages} pages.]\n{end}"))
+    }
+}

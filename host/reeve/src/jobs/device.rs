@@ -1,0 +1,148 @@
+//! A job's calls to its task's device, across dropped links, and the grant that they are made under.
+
+use super::Running;
+use crate::{
+    devices::Unreached,
+    host::{lock, now, random},
+    scheduler::nap_until,
+};
+use anyhow::Result;
+use reeve_core::task::{Mail, Wait};
+use reeve_protocol::{
+    Answer, Call, Component, Grant, Limits, Millis, Open, Opened, Reply, Right, SecretKey, Taint,
+};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+/// A link that returns this soon was not worth a change of state.
+const BLINK: Duration = Duration::from_secs(2);
+
+/// The error is worded for the model, or for the requester.
+pub type Told<T> = Result<Result<T, String>>;
+
+pub struct Held {
+    root: Grant,
+    limits: Limits,
+    /// One narrowed link for each tool.
+    links: HashMap<String, Grant>,
+}
+
+impl Running {
+    /// Waits for a sleeping device, in the task's status and until a deadline.
+    pub(super) async fn call_device(&self, call: &Call) -> Told<Reply> {
+        self.call_until_answered(call, true).await
+    }
+
+    /// For a call that the task is not held up by.
+    pub(super) async fn call_unseen(&self, call: &Call) -> Told<Reply> {
+        self.call_until_answered(call, false).await
+    }
+
+    async fn call_until_answered(&self, call: &Call, visibly: bool) -> Told<Reply> {
+        let Some(device) = &self.task.device else { return Ok(Err("This task has no device.".into())) };
+        let devices = &self.host.devices;
+        let mut deadline = None;
+        if visibly && let Some(task) = self.host.task(&self.task.id).await? {
+            // After a restart, the earlier deadline stands.
+            if let Some(Wait::Device { until, .. }) =
+                task.jobs.get(&self.id).and_then(|job| job.blocked.as_ref())
+            {
+                deadline = Some(*until);
+            }
+        }
+        loop {
+            let name = devices.name_of(device);
+            if tokio::time::timeout(BLINK, devices.wait_for(device)).await.is_err() {
+                if !visibly {
+                    devices.wait_for(device).await;
+                } else if !self.sleep_with(device, *deadline.get_or_insert(self.device_deadline())).await? {
+                    return Ok(Err(format!("The device {name} did not come back in time.")));
+                }
+            }
+            if deadline.take().is_some() {
+                self.tell(&Mail::Blocked { job: self.id, on: None }).await?;
+            }
+            return Ok(match devices.call(device, call).await {
+                Err(Unreached::Offline) => continue,
+                Err(error) => Err(format!("The device {name} failed: {error}.")),
+                Ok(Reply { answer: Answer::Refused(reason), .. }) => {
+                    Err(format!("The device {name} refused: {reason}."))
+                }
+                Ok(reply) => Ok(reply),
+            });
+        }
+    }
+
+    fn device_deadline(&self) -> Millis {
+        now() + u64::from(self.host.config.tasks.device_wait_minutes) * 60_000
+    }
+
+    /// False if the deadline comes first.
+    async fn sleep_with(&self, device: &str, until: Millis) -> Result<bool> {
+        let devices = &self.host.devices;
+        let wait = Wait::Device { name: devices.name_of(device), until };
+        self.tell(&Mail::Blocked { job: self.id, on: Some(wait) }).await?;
+        while now() < until {
+            if tokio::time::timeout(nap_until(until), devices.wait_for(device)).await.is_ok() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) fn holding(&self) -> Arc<tokio::sync::Mutex<Option<Held>>> {
+        lock(&self.host.devices.grants).entry(self.task.id.clone()).or_default().clone()
+    }
+
+    /// Gets the task a grant, or renews it, bound to a new key.
+    pub(super) async fn take_grant(&self, held: &mut Option<Held>, taint: &Taint) -> Told<(Opened, Taint)> {
+        // Opening a task that has just been closed would leave a clone behind.
+        if !self.is_wanted().await? {
+            return Ok(Err("The job was withdrawn.".into()));
+        }
+        let key = SecretKey::from_seed(random()?);
+        let open = Call::Open(Open {
+            task: self.task.id.clone(),
+            workspace: self.task.brief.workspace.clone(),
+            mandate: self.task.mandate.clone(),
+            taint: taint.clone(),
+            holder: key.public(),
+            rights: Right::ALL.into(),
+        });
+        Ok(self.call_device(&open).await?.and_then(|reply| {
+            let Answer::Opened(opened) = reply.answer else { return Err(OUT_OF_TURN.into()) };
+            let (root, limits) = (Grant::new(opened.chain.clone(), key), opened.limits.clone());
+            *held = Some(Held { root, limits, links: HashMap::new() });
+            Ok((opened, reply.taint.unwrap_or_default()))
+        }))
+    }
+
+    /// The grant as narrowed for one tool. `expired` is the one that the device has just turned down.
+    pub(super) async fn grant_for(
+        &self,
+        tool: &Component,
+        needs: &[Right],
+        expired: Option<&Grant>,
+    ) -> Told<Grant> {
+        let holding = self.holding();
+        let mut held = holding.lock().await;
+        held.take_if(|held| expired.is_some_and(|old| old.chain().0.first() == held.root.chain().0.first()));
+        if held.is_none()
+            && let Err(why) = self.take_grant(&mut held, &self.task.taint).await?
+        {
+            return Ok(Err(why));
+        }
+        let Some(Held { root, limits, links }) = held.as_mut() else { return Ok(Err(OUT_OF_TURN.into())) };
+        let key = SecretKey::from_seed(random()?);
+        let link = links.entry(tool.name.clone()).or_insert_with(|| {
+            let rights = &BTreeSet::from_iter(needs.iter().copied()) & &limits.rights;
+            root.narrow(Limits { rights, ..limits.clone() }, tool.clone(), key)
+        });
+        Ok(Ok(link.clone()))
+    }
+}
+
+pub const OUT_OF_TURN: &str = "The device answered another question.";

@@ -1,0 +1,146 @@
+//! Runs what a task's step has dispatched. A job may run again after a crash, so each effect that it has
+//! is safe to repeat, and its result is committed together with the end of its entry.
+
+mod acting;
+mod calling;
+mod device;
+mod opening;
+mod pull_request;
+mod repository;
+mod thinking;
+
+pub use device::Held;
+
+use crate::{
+    host::{Host, lock},
+    keys, records,
+    scheduler::{Bell, Next},
+    tasks::Dispatched,
+};
+use anyhow::Result;
+use reeve_core::{
+    router::Ask,
+    task::{Job, Mail, Task},
+    thread::Received,
+};
+use reeve_protocol::Call;
+use reeve_store::Txn;
+use std::{sync::Arc, time::Duration};
+
+#[derive(Clone)]
+pub struct Running {
+    pub host: Arc<Host>,
+    /// As it was when the job began.
+    pub task: Arc<Task>,
+    pub id: u64,
+    pub queue: String,
+    pub bell: Bell,
+}
+
+/// How a job ends.
+enum Ending {
+    Mail(Mail),
+    /// A report that may now go to the Router.
+    Card {
+        trigger: String,
+        report: Ask,
+    },
+    Nothing,
+    Later(Option<Duration>),
+}
+
+pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Result<Next> {
+    let Some(entry) = host.db.peek::<Dispatched>(queue, 1).await?.pop() else { return Ok(Next::Idle) };
+    // This also makes the dispatch durable, before the job has any effect.
+    let lease = transact!(host, |txn| txn.claim(queue).await?);
+    let task = Arc::new(host.begin().require(&keys::task(task)).await?);
+    let running =
+        Running { host: host.clone(), task, id: entry.value.id, queue: queue.into(), bell: bell.clone() };
+
+    let ending = tokio::select! {
+        ending = running.run(entry.value.job.clone()) => Some(ending),
+        withdrawn = running.withdrawn() => withdrawn.err().map(Err),
+    };
+    let request = lock(&host.devices.requests).remove(queue);
+    if let (None, Some(request)) = (&ending, request) {
+        let _ = running.call_unseen(&Call::Cancel { task: running.task.id.clone(), request }).await;
+    }
+    let ending = ending.transpose()?.unwrap_or(Ending::Nothing);
+    if let Ending::Later(least) = ending {
+        return Ok(Next::Retry(least));
+    }
+    transact!(host, |txn| {
+        txn.release(&lease).await?;
+        if txn.consume(&entry).await? {
+            running.record(txn, &ending).await?;
+        }
+    });
+    Ok(Next::Again)
+}
+
+impl Running {
+    async fn run(&self, job: Job) -> Result<Ending> {
+        match job {
+            Job::Open => self.open().await,
+            Job::Close => self.close().await,
+            Job::Think { instructions, tools, messages } => self.think(&instructions, tools, messages).await,
+            Job::Call(call) => self.call(call).await,
+            Job::Release { trigger, state, summary } => {
+                let (mut taint, task) = (self.task.taint.clone(), self.task.id.clone());
+                let summary = match self.may_release(&trigger, &summary).await? {
+                    true => summary,
+                    false => {
+                        format!("The report was not released to this thread. `reeve why {task}` shows it.")
+                    }
+                };
+                // A person has seen the words themselves, so their sources no longer matter.
+                taint.sources.retain(|source| self.task.lane().may_see(source));
+                Ok(Ending::Card { trigger, report: Ask::Report { task, state, summary, taint } })
+            }
+        }
+    }
+
+    async fn record(&self, txn: &mut Txn<'_>, ending: &Ending) -> Result<()> {
+        match ending {
+            Ending::Mail(mail) => txn.push(&keys::task_inbox(&self.task.id), mail),
+            Ending::Card { trigger, report } => {
+                records::push_card(txn, &self.received(trigger).await?, report.clone());
+            }
+            Ending::Nothing | Ending::Later(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn is_wanted(&self) -> Result<bool> {
+        Ok(self.host.db.is_queued(&self.queue, self.id).await?)
+    }
+
+    async fn withdrawn(&self) -> Result<()> {
+        let mut bell = self.bell.clone();
+        loop {
+            bell.mark_unchanged();
+            if !self.is_wanted().await? {
+                return Ok(());
+            }
+            bell.changed().await?;
+        }
+    }
+
+    async fn received(&self, trigger: &str) -> Result<Received> {
+        Ok(self.host.begin().require(&keys::trigger(trigger)).await?)
+    }
+
+    /// Where the job puts a question: to whoever wrote to the task last.
+    fn asker(&self) -> &str {
+        self.task.askers.last().map_or(&self.task.mandate.trigger, |asker| &asker.trigger)
+    }
+
+    async fn tell(&self, mail: &Mail) -> Result<()> {
+        transact!(self.host, |txn| txn.push(&keys::task_inbox(&self.task.id), mail));
+        Ok(())
+    }
+
+    fn broken(&self, reason: impl ToString) -> Ending {
+        Ending::Mail(Mail::Broken { job: self.id, reason: reason.to_string() })
+    }
+}

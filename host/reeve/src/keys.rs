@@ -1,0 +1,67 @@
+//! Where each record is kept, and the names of the queues. A change here changes the store's format.
+
+use reeve_core::derive_id;
+use reeve_protocol::Audience;
+
+/// Logs list ids, or small records, in order of time.
+pub const TRIGGER_LOG: &str = "log/trigger";
+pub const TASK_LOG: &str = "log/task";
+pub const MESSAGE_LOG: &str = "log/message";
+pub const SKIPPED_LOG: &str = "log/skipped";
+
+pub const OPEN_TASKS: &str = "open";
+pub const PARKED: &str = "parked";
+pub const SCHEDULES: &str = "schedule";
+pub const DEVICES: &str = "device";
+pub const UNANSWERED_APPROVALS: &str = "asking";
+
+macro_rules! by_id {
+    ($($(#[$doc:meta])* $name:ident = $pattern:literal;)*) => {
+        $($(#[$doc])* pub fn $name(id: &str) -> String { format!($pattern, id) })*
+    };
+}
+
+by_id! {
+    trigger = "trigger/{}";
+    story = "story/{}";
+    thread = "thread/{}";
+    /// A log of a thread's triggers and of Reeve's messages in it.
+    posts = "posts/{}";
+    task = "task/{}";
+    worker_state = "worker/{}";
+    /// Of a task or a lane.
+    transcript = "transcript/{}";
+    window = "window/{}";
+    context = "context/{}";
+    message = "message/{}";
+    output = "output/{}";
+    /// Of a long trigger or output.
+    pages = "pages/{}";
+    channel_state = "channel/{}";
+    approval = "approval/{}";
+    invitation = "invitation/{}";
+    /// What a task's device said of the work that it had not published.
+    unpublished = "unpublished/{}";
+
+    lane_inbox = "lane.{}";
+    task_inbox = "task.{}";
+    /// One for each thread, so that its messages stay in order.
+    outbox = "send.{}";
+    timer = "timer.{}";
+}
+
+pub fn nth(folder: &str, index: u64) -> String {
+    format!("{folder}/{index:020}")
+}
+
+pub fn open_tasks(audience: &Audience) -> String {
+    format!("{OPEN_TASKS}/{}", audience_id(audience))
+}
+
+pub fn tasks_of(audience: &Audience) -> String {
+    format!("tasks-of/{}", audience_id(audience))
+}
+
+fn audience_id(audience: &Audience) -> String {
+    derive_id("aud", &[&audience.to_string()])
+}

@@ -1,0 +1,201 @@
+//! `recall`: one record by its id, a page at a time, with the ids of its neighbours.
+
+use crate::{
+    host::Host,
+    keys,
+    records::{self, Spilled},
+};
+use anyhow::Result;
+use reeve_core::{
+    lane::Lane,
+    outgoing::Outgoing,
+    router::task_line,
+    story::{Fate, Story},
+    text::{PAGE_BYTES, gist, head, pieces, quoted},
+    thread::{Received, Thread},
+};
+use reeve_protocol::{Audience, Taint, visible};
+use reeve_store::Range;
+
+const POSTS_PER_PAGE: usize = 30;
+const MOST_PAGES_OF_POSTS: usize = 1000;
+
+/// Text for a model, with the taint that reading it brings.
+pub type Recalled = (String, Taint);
+
+pub struct Reader<'a> {
+    pub host: &'a Host,
+    pub lane: Lane,
+    /// It is answering in these, so it may read them even where its lane sees no others.
+    pub threads: Vec<String>,
+    /// A task may read its own outputs, whatever it has read.
+    pub task: Option<&'a str>,
+}
+
+impl Reader<'_> {
+    /// A record that it may not see and one that does not exist get the same answer.
+    pub async fn recall(&self, id: &str, page: usize) -> Result<Result<Recalled, String>> {
+        let found = match id.split_once('_') {
+            _ if page == 0 => None,
+            Some(("trg", _)) => self.trigger(id, page).await?,
+            Some(("thr", _)) => self.thread(id, page).await?,
+            Some(("tsk", _)) => self.task(id, page).await?,
+            Some(("out", _)) => self.output(id, page).await?,
+            _ => None,
+        };
+        Ok(found.ok_or(format!("There is no page {page} of {} that you may read.", gist(id, 40))))
+    }
+
+    fn may_see(&self, audience: &Audience, thread: &str) -> bool {
+        self.lane.may_see(audience)
+            || *audience == self.lane.audience && self.threads.iter().any(|own| own == thread)
+    }
+
+    async fn page(&self, id: &str, page: usize) -> Result<Option<String>> {
+        Ok(self.host.db.get(&keys::nth(&keys::pages(id), page as u64)).await?)
+    }
+
+    async fn received(&self, id: &str) -> Result<Option<Received>> {
+        let received: Option<Received> = self.host.db.get(&keys::trigger(id)).await?;
+        Ok(received.filter(|received| self.may_see(&received.trigger.event.audience, &received.thread)))
+    }
+
+    async fn message(&self, id: &str) -> Result<Option<Outgoing>> {
+        let message: Option<Outgoing> = self.host.db.get(&keys::message(id)).await?;
+        Ok(message.filter(|message| self.may_see(&message.audience, &message.thread)))
+    }
+
+    async fn trigger(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
+        let Some(received) = self.received(id).await? else { return Ok(None) };
+        let story: Story = self.host.db.get(&keys::story(id)).await?.unwrap_or_default();
+        if matches!(story.steps.as_slice(), [only] if matches!(only.fate, Fate::Dropped { .. })) {
+            return Ok(None);
+        }
+        let text = match page {
+            1 => {
+                let neighbours = story.steps.iter().filter_map(|step| match &step.fate {
+                    Fate::Delegated { task: id }
+                    | Fate::Forwarded { task: id }
+                    | Fate::Replied { message: id } => Some(format!(" {id}")),
+                    _ => None,
+                });
+                format!(
+                    "{}\n[Neighbours: {}{}]",
+                    received.show(PAGE_BYTES),
+                    received.thread,
+                    String::from_iter(neighbours)
+                )
+            }
+            _ => match self.page(id, page).await? {
+                Some(text) => format!("[Page {page} of {}]\n> {}", received.pages, quoted(&text)),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some((text, received.taint())))
+    }
+
+    /// The latest posts of a thread, oldest first, each cut to `bytes`.
+    pub async fn posts(
+        &self,
+        thread: &str,
+        skip: usize,
+        count: usize,
+        bytes: usize,
+    ) -> Result<Vec<(String, Recalled)>> {
+        let ids: Vec<String> =
+            self.host.db.values(Range::below(&keys::posts(thread), skip + count).reversed()).await?;
+        let mut posts = Vec::new();
+        for id in ids.into_iter().skip(skip).rev() {
+            if let Some(received) = self.received(&id).await? {
+                posts.push((id, (received.show(bytes), received.taint())));
+            } else if let Some(message) = self.message(&id).await? {
+                let text = format!("[from Reeve]\n{id}: {}", quoted(head(&message.text, bytes)));
+                posts.push((id, (text, Taint::of(message.taint.least_trusted, &message.audience))));
+            }
+        }
+        Ok(posts)
+    }
+
+    async fn thread(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
+        let thread: Option<Thread> = self.host.db.get(&keys::thread(id)).await?;
+        let Some(thread) =
+            thread.filter(|thread| self.may_see(&thread.audience, id) && page <= MOST_PAGES_OF_POSTS)
+        else {
+            return Ok(None);
+        };
+        let mut taint = Taint::of(reeve_protocol::Role::Owner, &thread.audience);
+        let mut lines =
+            vec![format!("[{id} in {} {} {}]", thread.source, visible(&thread.group), visible(&thread.url))];
+        if !thread.title.is_empty() {
+            taint.least_trusted = thread.titled_by;
+            lines.push(format!("[title: {}]", visible(&thread.title)));
+        }
+        let tasks = records::tasks(&self.host.db, &thread.subscribers).await?;
+        lines.extend(
+            tasks
+                .iter()
+                .filter(|task| task.is_visible_to(&self.lane))
+                .map(|task| task_line(task, &self.lane)),
+        );
+        let posts = self.posts(id, (page - 1) * POSTS_PER_PAGE, POSTS_PER_PAGE, 400).await?;
+        if posts.len() == POSTS_PER_PAGE {
+            lines.push(format!("[Older messages may be on page {}.]", page + 1));
+        }
+        for (_, (text, read)) in posts {
+            taint.absorb(&read);
+            lines.push(text);
+        }
+        Ok(Some((lines.join("\n"), taint)))
+    }
+
+    async fn task(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
+        let task = self.host.task(id).await?;
+        let Some(task) = task.filter(|task| task.is_visible_to(&self.lane)) else { return Ok(None) };
+        let mut text = format!(
+            "{}\n[Neighbours: {} {}",
+            task_line(&task, &self.lane),
+            task.mandate.trigger,
+            task.thread
+        );
+        if let Some(pull) = &task.pull_request {
+            text += &format!("; its pull request {} is {}", visible(&pull.url), pull.thread);
+        }
+        text += "]";
+        let mut taint = Taint::of(reeve_protocol::Role::Owner, &task.mandate.audience);
+        if let Some(summary) =
+            task.summary.as_ref().filter(|_| self.lane.may_recall(&task.mandate.audience, &task.taint))
+        {
+            taint.absorb(&task.taint);
+            text += &format!("\nIts latest report: {}", quoted(summary));
+        }
+        Ok(page_of(&text, page).map(|text| (text, taint)))
+    }
+
+    async fn output(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
+        if let Some(message) = self.message(id).await? {
+            let task = message.task.as_deref().unwrap_or_default();
+            let (trigger, thread) = (&message.trigger, &message.thread);
+            let text = format!(
+                "[from Reeve; neighbours: {trigger} {thread} {task}]\n{id}: {}",
+                quoted(&message.text)
+            );
+            return Ok(page_of(&text, page)
+                .map(|text| (text, Taint::of(message.taint.least_trusted, &message.audience))));
+        }
+        let may_read = |output: &Spilled| {
+            self.task == Some(&output.task)
+                || !self.lane.outsider && self.lane.may_recall(&output.audience, &output.taint)
+        };
+        let Some(output) = self.host.db.get(&keys::output(id)).await?.filter(may_read) else {
+            return Ok(None);
+        };
+        let heading = format!("[Page {page} of {} of an output of {}]", output.pages, output.task);
+        Ok(self.page(id, page).await?.map(|text| (format!("{heading}\n{text}"), output.taint)))
+    }
+}
+
+fn page_of(text: &str, page: usize) -> Option<String> {
+    let pages = pieces(text, PAGE_BYTES);
+    let more = if pages.len() > 1 { format!("\n[Page {page} of {}]", pages.len()) } else { String::new() };
+    pages.get(page - 1).map(|text| format!("{text}{more}"))
+}

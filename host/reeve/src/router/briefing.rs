@@ -1,0 +1,102 @@
+//! What the Router reads. Whatever changes often goes at the end, so that providers can cache the rest.
+
+use crate::{
+    host::{Host, now},
+    keys, records, schedules,
+    timing::timestamp,
+};
+use anyhow::Result;
+use reeve_core::{
+    lane::Lane,
+    router::{Batch, Context, show_card, task_line},
+    text::gist,
+    thread::Received,
+};
+use reeve_protocol::{Role, Taint, visible};
+use std::collections::BTreeMap;
+
+const OPEN_TASKS_SHOWN: usize = 40;
+const RECENT_TASKS_SHOWN: usize = 8;
+const RECENT_MESSAGES_SHOWN: usize = 6;
+
+pub fn instructions(host: &Host, batch: &Batch<'_>) -> String {
+    let mut text =
+        host.config.router_prompt.as_deref().unwrap_or(include_str!("../../prompts/router.md")).to_owned();
+    let offered = batch.offers.iter().flat_map(|offer| &offer.description.workspaces);
+    let workspaces: BTreeMap<_, _> = offered.map(|workspace| (&workspace.name, workspace)).collect();
+    text += if workspaces.is_empty() {
+        "\nThere is no workspace, so workers have no files.\n"
+    } else {
+        "\n# Workspaces\n\n"
+    };
+    for (name, workspace) in workspaces {
+        let about = if batch.lane.may_see(&workspace.visibility) {
+            gist(&workspace.about, 300)
+        } else {
+            String::new()
+        };
+        text += &format!("- `{}` {}\n", visible(name), visible(&about));
+    }
+    if !batch.rules.is_empty() {
+        text += "\n# The team's rules\n\n";
+    }
+    for rule in batch.rules {
+        let only = rule
+            .channels
+            .as_ref()
+            .map(|names| format!(" (only in {})", names.join(", ")))
+            .unwrap_or_default();
+        text += &format!("- `{}`{only}: {}\n", rule.name, rule.when.trim());
+    }
+    text
+}
+
+/// The batch as one user message, and what it adds to the context. None if the model has all of it in view.
+pub async fn news(host: &Host, batch: &Batch<'_>, context: &mut Context) -> Result<Option<String>> {
+    let unseen: Vec<_> =
+        batch.items.iter().filter(|item| !context.in_view.contains(&item.card.trigger)).collect();
+    if unseen.is_empty() {
+        return Ok(None);
+    }
+    let mut parts = vec![format!("[Now: {}]", timestamp(now()).strftime("%a %Y-%m-%d %H:%M UTC"))];
+    if context.messages == 0 {
+        for id in &context.recent {
+            let Some(earlier) = host.db.get::<Received>(&keys::trigger(id)).await? else { continue };
+            context.taint.absorb(&earlier.taint());
+            let text = visible(&gist(&earlier.trigger.event.text, 200));
+            parts.push(format!("[Earlier, in {}, {} wrote \"{text}\"]", earlier.thread, earlier.requester()));
+        }
+    }
+    let lines = board(host, &batch.lane, &mut context.taint).await?;
+    parts.extend(context.board.update(lines));
+    for item in unseen {
+        let (text, taint) = show_card(item);
+        context.taint.absorb(&taint);
+        parts.push(text);
+        context.recent.retain(|id| *id != item.card.trigger);
+        context.recent.push(item.card.trigger.clone());
+    }
+    context.recent.drain(..context.recent.len().saturating_sub(RECENT_MESSAGES_SHOWN));
+    Ok(Some(parts.join("\n\n")))
+}
+
+/// A line for each task and schedule that the lane may know of, by id.
+async fn board(host: &Host, lane: &Lane, taint: &mut Taint) -> Result<BTreeMap<String, String>> {
+    let mut lines = BTreeMap::new();
+    for audience in lane.audiences() {
+        let open = records::latest_tasks(&host.db, &keys::open_tasks(&audience), OPEN_TASKS_SHOWN).await?;
+        let recent = records::latest_tasks(&host.db, &keys::tasks_of(&audience), RECENT_TASKS_SHOWN).await?;
+        for task in open.iter().chain(&recent).filter(|task| task.is_visible_to(lane)) {
+            // A line holds no stranger's words unless the lane is for strangers.
+            taint.absorb(&Taint::of(task.requested_by.max(Role::Service), &audience));
+            lines.insert(task.id.clone(), task_line(task, lane));
+        }
+    }
+    lines.extend(
+        schedules::of_lane(&host.db, lane)
+            .await?
+            .iter()
+            .map(|schedule| (schedule.id.clone(), schedule.line())),
+    );
+    Ok(lines)
+}

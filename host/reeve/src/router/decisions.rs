@@ -1,0 +1,177 @@
+//! Records one turn of the Router: its transcript, each decision that the batch allows, and the cards left over.
+
+use super::append;
+use crate::{
+    host::Host,
+    keys,
+    outbox::{self, Post},
+    recall::Reader,
+    records, schedules, tasks,
+};
+use anyhow::Result;
+use reeve_core::{
+    control::Actor,
+    derive_id,
+    router::{Ask, Batch, Card, Command, Context, Decision, Item, Leftover},
+    story::{Fate, Story},
+    task::Mail,
+    transcript::{self, Call, Message},
+};
+use reeve_protocol::Taint;
+use reeve_store::{Entry, Lease, Txn};
+
+pub struct Turn<'a> {
+    pub lane: &'a str,
+    pub lease: &'a Lease,
+    /// In the order of the batch's items.
+    pub entries: &'a [Entry<Card>],
+    pub batch: Batch<'a>,
+    pub context: Context,
+}
+
+/// A tool call's result or its refusal, for the model.
+type Answer = Result<String, String>;
+
+impl Turn<'_> {
+    /// `turn` is the model's answer, or why it refused the batch.
+    pub async fn commit(
+        &self,
+        host: &Host,
+        news: Option<Message>,
+        turn: Result<transcript::Turn, String>,
+    ) -> Result<()> {
+        transact!(host, |txn| {
+            txn.check(self.lease).await?;
+            let (mut batch, mut context) = (self.batch.clone(), self.context.clone());
+            let mut messages: Vec<Message> =
+                news.iter().cloned().chain(turn.clone().map(Message::Model)).collect();
+            let calls = turn.as_ref().map_or(&[][..], |turn| &turn.calls);
+            for call in calls {
+                let answer = carry_out(host, txn, &mut batch, call).await?;
+                let failed = answer.is_err();
+                messages.push(Message::Tool {
+                    call: call.id.clone(),
+                    text: answer.unwrap_or_else(|why| why),
+                    failed,
+                });
+            }
+            let looked_up = calls.iter().any(|call| call.name == "recall");
+            context.in_view.clear();
+            for (item, entry) in batch.items.iter_mut().zip(self.entries) {
+                let tries = item.card.tries;
+                let leftover = item.after_turn(looked_up);
+                if leftover == Leftover::Again {
+                    context.in_view.extend((item.card.tries == tries).then(|| item.card.trigger.clone()));
+                    txn.put(&entry.key, &item.card);
+                    continue;
+                }
+                txn.consume(entry).await?;
+                if let Leftover::Post(text) = &leftover {
+                    reply(host, txn, item, text, &batch.taint).await?;
+                } else if leftover == Leftover::Undecided {
+                    let reason = turn
+                        .as_ref()
+                        .err()
+                        .cloned()
+                        .unwrap_or("the Router's model made no valid decision".into());
+                    tracing::warn!("{} is undecided: {reason}", item.card.trigger);
+                    records::add_fate(txn, &item.card.trigger, Fate::Undecided { reason }).await?;
+                }
+            }
+            messages.iter().for_each(|message| append(txn, self.lane, &mut context, message));
+            context.taint.absorb(&batch.taint);
+            txn.put(&keys::context(self.lane), &context);
+        });
+        Ok(())
+    }
+}
+
+async fn carry_out(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, call: &Call) -> Result<Answer> {
+    let command = match Command::parse(call) {
+        Ok(command) => command,
+        Err(why) => return Ok(Err(why)),
+    };
+    let task = match command.task() {
+        Some(id) => host.task(id).await?,
+        None => None,
+    };
+    let decided_before: Vec<bool> = batch.items.iter().map(|item| item.decided).collect();
+    let answer = match batch.judge(command, task.as_ref()) {
+        Ok(decision) => record(host, txn, batch, decision).await?,
+        Err(why) => Err(why),
+    };
+    // What the records refuse settles nothing.
+    if answer.is_err() {
+        batch.items.iter_mut().zip(decided_before).for_each(|(item, decided)| item.decided = decided);
+    }
+    Ok(answer)
+}
+
+async fn record(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, decision: Decision) -> Result<Answer> {
+    let received = |item: usize| &batch.items[item].received;
+    let (item, fate, answer) = match decision {
+        Decision::Recall { id, page } => {
+            let threads = batch.items.iter().map(|item| item.received.thread.clone()).collect();
+            let recalled =
+                Reader { host, lane: batch.lane.clone(), threads, task: None }.recall(&id, page).await?;
+            return Ok(recalled.map(|(text, taint)| {
+                batch.taint.absorb(&taint);
+                text
+            }));
+        }
+        Decision::Reply { item, text } => {
+            reply(host, txn, &batch.items[item], &text, &batch.taint).await?;
+            return Ok(Ok("Posted.".into()));
+        }
+        Decision::Delegate { item, mandate, brief } => {
+            let id = derive_id("tsk", &[received(item).id()]);
+            if txn.get_bytes(&keys::task(&id)).await?.is_none() {
+                tasks::create(host, txn, &id, received(item), mandate, brief).await?;
+            }
+            return Ok(Ok(format!("Started {id}. Its report will come as a card.")));
+        }
+        Decision::Schedule { item, brief, when } => {
+            return schedules::create(host, txn, received(item), brief, when).await;
+        }
+        Decision::Unschedule { item, schedule } => {
+            let actor = Actor { name: received(item).requester(), role: received(item).trigger.role };
+            match schedules::remove(host, txn, &schedule, &actor, Some(&batch.lane)).await? {
+                Ok(outcome) => (item, Fate::Obeyed { outcome }, "Ended."),
+                refused => return Ok(refused),
+            }
+        }
+        Decision::Attach { item, task, note } => {
+            let id = received(item).id();
+            let story: Story = txn.require(&keys::story(id)).await?;
+            let gave_back =
+                |fate: &Fate| matches!(fate, Fate::Returned { task: by, reason: Some(_) } if *by == task);
+            if story.steps.iter().any(|step| gave_back(&step.fate)) {
+                return Ok(Err(format!("{task} has handed this back. Deal with it another way.")));
+            }
+            txn.push(&keys::task_inbox(&task), &Mail::Trigger { id: id.into(), note });
+            tasks::subscribe(txn, &task, &received(item).thread).await?;
+            (item, Fate::Forwarded { task }, "Passed on.")
+        }
+        Decision::Stop { item, task, by } => {
+            txn.push(&keys::task_inbox(&task), &Mail::Stop { by });
+            (item, Fate::Obeyed { outcome: format!("Stopped {task}.") }, "Stopped.")
+        }
+        Decision::Observe { item, brief } => (
+            item,
+            Fate::Observed { brief: brief.into() },
+            "Recorded. This channel only observes, so nothing starts.",
+        ),
+        Decision::Ignore { item, reason } => (item, Fate::Ignored { reason }, "Ignored."),
+    };
+    records::add_fate(txn, received(item).id(), fate).await?;
+    Ok(Ok(answer.into()))
+}
+
+async fn reply(host: &Host, txn: &mut Txn<'_>, item: &Item, text: &str, context: &Taint) -> Result<()> {
+    let mut post = Post { text, task: None, taint: context.clone() };
+    if let Ask::Report { task, taint, .. } = &item.card.ask {
+        post.task = Some(task);
+        post.taint.absorb(taint);
+    }
+    outbox::post(host, txn, &item.received, post).await
+}

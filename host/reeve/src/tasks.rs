@@ -1,0 +1,209 @@
+//! The step commit: a task's mail, its worker's step and all that follows from them, written at once.
+
+use crate::{
+    host::{Host, lock},
+    ingest, keys,
+    outbox::{self, Post},
+    records,
+    scheduler::Next,
+};
+use anyhow::Result;
+use reeve_core::{
+    admission::{Mode, without_tasks},
+    router::{Ask, choose_device},
+    story::Fate,
+    task::{Brief, Effect, Job, Mail, State, Task},
+    thread::{Received, Thread},
+};
+use reeve_protocol::{Mandate, Millis, Role, Taint};
+use reeve_store::{Entry, Txn};
+use serde::{Deserialize, Serialize};
+
+const MAIL_PER_STEP: usize = 64;
+/// Checks fail in bursts. The task wakes once they have paused this long, or gone on for ten times that.
+const BURST_GAP: Millis = 2000;
+
+/// An entry in a job's queue.
+#[derive(Serialize, Deserialize)]
+pub struct Dispatched {
+    pub id: u64,
+    pub job: Job,
+}
+
+pub async fn create(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    id: &str,
+    received: &Received,
+    mandate: Mandate,
+    brief: Brief,
+) -> Result<()> {
+    let mut task = Task::new(id.into(), received, mandate, brief, txn.now, txn.next_order());
+    task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
+    save(txn, &task, false);
+    txn.put(&keys::nth(keys::TASK_LOG, task.order), &id);
+    txn.put(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order), &id);
+    txn.push(&keys::task_inbox(id), &Mail::Nudge);
+    if !task.is_silent() {
+        subscribe(txn, id, &task.thread).await?;
+    }
+    records::add_fate(txn, received.id(), Fate::Delegated { task: id.into() }).await?;
+    Ok(())
+}
+
+pub async fn subscribe(txn: &mut Txn<'_>, task: &str, thread: &str) -> Result<()> {
+    let mut record: Thread = txn.require(&keys::thread(thread)).await?;
+    record.subscribe(task);
+    txn.put(&keys::thread(thread), &record);
+    Ok(())
+}
+
+fn save(txn: &mut Txn<'_>, task: &Task, was_open: bool) {
+    txn.put(&keys::task(&task.id), task);
+    let index = keys::nth(&keys::open_tasks(&task.mandate.audience), task.order);
+    match (was_open, task.state.is_open()) {
+        (false, true) => txn.put(&index, &task.id),
+        (true, false) => txn.delete(&index),
+        _ => {}
+    }
+}
+
+/// Tells the other open tasks on a thread what one has done there.
+pub async fn announce(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    task: &str,
+    thread: &str,
+    deed: &str,
+    trust: Role,
+) -> Result<()> {
+    let Some(thread) = host.db.get::<Thread>(&keys::thread(thread)).await? else { return Ok(()) };
+    let text = format!("[For your information: {task}, another task in {}, {deed}]", thread.id);
+    let notice = Mail::Notice { text, taint: Taint::of(trust, &thread.audience) };
+    for other in records::tasks(&host.db, &thread.subscribers).await? {
+        if other.id != task && other.state.is_open() {
+            txn.push(&keys::task_inbox(&other.id), &notice);
+        }
+    }
+    Ok(())
+}
+
+/// Gives the tasks that were working their slots again, and puts those that were queued back in line.
+pub async fn resume_all(host: &Host) -> Result<()> {
+    for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await?.iter().rev() {
+        if task.state == State::Working {
+            lock(&host.slots).occupy(&task.id, &task.mandate.requester);
+        }
+        if task.wants_slot().is_some() {
+            host.wake(keys::task_inbox(&task.id));
+        }
+    }
+    Ok(())
+}
+
+pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
+    let entries = host.db.peek::<Mail>(queue, MAIL_PER_STEP).await?;
+    let mut txn = host.begin();
+    let mut task: Task = txn.require(&keys::task(id)).await?;
+    let take_slot = |task: &Task| {
+        task.wants_slot().is_some_and(|place| lock(&host.slots).take(id, &task.mandate.requester, place))
+    };
+    if entries.is_empty() && !take_slot(&task) {
+        return Ok(Next::Idle);
+    }
+    if let Some(end) = end_of_burst(&mut txn, &entries).await?.filter(|&end| end > txn.now) {
+        return Ok(Next::At(end));
+    }
+    let lease = txn.claim(queue).await?;
+    let (was_open, limits) = (task.state.is_open(), host.config.tasks.limits());
+    let mut effects = Vec::new();
+    for entry in entries {
+        if txn.consume(&entry).await? {
+            match entry.value {
+                Mail::Trigger { id, note } => {
+                    task.hear(&txn.require(&keys::trigger(&id)).await?, note, limits, &mut effects);
+                }
+                mail => task.receive(mail, &mut effects),
+            }
+        }
+    }
+    let has_slot = take_slot(&task);
+    if has_slot && let Some(events) = task.advance(&mut effects) {
+        let state = txn.get_bytes(&keys::worker_state(id)).await?.unwrap_or_default();
+        match host.plugins.worker.step(&state, &events).await {
+            Ok((state, commands)) => {
+                txn.put_bytes(&keys::worker_state(id), state);
+                commands.into_iter().for_each(|command| task.obey(command, limits, &mut effects));
+            }
+            Err(fault) => task.fail(format!("Its worker broke down: {fault}."), &mut effects),
+        }
+    }
+    task.settle(has_slot, txn.now);
+    save(&mut txn, &task, was_open);
+    for effect in effects {
+        record(host, &mut txn, &task, effect).await?;
+    }
+    if !task.state.is_open() {
+        txn.release(&lease).await?;
+    }
+    txn.commit().await?;
+
+    let mut slots = lock(&host.slots);
+    match task.state {
+        State::Working => slots.occupy(id, &task.mandate.requester),
+        State::Queued => {}
+        _ => slots.leave(id).into_iter().for_each(|next| host.wake(keys::task_inbox(&next))),
+    }
+    Ok(Next::Again)
+}
+
+/// None unless all the mail is from CI.
+async fn end_of_burst(txn: &mut Txn<'_>, entries: &[Entry<Mail>]) -> Result<Option<Millis>> {
+    let mut times = Vec::new();
+    for entry in entries {
+        let Mail::Trigger { id, .. } = &entry.value else { return Ok(None) };
+        let received: Received = txn.require(&keys::trigger(id)).await?;
+        if received.trigger.event.kind != "ci" {
+            return Ok(None);
+        }
+        times.push(received.at);
+    }
+    Ok(times.first().zip(times.last()).map(|(first, last)| (last + BURST_GAP).min(first + 10 * BURST_GAP)))
+}
+
+async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> Result<()> {
+    match effect {
+        Effect::Append { index, message } => {
+            txn.put(&keys::nth(&keys::transcript(&task.id), index), &message)
+        }
+        Effect::Dispatch { queue, id, job } => txn.insert(&queue, id, &Dispatched { id, job }),
+        Effect::Withdraw { queue, id } => txn.withdraw(&queue, id),
+        Effect::Report { trigger, state, summary } => {
+            let received = txn.require(&keys::trigger(&trigger)).await?;
+            let report = Ask::Report { task: task.id.clone(), state, summary, taint: task.taint.clone() };
+            records::push_card(txn, &received, report);
+        }
+        Effect::Notify { trigger, text } => {
+            let received = txn.require(&keys::trigger(&trigger)).await?;
+            outbox::post(host, txn, &received, Post::notice(&text)).await?;
+        }
+        Effect::Return { trigger, reason } => {
+            let story =
+                records::add_fate(txn, &trigger, Fate::Returned { task: task.id.clone(), reason }).await?;
+            if !story.is_with_a_task() {
+                let received: Received = txn.require(&keys::trigger(&trigger)).await?;
+                let mode = host
+                    .plugins
+                    .channels
+                    .get(&received.trigger.source)
+                    .map_or(Mode::Off, |channel| channel.mode);
+                ingest::send_on(host, txn, &received, without_tasks(&received, mode)).await?;
+            }
+        }
+        Effect::Announce { text } if !task.is_hidden() => {
+            announce(host, txn, &task.id, &task.thread, &text, task.taint.least_trusted).await?;
+        }
+        Effect::Announce { .. } => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! The demo, a start with no configuration, and mistakes in one.
+
+use crate::rig::*;
+use reeve_standins::model::Reply;
+use std::{fs, process::Stdio};
+
+async fn unstarted() -> World {
+    warm_cache().await;
+    World::prepare(Setup::default(), async |_| Reply::default()).await
+}
+
+#[tokio::test]
+async fn the_demo_shows_the_real_system_and_says_that_its_model_is_scripted() {
+    let world = unstarted().await;
+    let shown = printed(world.bare_command().arg("demo").output().await.unwrap()).unwrap();
+    let parts = [
+        "Model: SCRIPTED",
+        "dropped by the filter team: a vote",
+        "github:3 is not in `allow`",
+        "not addressed to Reeve",
+        "grant: read write run publish",
+        "DENIED read secrets/",
+        "(scripted) `total.sh` added",
+        "checkout is untouched",
+        ": Multiply the price by the count",
+    ];
+    for part in parts {
+        assert!(shown.contains(part), "{part} is not in:\n{shown}");
+    }
+    assert_eq!(shown.matches("DONE").count(), 3, "{shown}");
+}
+
+#[tokio::test]
+async fn up_needs_only_a_repository_and_a_key() {
+    let world = unstarted().await;
+    let in_repository = |arguments: &[&str]| {
+        let mut command = world.bare_command();
+        command.current_dir(world.path("repo")).args(arguments);
+        command
+    };
+    let keyless = printed(in_repository(&["up"]).output().await.unwrap()).unwrap_err();
+    assert!(keyless.contains("DEEPSEEK_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY"), "{keyless}");
+    // One that came with the repository must not be obeyed.
+    world.write("repo/reeve.toml", "not even TOML");
+    let before = world.git(&["status", "--porcelain"]);
+
+    let mut up = in_repository(&["up"]);
+    // Nothing is said to it, so the provider is never called.
+    up.env("ANTHROPIC_API_KEY", "dummy").env("REEVE_LISTEN", "127.0.0.1:0");
+    let mut host = up.stdout(Stdio::piped()).spawn().unwrap();
+    let devices = until("it is up", async || {
+        assert!(host.try_wait().unwrap().is_none());
+        printed(in_repository(&["device", "list"]).output().await.unwrap()).ok()
+    });
+    assert!(devices.await.contains("(local)  online  repo"));
+    assert!(terminate(&mut host).await.success());
+
+    let said = printed(host.wait_with_output().await.unwrap()).unwrap();
+    for part in
+        ["Anthropic, with the key in ANTHROPIC_API_KEY", "policy.toml", "with no network", "Reeve is up at"]
+    {
+        assert!(said.contains(part), "{part} is not in {said}");
+    }
+    assert_eq!(world.git(&["status", "--porcelain"]), before);
+    let written = world.read("home/.config/reeve/reeve.toml");
+    assert!(written.contains("\n# ") && !written.contains("dummy"));
+    assert!(printed(in_repository(&["policy", "check"]).output().await.unwrap()).unwrap().contains("valid"));
+    assert!(
+        printed(in_repository(&["init"]).output().await.unwrap()).unwrap_err().contains("exists already")
+    );
+    assert!(printed(in_repository(&["tasks"]).output().await.unwrap()).unwrap_err().contains("not running"));
+}
+
+#[tokio::test]
+async fn a_wrong_key_gets_the_file_the_line_and_the_likely_fix() {
+    let world = unstarted().await;
+    let good = world.read("reeve.toml") + "\n[filters.team]\nplugin = \"rules\"\nallow = [\"member\"]\n";
+    let mistakes = [
+        ("listen =", "lisen =", "did you mean `listen`"),
+        ("name = \"scripted\"", "nmae = \"scripted\"", "did you mean `name`"),
+        ("api = \"openai\"", "api = \"opneai\"", "did you mean `openai`"),
+        ("role = \"member\"", "role = \"membr\"", "did you mean `member`"),
+        ("webhook_secret.env", "webhook_secrt.env", "`webhook_secret`"),
+        ("plugin = \"rules\"", "plugin = \"rule\"", "did you mean `rules`"),
+        ("allow =", "alow =", "did you mean `allow`"),
+        ("\"github:2\"", "\"github:member\"", "go by number"),
+        ("key.env = \"MODEL_KEY\"", "key.env = \"UNSET_KEY\"", "UNSET_KEY"),
+    ];
+    for (right, wrong, fix) in mistakes {
+        let text = good.replacen(right, wrong, 1);
+        let line = text.lines().position(|line| line.contains(wrong)).unwrap() + 1;
+        fs::write(world.path("reeve.toml"), text).unwrap();
+        let error = world.try_cli(&["up"]).await.unwrap_err();
+        assert!(
+            error.contains(&format!("reeve.toml:{line}"))
+                && error.to_lowercase().contains(&fix.to_lowercase()),
+            "{wrong}: {error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_broken_policy_stops_the_start_with_its_reason() {
+    let world = unstarted().await;
+    world.write_policy("policy.toml", &POLICY.replace("effect", "efect"));
+    let error = world.try_cli(&["up"]).await.unwrap_err();
+    assert!(error.contains("policy.toml:10") && error.contains("`effect`"), "{error}");
+}

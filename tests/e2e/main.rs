@@ -1,0 +1,8 @@
+//! Real hosts, daemons, components, sandboxes and git. The model is scripted, and GitHub is a stand-in.
+
+mod first_run;
+mod main_job;
+mod restarts;
+mod rig;
+mod scripts;
+mod webhooks;
