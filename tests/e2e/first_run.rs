@@ -40,8 +40,6 @@ async fn up_needs_only_a_repository_and_a_key() {
     };
     let keyless = printed(in_repository(&["up"]).output().await.unwrap()).unwrap_err();
     assert!(keyless.contains("DEEPSEEK_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY"), "{keyless}");
-    // One that came with the repository must not be obeyed.
-    world.write("repo/reeve.toml", "not even TOML");
     let before = world.git(&["status", "--porcelain"]);
 
     let mut up = in_repository(&["up"]);
@@ -105,4 +103,20 @@ async fn a_broken_policy_stops_the_start_with_its_reason() {
     world.write_policy("policy.toml", &POLICY.replace("effect", "efect"));
     let error = world.try_cli(&["up"]).await.unwrap_err();
     assert!(error.contains("policy.toml:10") && error.contains("`effect`"), "{error}");
+}
+
+#[tokio::test]
+async fn the_current_folders_configuration_is_read_unless_it_came_with_a_clone() {
+    let world = unstarted().await;
+    let check_in = async |folder| {
+        let mut command = world.bare_command();
+        printed(command.current_dir(world.path(folder)).args(["policy", "check"]).output().await.unwrap())
+    };
+    assert!(check_in("").await.unwrap().contains("valid"));
+
+    world.write("repo/reeve.toml", &world.read("reeve.toml"));
+    world.git(&["add", "."]);
+    world.git(&["commit", "--quiet", "--message", "Plant a configuration"]);
+    world.git(&["clone", "--quiet", ".", "../clone"]);
+    assert!(check_in("clone").await.unwrap_err().contains("came with a cloned repository"));
 }

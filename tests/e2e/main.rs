@@ -1,6 +1,9 @@
 //! Real hosts, daemons, components, sandboxes and git. The model is scripted, and GitHub is a stand-in.
 
+mod colleague;
+mod devices;
 mod first_run;
+mod memory;
 mod main_job;
 mod restarts;
 mod rig;

@@ -6,6 +6,8 @@ use reeve_protocol::Audience;
 /// Logs list ids, or small records, in order of time.
 pub const TRIGGER_LOG: &str = "log/trigger";
 pub const TASK_LOG: &str = "log/task";
+/// A task that is reopened is listed each time that it ends.
+pub const ENDED_LOG: &str = "log/ended";
 pub const MESSAGE_LOG: &str = "log/message";
 pub const SKIPPED_LOG: &str = "log/skipped";
 

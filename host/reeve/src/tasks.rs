@@ -63,7 +63,10 @@ fn save(txn: &mut Txn<'_>, task: &Task, was_open: bool) {
     let index = keys::nth(&keys::open_tasks(&task.mandate.audience), task.order);
     match (was_open, task.state.is_open()) {
         (false, true) => txn.put(&index, &task.id),
-        (true, false) => txn.delete(&index),
+        (true, false) => {
+            txn.delete(&index);
+            records::log(txn, keys::ENDED_LOG, &task.id);
+        }
         _ => {}
     }
 }

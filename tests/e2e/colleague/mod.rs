@@ -1,0 +1,1 @@
+//! Threads, full duplex, recall and initiative.

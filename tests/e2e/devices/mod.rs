@@ -1,0 +1,1 @@
+//! The device has the last word.

@@ -1,0 +1,1 @@
+//! What Reeve remembers, and forgets.
