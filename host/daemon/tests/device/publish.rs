@@ -42,7 +42,7 @@ async fn a_push_uses_a_secret_that_appears_nowhere() {
     ))
     .await;
     hook(&rig, 1);
-    failed(task.act(Action::Publish).await, "you sent");
+    failed(task.act(Action::Publish).await, "remote: ****");
     hook(&rig, 0);
     let Output::Publish { commit: published, branch, .. } = done(task.act(Action::Publish).await) else {
         panic!()
