@@ -43,18 +43,24 @@ impl Window {
     }
 
     /// Folds the oldest of `shown` into the digest until about `keep_bytes` are left. A call and its
-    /// result go or stay together. False if nothing was left to fold.
+    /// result go or stay together. The latest turn, whose results the model has yet to see, goes only when
+    /// it is all that is left. False if nothing was left to fold.
     pub fn fold(&mut self, shown: &mut Vec<Message>, keep_bytes: usize) -> bool {
         let mut left: usize = shown.iter().map(size).sum();
         let mut unanswered: Vec<&str> = Vec::new();
+        let latest = shown.iter().rposition(|message| matches!(message, Message::Model(_)));
         let mut cut = 0;
         for message in shown.iter() {
             let starts_exchange = unanswered.is_empty() && !matches!(message, Message::Tool { .. });
-            if cut > 0 && left <= keep_bytes && starts_exchange {
+            if cut > 0 && starts_exchange && (left <= keep_bytes || Some(cut) == latest) {
                 break;
             }
             match message {
-                Message::User { text } => self.told += &format!("\n- {}", head(text, 2000)),
+                // The host's heading marks what people wrote, which the results of jobs must not crowd out.
+                Message::User { text } if text.starts_with('[') => {
+                    self.told += &format!("\n- {}", head(text, 2000));
+                }
+                Message::User { text } => self.steps += &format!("\n{}", gist(text, 400)),
                 Message::Model(turn) => {
                     unanswered = turn.calls.iter().map(|call| call.id.as_str()).collect();
                     if !turn.text.is_empty() {

@@ -44,7 +44,7 @@ pub fn first_words(text: &str, count: usize) -> &str {
     end.map_or(text, |(offset, _)| text.split_at(offset).0.trim_end())
 }
 
-/// Whether the question is mostly in a script, other than Latin, of which the answer has nothing.
+/// Whether one of the two is mostly in a script, other than Latin, of which the other has nothing.
 /// Languages that share a script are beyond this check.
 pub fn changes_script(question: &str, answer: &str) -> bool {
     let scripts: [fn(char) -> bool; 7] = [
@@ -56,9 +56,11 @@ pub fn changes_script(question: &str, answer: &str) -> bool {
         |c| matches!(c, '\u{e00}'..='\u{eff}'),
         |c| matches!(c, '\u{ac00}'..='\u{d7af}'),
     ];
-    let latin = question.chars().filter(char::is_ascii_alphabetic).count();
-    scripts.iter().any(|in_script| {
-        let native: usize = question.chars().filter(|&c| in_script(c)).map(char::len_utf8).sum();
-        native > latin && answer.chars().any(char::is_alphabetic) && !answer.chars().any(in_script)
+    [(question, answer), (answer, question)].iter().any(|(one, other)| {
+        let latin = one.chars().filter(char::is_ascii_alphabetic).count();
+        scripts.iter().any(|in_script| {
+            let native: usize = one.chars().filter(|&c| in_script(c)).map(char::len_utf8).sum();
+            native > latin && other.chars().any(char::is_alphabetic) && !other.chars().any(in_script)
+        })
     })
 }

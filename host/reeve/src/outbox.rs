@@ -17,13 +17,14 @@ use reeve_core::{
 };
 use reeve_protocol::{Millis, Taint};
 use reeve_runtime::ChannelError;
-use reeve_store::Txn;
+use reeve_store::{Range, Txn};
 use std::{sync::Arc, time::Duration};
 
 const GIVE_UP_AFTER_ATTEMPTS: u32 = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// Whoever wrote this recently is awake, quiet hours or not.
 const STILL_AWAKE: Millis = 30 * 60 * 1000;
+const LATEST_POSTS: usize = 20;
 
 pub struct Post<'a> {
     pub text: &'a str,
@@ -42,10 +43,11 @@ impl<'a> Post<'a> {
 /// Answers in the thread of `to`, in as many messages as its channel needs.
 pub async fn post(host: &Host, txn: &mut Txn<'_>, to: &Received, post: Post<'_>) -> Result<()> {
     let channel = host.plugins.channels.get(&to.trigger.source);
-    let may_disturb = channel.is_some_and(|channel| channel.style() == Style::Chat)
-        && (to.at + STILL_AWAKE < txn.now || !to.trigger.event.author.human);
-    let morning =
-        host.config.quiet_hours.as_ref().filter(|_| may_disturb).and_then(|hours| hours.end(txn.now));
+    let is_chat = channel.is_some_and(|channel| channel.style() == Style::Chat);
+    let morning = match host.config.quiet_hours.as_ref().and_then(|hours| hours.end(txn.now)) {
+        Some(end) if is_chat && !is_anybody_awake(host, to, txn.now).await? => Some(end),
+        _ => None,
+    };
     // What waits for the morning has a queue of its own, so that it holds up no direct answer.
     let queue = keys::outbox(&morning.map_or(to.thread.clone(), |_| format!("{}.quiet", to.thread)));
     let longest = channel.and_then(|channel| channel.manifest.longest_message).map_or(usize::MAX, Into::into);
@@ -82,6 +84,13 @@ pub async fn post(host: &Host, txn: &mut Txn<'_>, to: &Received, post: Post<'_>)
         tasks::announce(host, txn, task, &to.thread, &deed, post.taint.least_trusted).await?;
     }
     Ok(())
+}
+
+/// A task answers under the message that first asked, so the thread's later ones count too.
+async fn is_anybody_awake(host: &Host, to: &Received, now: Millis) -> Result<bool> {
+    let latest = Range::below(&keys::posts(&to.thread), LATEST_POSTS).reversed();
+    let latest: Vec<Received> = records::indexed(&host.db, latest, keys::trigger).await?;
+    Ok(latest.iter().chain([to]).any(|post| post.trigger.event.author.human && now <= post.at + STILL_AWAKE))
 }
 
 pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {

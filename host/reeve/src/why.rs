@@ -6,6 +6,7 @@ use crate::{
     keys, records,
 };
 use anyhow::Result;
+use indexmap::IndexSet;
 use reeve_core::{
     outgoing::Outgoing,
     router::Card,
@@ -32,8 +33,7 @@ pub async fn tell(host: &Host, id: &str) -> Result<Option<Why>> {
     let Some(received) = db.get::<Received>(&keys::trigger(&trigger)).await? else { return Ok(None) };
 
     let before = story(host, &trigger).await?;
-    let mut ids: Vec<String> = before.tasks().map(Into::into).collect();
-    ids.dedup();
+    let ids: Vec<String> = before.tasks().collect::<IndexSet<_>>().into_iter().map(Into::into).collect();
     let is_idle = is_idle(host, &received, &ids).await?;
     let story = story(host, &trigger).await?;
     let tasks = records::tasks(db, &ids).await?;

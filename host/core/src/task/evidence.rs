@@ -17,6 +17,9 @@ pub enum Deed {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     failed: Vec<String>,
+    /// Nothing else has been done since the latest of those failed.
+    #[serde(default)]
+    just_failed: bool,
     /// A command that failed, and has passed since the last write.
     pub verified_by: Option<String>,
     pub branch: Option<String>,
@@ -24,7 +27,12 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn note(&mut self, deed: &Deed) {
+        let just_failed = std::mem::take(&mut self.just_failed);
         match deed {
+            // It passes with nothing changed, so its failure showed no fault.
+            Deed::Ran { command, passed: true } if just_failed && self.failed.first() == Some(command) => {
+                self.failed.remove(0);
+            }
             Deed::Ran { command, passed: true } if self.failed.contains(command) => {
                 self.verified_by = Some(command.clone());
             }
@@ -33,6 +41,7 @@ impl Evidence {
                 self.failed.retain(|other| other != command);
                 self.failed.insert(0, command.clone());
                 self.failed.truncate(FAILURES_KEPT);
+                self.just_failed = true;
             }
             Deed::Wrote => self.verified_by = None,
             Deed::Published { branch } => self.branch = Some(branch.clone()),

@@ -1,12 +1,12 @@
 //! What later events on its threads do to a task.
 
-use super::{Asker, Effect, JobKind, Limits, State, Task};
+use super::{Asker, Effect, Evidence, JobKind, Limits, State, Task, Wait};
 use crate::{
     text::{PAGE_BYTES, quoted},
     thread::Received,
     worker::WorkerEvent,
 };
-use reeve_protocol::{Millis, Role, Taint};
+use reeve_protocol::{Audience, Millis, Role, Taint};
 
 const REOPENS_FOR: Millis = 14 * 24 * 3600 * 1000;
 const MOST_UNREAD: usize = 64;
@@ -56,10 +56,7 @@ impl Task {
             if !self.is_reopened_by(received) {
                 return effects.push(Effect::Return { trigger, reason: None });
             }
-            self.state = State::Queued;
-            let text = "Your task had ended, and is reopened in a fresh clone by the next message. \
-                        If that needs nothing from you, report `dropped`.";
-            self.pending.push(WorkerEvent::Message { text: text.into() });
+            self.reopen();
         }
         if matches!(event.kind.as_str(), "merged" | "closed") {
             return self.hear_closing(received, effects);
@@ -84,8 +81,16 @@ impl Task {
         self.heard.truncate(MOST_UNREAD);
 
         let is_news = directs || received.trigger.role == Role::Service;
-        if self.awaits_review && !(is_news && self.begin_round(received, limits, effects)) {
+        let awaits_answer = self.waiting == Some(Wait::Person);
+        // A bystander's words keep until something else wakes it, or it would put its question again.
+        if (awaits_answer || self.awaits_review) && !is_news
+            || self.awaits_review && !self.begin_round(received, limits, effects)
+        {
             return;
+        }
+        // Whoever answers a question from another thread of a private conversation would be told twice.
+        if awaits_answer && matches!(event.audience, Audience::Private(_)) && event.addressed {
+            self.askers.retain(|asker| asker.thread == received.thread);
         }
         let is_owed = if self.askers.is_empty() { is_news } else { directs && event.addressed };
         if is_owed && self.askers.iter().all(|asker| asker.thread != received.thread) {
@@ -99,11 +104,26 @@ impl Task {
         self.stop_waiting_for_calls();
     }
 
+    fn reopen(&mut self) {
+        let mut text = "Your task had ended, and is reopened in a fresh clone by the next message. \
+                        If that needs nothing from you, report `dropped`."
+            .to_owned();
+        // Only a merge or a close makes a task with a pull request done, so no review is to come.
+        if let Some(pull) = self.pull_request.take_if(|_| self.state == State::Done) {
+            text += &format!(" {} is closed: further changes need a new pull request.", pull.url);
+            self.evidence = Evidence::default();
+            self.brief.grounds.iter_mut().for_each(|grounds| grounds.silent = false);
+        }
+        self.state = State::Queued;
+        self.pending.push(WorkerEvent::Message { text });
+    }
+
     fn hear_closing(&mut self, received: &Received, effects: &mut Vec<Effect>) {
         // With a pull request of its own, that alone decides.
         if self.pull_request.is_none() || self.owns_pull_request(&received.thread) {
             let kind = &received.trigger.event.kind;
-            self.summary = Some(format!("Its thread was {kind} by {}.", received.requester()));
+            self.summary =
+                Some(format!("Its thread {} was {kind} by {}.", received.thread, received.requester()));
             let finished = self.answered || self.pull_request.is_some() && kind == "merged";
             self.end(if finished { State::Done } else { State::Stopped }, effects);
         }

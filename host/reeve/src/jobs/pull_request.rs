@@ -69,7 +69,7 @@ impl Running {
         }
 
         let message = Outgoing {
-            id: derive_id("out", &[&task.id, KIND]),
+            id: derive_id("out", &[&task.id, KIND, &self.id.to_string()]),
             kind: KIND.into(),
             reply_to: received.trigger.event.reply_to.clone(),
             text,
