@@ -1,1 +1,13 @@
-//! Threads, full duplex, recall and initiative.
+//! One agent with many tasks: initiative, threads, controls, context, etiquette and schedules.
+
+mod context;
+mod controls;
+mod duplex;
+mod etiquette;
+mod initiative;
+mod instructions;
+mod pull_requests;
+mod router;
+mod schedules;
+mod stage;
+mod threads;

@@ -1,0 +1,99 @@
+use reeve_core::{
+    admission::{Arrival, BOT_RUN_LIMIT, Mode, Route, admit},
+    control::{self, Verb},
+    event::{Author, Event, Trigger, Verdict},
+    router::Ask,
+    story::Fate,
+    task::{Brief, Task},
+    thread::{Received, Thread},
+};
+use reeve_protocol::{Audience, Role};
+use serde_json::{Value, json};
+
+fn message(role: Role, text: &str) -> Received {
+    let event = Event {
+        key: text.into(),
+        kind: "message".into(),
+        thread: "1".into(),
+        group: "team/app".into(),
+        audience: Audience::Team,
+        author: Author { id: role.to_string(), name: String::new(), human: true, own: false },
+        text: text.into(),
+        time: String::new(),
+        addressed: text.starts_with("@reeve"),
+        reply_to: Value::Null,
+        data: Value::Null,
+    };
+    let trigger = Trigger { id: "trg_1".into(), source: "github".into(), role, person: None, event };
+    Received { trigger, thread: "thr_1".into(), at: 0, pages: 1 }
+}
+
+fn thread() -> Thread {
+    Thread::new("thr_1".into(), "github".into(), &message(Role::Member, "").trigger.event)
+}
+
+fn open_task() -> [Task; 1] {
+    let asked = message(Role::Member, "@reeve work");
+    [Task::new("tsk_1".into(), &asked, asked.mandate(), Brief::default(), 0, 0)]
+}
+
+fn route(received: &Received, verdict: Option<Verdict>, subscribers: &[Task], mode: Mode) -> Route {
+    let verdict = verdict.as_ref().map(|verdict| ("team", verdict));
+    admit(&Arrival { received, verdict, subscribers, mode }, &mut thread())
+}
+
+#[test]
+fn filters_come_first_then_tasks_then_the_mode() {
+    let (mention, remark) = (message(Role::Member, "@reeve hello"), message(Role::Member, "hello"));
+    let dropped = route(&mention, Some(Verdict::Drop("no".into())), &open_task(), Mode::Auto);
+    assert!(matches!(dropped, Route::Nowhere(Fate::Dropped { .. })));
+    assert_eq!(
+        route(&remark, Some(Verdict::Accept("yes".into())), &[], Mode::Off),
+        Route::Router(Ask::Request)
+    );
+    assert_eq!(route(&mention, None, &[], Mode::Off), Route::Router(Ask::Request));
+    assert_eq!(route(&remark, None, &open_task(), Mode::Off), Route::Tasks(vec!["tsk_1".into()]));
+    assert!(matches!(route(&remark, None, &[], Mode::Off), Route::Nowhere(Fate::Unaddressed { .. })));
+    assert_eq!(route(&remark, None, &[], Mode::default()), Route::Router(Ask::Overheard { observe: true }));
+    assert_eq!(route(&remark, None, &[], Mode::Auto), Route::Router(Ask::Overheard { observe: false }));
+}
+
+#[test]
+fn only_a_failed_check_wakes_anything() {
+    for failed in [false, true] {
+        let mut check = message(Role::Service, "tests");
+        (check.trigger.event.kind, check.trigger.event.data) = ("ci".into(), json!({ "failed": failed }));
+        assert_eq!(matches!(route(&check, None, &open_task(), Mode::Auto), Route::Tasks(_)), failed);
+        assert_eq!(matches!(route(&check, None, &[], Mode::Auto), Route::Router(_)), failed);
+    }
+}
+
+#[test]
+fn bots_are_capped_until_a_person_writes() {
+    let (person, mut bot) = (message(Role::Member, "hello"), message(Role::Outsider, "@reeve hello"));
+    bot.trigger.event.author.human = false;
+    let mut thread = thread();
+    let mut passes = |received| {
+        let route =
+            admit(&Arrival { received, verdict: None, subscribers: &[], mode: Mode::Off }, &mut thread);
+        matches!(route, Route::Router(_))
+    };
+    assert_eq!((0..20).filter(|_| passes(&bot)).count(), BOT_RUN_LIMIT as usize);
+    passes(&person);
+    assert!(passes(&bot));
+}
+
+#[test]
+fn a_command_is_a_members_whole_message() {
+    for text in ["stop", "@reeve Stop!", "/stop", "`stop tsk_1`", "停止。"] {
+        assert_eq!(control::parse(text).map(|order| order.verb), Some(Verb::Stop), "{text}");
+    }
+    for text in ["don't stop", "stop the server", "stop tsk_1 tomorrow", "approve", ""] {
+        assert_eq!(control::parse(text), None, "{text}");
+    }
+    let is_obeyed =
+        |role, tasks| matches!(route(&message(role, "stop"), None, tasks, Mode::Off), Route::Control(_));
+    let tasks = open_task();
+    assert!(is_obeyed(Role::Member, &tasks));
+    assert!(!is_obeyed(Role::Outsider, &tasks) && !is_obeyed(Role::Member, &[]));
+}

@@ -1,0 +1,82 @@
+//! A task listens while it works.
+
+use super::stage::*;
+use crate::rig::*;
+use reeve_standins::model::Reply;
+use serde_json::json;
+
+#[tokio::test]
+async fn a_follow_up_reaches_a_worker_during_a_command_and_changes_what_it_does() {
+    let stage = Stage::start(Setup::default()).await;
+    stage.comment(1, &member(), "@reeve-bot build it").await;
+    let worker = stage.worker("build it");
+    worker.says(Reply::call("run", json!({ "command": "echo compiling; touch begun; sleep 600" }))).await;
+    until("it runs", async || stage.files("data/device").into_iter().find(|path| path.ends_with("begun")))
+        .await;
+
+    stage.comment(1, &member(), "No build, just show total.sh").await;
+    while !worker.news().await.contains("just show total.sh") {
+        worker.says(Reply::text("Waiting.")).await;
+    }
+    let job = worker.sees().await.results()[0].call.id.clone();
+    has(&worker.call("list_jobs", json!({})).await, &format!("{job} runs: run"));
+    has(&worker.call("read_job", json!({ "job": job })).await, "compiling");
+    has(&worker.call("stop_job", json!({ "job": job })).await, "You stopped it.");
+    has(&worker.call("list_jobs", json!({})).await, "No job is running.");
+    let shown = worker.run("cat total.sh").await;
+    assert_eq!(stage.router_requests().len(), 1);
+
+    worker.reports("done", &shown).await;
+    stage.settle().await;
+    assert_eq!(stage.posted().len(), 1);
+    has(&stage.posted()[0].1, "echo $(($1 + $2))");
+    assert_eq!(fates(&stage.trigger("No build").await), ["forwarded"]);
+}
+
+#[tokio::test]
+async fn a_slow_call_answers_started_and_delivers_later() {
+    let stage = Stage::start(Setup::default()).await;
+    stage.chat("work", "wait for it").await;
+    let worker = stage.worker("wait for it");
+    worker
+        .says(Reply::call("run", json!({ "command": "until [ -e go ]; do sleep 0.2; done; echo late" })))
+        .await;
+    has(&worker.news().await, "Started as job");
+
+    let mut news = worker.call("write_file", json!({ "path": "go", "content": "" })).await;
+    while !news.contains("(`run`) has ended") {
+        worker.says(Reply::text("Waiting.")).await;
+        news = worker.news().await;
+    }
+    has(&news, "Exit status 0.\nlate");
+}
+
+#[tokio::test]
+async fn a_question_frees_the_slot_and_its_answer_goes_first() {
+    let stage = Stage::start(bare("[tasks]\nparallel = 1")).await;
+    let (asking, busy, later) = (stage.worker("paint"), stage.worker("sweep"), stage.worker("dust"));
+    stage.comment(1, &member(), "@reeve-bot sweep").await;
+    busy.reports("question", "Which room?").await;
+    stage.comment(2, &member(), "@reeve-bot paint").await;
+    let task = asking.task().await;
+    asking.reports("question", "Which colour?").await;
+    stage.settle().await;
+    assert_eq!(stage.posted().len(), 2);
+    assert!(stage.posted().contains(&(2, "Which colour?".into())));
+
+    stage.comment(1, &member(), "The hall").await;
+    has(&busy.news().await, "The hall");
+    // Its requester holds no slot and it is in line first, but it is no follow-up.
+    stage.comment(3, &owner(), "@reeve-bot dust").await;
+    stage.find("tasks", |task| task["requester"] == "owner" && task["state"] == "queued").await;
+    stage.comment(2, &member(), "Green").await;
+    stage.task_is(&task, "queued").await;
+    busy.reports("done", "Swept.").await;
+    has(&asking.news().await, "Green");
+    assert_eq!(stage.list("tasks").await[2]["state"], "queued");
+    asking.reports("done", "Painted.").await;
+    later.reports("done", "Dusted.").await;
+    stage.settle().await;
+    assert!(stage.posted().contains(&(2, "Painted.".into())));
+    assert_eq!(fates(&stage.trigger("Green").await), ["forwarded"]);
+}
