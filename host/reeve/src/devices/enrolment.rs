@@ -6,7 +6,7 @@ use crate::{
     keys,
 };
 use anyhow::{Result, bail, ensure};
-use reeve_core::text::gist;
+use reeve_core::text::{gist, head};
 use reeve_daemon::link::{self, Hello, Invitation, Peer, PinnedHost, Timing, Token, Transport};
 use reeve_protocol::{Answer, Call, Millis, visible};
 use serde::{Deserialize, Serialize};
@@ -47,30 +47,35 @@ pub async fn revoke(host: &Host, wanted: &str) -> Result<Result<String, String>>
         [known] => known,
         _ => return Ok(Err("Several devices have that name. Give the id.".into())),
     };
+    let was_online = known.is_online();
     let record = transact!(host, |txn| {
         let key = record_key(&known.record.link);
         let record = Record { revoked: true, ..txn.require(&key).await? };
         txn.put(&key, &record);
         record
     });
-    // With the link gone, nothing could stop what still runs there.
-    for (device, grant) in host.devices.list_grants(None).await {
-        if record.id() == Some(&device) {
-            let _ = host.devices.ask(&device, &Call::Revoke { grant: grant.task }).await;
-        }
-    }
-    host.devices.known.send_modify(|all| {
-        let earlier = all.insert(record.link.to_string(), Known { record: record.clone(), peer: None });
-        earlier.and_then(|known| known.peer).inspect(Peer::close);
+    // With the link gone, nothing could stop what still runs there, or remove the clones.
+    let mut grants = host.devices.list_grants(None).await;
+    grants.retain(|(device, _)| record.id() == Some(device));
+    let ends = grants.iter().map(async |(device, grant)| {
+        let revoked = host.devices.ask(device, &Call::Revoke { grant: grant.task.clone() }).await;
+        let _ = host.devices.ask(device, &Call::Close { task: grant.task.clone() }).await;
+        revoked.is_ok()
     });
-    Ok(Ok(format!("Revoked {}.", record.name)))
+    let has_ended = !futures_util::future::join_all(ends).await.contains(&false) && was_online;
+    let mut outcome = format!("Revoked {}.", record.name);
+    if !has_ended && record.id().is_some() {
+        outcome += " It could not be told: to end what still runs there, run `reeve-daemon stop` on it.";
+    }
+    host.devices.set_offline(record);
+    Ok(Ok(outcome))
 }
 
 async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
     let hash = hello.invitation.as_ref().map(Token::hash);
     let local = hash.is_some() && hash == *lock(&host.devices.local_invitation);
     let key = record_key(&hello.key);
-    Ok(transact!(host, |txn| {
+    let changed: Result<Vec<Record>, String> = transact!(host, |txn| {
         let invitation = hash.as_deref().map(keys::invitation);
         let invited: Option<Invited> = match &invitation {
             Some(key) => txn.get(key).await?,
@@ -79,20 +84,34 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
         invitation.iter().filter(|_| invited.is_some()).for_each(|key| txn.delete(key));
         let invited = invited.filter(|invited| invited.expires > txn.now);
         match txn.get::<Record>(&key).await? {
-            Some(record) if !record.revoked => Ok(()),
-            Some(_) if invited.is_none() => Err("it was revoked; only a new invitation admits it".into()),
+            Some(record) if !record.revoked => Ok(Vec::new()),
+            Some(_) if invited.is_none() && !local => {
+                Err("it was revoked; only a new invitation admits it".into())
+            }
             _ if invited.is_none() && !local => Err("its invitation is unknown, used or expired".into()),
             _ => {
                 let name = invited.and_then(|invited| invited.name).unwrap_or(hello.name.clone());
                 let (link, name) = (hello.key, visible(&gist(&name, 64)));
-                txn.put(
-                    &key,
-                    &Record { link, name, local, enrolled: txn.now, revoked: false, description: None },
-                );
-                Ok(())
+                let new = Record { link, name, local, enrolled: txn.now, revoked: false, description: None };
+                let changed = enrol(new, host.devices.all());
+                changed.iter().for_each(|record| txn.put(&record_key(&record.link), record));
+                Ok(changed)
             }
         }
-    }))
+    });
+    // Listed from now on, so that it can be revoked even if it never describes itself.
+    Ok(changed.map(|changed| changed.into_iter().for_each(|record| host.devices.set_offline(record))))
+}
+
+/// The records that change. A local daemon with a new key replaces the earlier one, which cannot return.
+fn enrol(mut new: Record, known: Vec<Known>) -> Vec<Record> {
+    let enrolled = known.into_iter().map(|known| known.record).filter(|record| !record.revoked);
+    let (replaced, others): (Vec<_>, Vec<_>) = enrolled.partition(|record| record.local && new.local);
+    // Until it has run, its name is all that it can be revoked by.
+    if others.iter().any(|other| other.name == new.name || other.id() == Some(&new.name)) {
+        new.name = format!("{}-{}", new.name, head(&new.link.to_string(), 8));
+    }
+    replaced.into_iter().map(|record| Record { revoked: true, ..record }).chain([new]).collect()
 }
 
 /// Returns when the link has closed.

@@ -98,6 +98,14 @@ impl Devices {
         self.known.borrow().values().cloned().collect()
     }
 
+    /// Closes the link that it had, if any.
+    fn set_offline(&self, record: Record) {
+        self.known.send_modify(|all| {
+            let earlier = all.insert(record.link.to_string(), Known { record, peer: None });
+            earlier.and_then(|known| known.peer).inspect(Peer::close);
+        });
+    }
+
     pub fn offers(&self) -> Vec<Offer> {
         let all = self.known.borrow();
         let offers = all.values().filter(|known| !known.record.revoked).filter_map(|known| {
