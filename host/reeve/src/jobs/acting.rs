@@ -61,7 +61,7 @@ impl Acting {
         lock(&host.devices.requests).insert(queue.clone(), id.clone());
         let request = Request { id, action, taint: lock(&self.learnt).taint.clone() };
 
-        let mut expired = None;
+        let (mut expired, mut refused) = (None, None);
         for _ in 0..MOST_ATTEMPTS {
             let grant = told!(self.job.grant_for(&self.tool, &self.needs, expired.take().as_ref()).await?);
             let reply = told!(self.job.call_device(&Call::Act(grant.sign(&request))).await?);
@@ -77,7 +77,7 @@ impl Acting {
                 Outcome::Unknown => return Ok(Err(LOST.into())),
                 Outcome::Expired => expired = Some(grant),
                 Outcome::NeedsApproval(approval) => {
-                    if let Err(why) = self.get_approval(approval).await? {
+                    if let Err(why) = self.get_approval(approval, &mut refused).await? {
                         let _ = self
                             .job
                             .call_device(&Call::Cancel { task: task.id.clone(), request: request.id })
@@ -91,8 +91,12 @@ impl Acting {
     }
 
     /// Returns once the device has settled it. Repeating the request then shows how.
-    async fn get_approval(&self, asked: Approval) -> Told<()> {
+    /// `refused` holds an approval whose answer the device would not take, and why.
+    async fn get_approval(&self, asked: Approval, refused: &mut Option<(String, String)>) -> Told<()> {
         let job = &self.job;
+        if let Some((_, why)) = refused.take().filter(|(id, _)| *id == asked.id) {
+            return Ok(Err(why));
+        }
         if !self.may_ask {
             return Ok(Err("That needs a person's approval, and this task may not ask for one.".into()));
         }
@@ -123,7 +127,14 @@ impl Acting {
             Ok(None) => return Ok(Err(EXPIRED.into())),
             Ok(Some((actor, yes))) => {
                 let decision = Decision::Confirm { person: actor.name, role: actor.role, yes };
-                job.call_device(&Call::Decide { approval: id, decision }).await?
+                match job.call_device(&Call::Decide { approval: id.clone(), decision }).await? {
+                    // An answer that was sent again after a dropped link is refused, though the first counts.
+                    Err(why) if job.is_device_online() => {
+                        *refused = Some((id, why));
+                        return Ok(Ok(()));
+                    }
+                    settled => settled,
+                }
             }
         };
         Ok(match told!(settled).answer {

@@ -4,21 +4,31 @@ use super::Running;
 use crate::{
     devices::Unreached,
     host::{lock, now, random},
+    keys,
+    outbox::{self, Post},
     scheduler::nap_until,
+    timing::timestamp,
 };
 use anyhow::Result;
-use reeve_core::task::{Mail, Wait};
+use reeve_core::{
+    task::{Mail, Wait},
+    thread::Received,
+};
 use reeve_protocol::{
-    Answer, Call, Component, Grant, Limits, Millis, Open, Opened, Reply, Right, SecretKey, Taint,
+    Answer, Audience, Call, Component, Grant, Limits, Millis, Open, Opened, Reply, Right, SecretKey, Taint,
 };
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// A link that returns this soon was not worth a change of state.
 const BLINK: Duration = Duration::from_secs(2);
+/// Nor is one that returns this soon, in the middle of a task, worth a message.
+const SHORT_ABSENCE: Duration = Duration::from_secs(120);
+/// In the store, by task.
+const TOLD_OF_WAIT: &str = "told-of-wait";
 
 /// The error is worded for the model, or for the requester.
 pub type Told<T> = Result<Result<T, String>>;
@@ -59,7 +69,8 @@ impl Running {
                 if !visibly {
                     devices.wait_for(device).await;
                 } else if !self.sleep_with(device, *deadline.get_or_insert(self.device_deadline())).await? {
-                    return Ok(Err(format!("The device {name} did not come back in time.")));
+                    let doubt = if matches!(call, Call::Act(_)) { " It may have begun this." } else { "" };
+                    return Ok(Err(format!("The device {name} did not come back in time.{doubt}")));
                 }
             }
             if deadline.take().is_some() {
@@ -76,6 +87,11 @@ impl Running {
         }
     }
 
+    pub(super) fn is_device_online(&self) -> bool {
+        let mut offers = self.host.devices.offers().into_iter();
+        offers.any(|offer| offer.online && Some(&offer.description.device) == self.task.device.as_ref())
+    }
+
     fn device_deadline(&self) -> Millis {
         now() + u64::from(self.host.config.tasks.device_wait_minutes) * 60_000
     }
@@ -85,12 +101,42 @@ impl Running {
         let devices = &self.host.devices;
         let wait = Wait::Device { name: devices.name_of(device), until };
         self.tell(&Mail::Blocked { job: self.id, on: Some(wait) }).await?;
+        let since = Instant::now();
         while now() < until {
+            if self.task.messages == 0 || since.elapsed() >= SHORT_ABSENCE {
+                self.explain_wait(device, until).await?;
+            }
             if tokio::time::timeout(nap_until(until), devices.wait_for(device)).await.is_ok() {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Tells the thread, once in a task's life.
+    async fn explain_wait(&self, device: &str, until: Millis) -> Result<()> {
+        let (host, task) = (&self.host, &self.task);
+        let told = format!("{TOLD_OF_WAIT}/{}", task.id);
+        if task.is_hidden() || host.begin().get_bytes(&told).await?.is_some() {
+            return Ok(());
+        }
+        let device = match task.lane().may_see(&Audience::Team) {
+            true => format!("The device {}", host.devices.name_of(device)),
+            false => "Its device".into(),
+        };
+        let text = format!(
+            "{} is waiting. {device} is not connected, and has until {:.0}.",
+            task.id,
+            timestamp(until)
+        );
+        transact!(host, |txn| {
+            if txn.get_bytes(&told).await?.is_none() {
+                txn.put(&told, &until);
+                let received: Received = txn.require(&keys::trigger(self.asker())).await?;
+                outbox::post(host, txn, &received, Post::notice(&text)).await?;
+            }
+        });
+        Ok(())
     }
 
     pub(super) fn holding(&self) -> Arc<tokio::sync::Mutex<Option<Held>>> {
