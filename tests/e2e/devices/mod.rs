@@ -1,1 +1,15 @@
 //! The device has the last word.
+
+mod approvals;
+mod audit;
+mod enrolment;
+mod grants;
+mod interruptions;
+mod kit;
+mod placement;
+mod promises;
+mod remote;
+mod secrets;
+mod server;
+mod taint;
+mod worst_case;

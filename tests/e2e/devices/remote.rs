@@ -1,0 +1,82 @@
+//! A daemon that joins by invitation, as one on another machine does.
+
+use crate::rig::*;
+use serde_json::Value;
+use std::{fs, process::Stdio};
+use tokio::process::{Child, Command};
+
+pub struct Remote {
+    pub name: String,
+    /// Its device's folder, within the world's.
+    pub dir: String,
+    namespace: Option<String>,
+    daemon: Option<Child>,
+}
+
+impl Remote {
+    pub fn new(world: &World, name: &str, policy: &str, namespace: Option<&str>) -> Self {
+        world.write_policy(&format!("{name}/policy.toml"), policy);
+        let namespace = namespace.map(Into::into);
+        Self { name: name.into(), dir: format!("{name}/device"), namespace, daemon: None }
+    }
+
+    /// Invited, joined and running.
+    pub async fn start(world: &World, name: &str, policy: &str) -> Self {
+        Self::new(world, name, policy, None).enrolled(world).await
+    }
+
+    pub async fn enrolled(mut self, world: &World) -> Self {
+        let invitation = world.cli(&["device", "invite", "--name", &self.name]).await;
+        self.join(world, &invitation).await.unwrap();
+        self.run(world).await;
+        self
+    }
+
+    /// `reeve daemon`, with neither the host's configuration nor its secrets.
+    fn command(&self, world: &World, arguments: &[&str]) -> Command {
+        let mut command = world.bare_command();
+        if let Some(namespace) = &self.namespace {
+            let (plain, mut inside) = (command.as_std(), Command::new("ip"));
+            inside.args(["netns", "exec", namespace]).arg(plain.get_program());
+            inside.env_clear().envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            inside.current_dir(world.path("")).stdin(Stdio::null()).kill_on_drop(true);
+            command = inside;
+        }
+        command.arg("daemon").args(arguments).args(["--dir", &self.dir]);
+        command
+    }
+
+    pub async fn join(&self, world: &World, invitation: &str) -> Result<String, String> {
+        printed(self.command(world, &["join", invitation.trim()]).output().await.unwrap())
+    }
+
+    pub fn log(&self, world: &World) -> String {
+        world.read(&format!("{}/daemon.log", self.name))
+    }
+
+    pub async fn run(&mut self, world: &World) {
+        let log = fs::File::create(world.path(&format!("{}/daemon.log", self.name))).unwrap();
+        let mut command = self.command(world, &["run", "--policy", &format!("{}/policy.toml", self.name)]);
+        let mut daemon = command.stderr(log).spawn().unwrap();
+        until("the device is online", async || {
+            assert!(daemon.try_wait().unwrap().is_none(), "the daemon ended: {}", self.log(world));
+            world
+                .list("devices")
+                .await
+                .into_iter()
+                .find(|it| it["name"] == self.name && it["state"] == "online")
+        })
+        .await;
+        self.daemon = Some(daemon);
+    }
+
+    /// As `kill -9` does.
+    pub async fn kill(&mut self, world: &World) {
+        self.daemon.take().unwrap().kill().await.unwrap();
+        world.find("devices", |device| device["name"] == self.name && device["state"] != "online").await;
+    }
+
+    pub async fn id(&self, world: &World) -> Value {
+        world.find("devices", |device| device["name"] == self.name).await["id"].clone()
+    }
+}
