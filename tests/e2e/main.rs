@@ -3,8 +3,8 @@
 mod colleague;
 mod devices;
 mod first_run;
-mod memory;
 mod main_job;
+mod memory;
 mod restarts;
 mod rig;
 mod scripts;

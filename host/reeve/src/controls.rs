@@ -138,7 +138,9 @@ async fn promote(
             match reeve_core::router::choose_workspace(&host.devices.offers(), None, &event.group) {
                 Ok(workspace) => Brief { title: gist(&event.text, 80), workspace, ..Brief::default() },
                 Err(_) => {
-                    return Ok(Err("I cannot tell which workspace it is about. Ask me in its thread.".into()));
+                    return Ok(
+                        Err("I cannot tell which workspace it is about. Ask me in its thread.".into()),
+                    );
                 }
             }
         }

@@ -18,6 +18,7 @@ pub struct Host {
     pub devices: Devices,
     pub slots: Mutex<Slots>,
     pub problems: Problems,
+    pub memory: crate::memory::Memory,
     /// Takes the name of a queue whose consumer should look again.
     pub wakes: UnboundedSender<String>,
     pub ready: AtomicBool,
@@ -62,7 +63,7 @@ impl Problems {
 }
 
 pub fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond().unsigned_abs()
+    jiff::Timestamp::now().as_millisecond().unsigned_abs() + crate::memory::simulation::skipped()
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -38,6 +38,7 @@ mod host;
 mod ingest;
 mod jobs;
 mod keys;
+pub mod memory;
 mod models;
 mod outbox;
 mod plugins;

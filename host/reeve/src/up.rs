@@ -93,11 +93,12 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
         ended = server => ended?.context("the server ended"),
         ended = scheduler => ended.context("the scheduler ended"),
         () = supervising => Ok(()),
+        ended = tokio::spawn(crate::memory::keep_up(host.clone())) => ended.context("the memory's upkeep ended"),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),
     }
 }
 
-async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
+pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
     let models = Models::new(&config)?;
     let folder = &config.data_dir;
     private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -113,6 +114,7 @@ async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String
         devices: Devices::load(&config, &db).await?,
         slots: Mutex::new(Slots::new(config.tasks.parallel.get())),
         problems: Default::default(),
+        memory: Default::default(),
         ready: false.into(),
         models,
         db,

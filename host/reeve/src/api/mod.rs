@@ -2,6 +2,7 @@
 
 mod hooks;
 mod link;
+mod memory;
 mod orders;
 mod reading;
 pub mod views;
@@ -37,7 +38,7 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         .route("/triggers/{id}/promote", post(orders::promote))
         .route("/messages", get(reading::messages))
         .route("/skipped", get(reading::skipped))
-        .route("/why/{id}", get(reading::why))
+        .route("/why/{id}", get(memory::why))
         .route("/chat", post(orders::chat))
         .route("/approvals", get(reading::approvals))
         .route("/approvals/{id}", post(orders::answer))
@@ -49,6 +50,7 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         .route("/grants/{id}/revoke", post(orders::revoke_grant))
         .route("/schedules", get(reading::schedules))
         .route("/schedules/{id}", delete(orders::unschedule))
+        .nest("/memory", memory::routes())
         .layer(middleware::from_fn_with_state(Digest::of(token), require_token));
     Router::new()
         .nest("/api/v1", api)

@@ -4,6 +4,7 @@ mod approve;
 mod chat;
 pub(crate) mod client;
 mod devices;
+mod memory;
 mod reports;
 
 use crate::{
@@ -74,6 +75,9 @@ enum Command {
     Schedules(reports::Format),
     /// End a schedule
     Unschedule { schedule: String },
+    /// Search, read, correct and delete what Reeve remembers
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// List what waits for approval, or answer one
     Approve(approve::Args),
     /// Make a key that can countersign
@@ -154,6 +158,7 @@ impl Cli {
             Command::Promote { trigger } => host()?.order(&["triggers", &trigger, "promote"]).await,
             Command::Schedules(format) => reports::schedules(&host()?, &format).await,
             Command::Unschedule { schedule } => host()?.delete(&["schedules", &schedule]).await,
+            Command::Memory(command) => command.run(&host()?).await,
             Command::Approve(args) => args.run(&host()?).await,
             Command::Approver(args) => args.run(),
             Command::Device(command) => command.run(&host()?).await,

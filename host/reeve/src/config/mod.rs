@@ -1,5 +1,6 @@
 //! `reeve.toml`. `docs/configuration.md` describes each key.
 
+pub mod memory;
 mod people;
 pub mod starter;
 
@@ -32,6 +33,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub models: ModelRoles,
     pub tasks: Tasks,
+    pub memory: memory::Retention,
     pub people: People,
     /// Each table holds the host's keys beside its plugin's.
     pub channels: IndexMap<String, toml::Table>,
@@ -52,6 +54,8 @@ struct Written {
     models: ModelRoles,
     #[serde(default)]
     tasks: Tasks,
+    #[serde(default)]
+    memory: memory::Retention,
     #[serde(default)]
     people: IndexMap<String, people::Person>,
     #[serde(default)]
@@ -196,6 +200,7 @@ impl Config {
             listen,
             models: written.models,
             tasks: written.tasks,
+            memory: written.memory.check(&file)?,
             rules: rules.collect::<Result<_>>()?,
             people,
             channels: written.channels,
