@@ -76,7 +76,8 @@ fn route(Arrival { received, verdict, subscribers, mode }: &Arrival<'_>) -> Rout
         return Route::Control(order);
     }
     let open = subscribers.iter().filter(|task| task.state.is_open() && task.cares_about(received));
-    let mut tasks: Vec<String> = open.map(|task| task.id.clone()).collect();
+    let failed = subscribers.iter().filter(|task| task.learns_of_closing(received));
+    let mut tasks: Vec<String> = open.chain(failed).map(|task| task.id.clone()).collect();
     if !followed {
         tasks.extend(
             subscribers.last().filter(|task| task.is_reopened_by(received)).map(|task| task.id.clone()),

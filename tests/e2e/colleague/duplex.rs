@@ -54,28 +54,28 @@ async fn a_slow_call_answers_started_and_delivers_later() {
 #[tokio::test]
 async fn a_question_frees_the_slot_and_its_answer_goes_first() {
     let stage = Stage::start(bare("[tasks]\nparallel = 1")).await;
-    let (asking, busy, later) = (stage.worker("paint"), stage.worker("sweep"), stage.worker("dust"));
-    stage.comment(1, &member(), "@reeve-bot sweep").await;
-    busy.reports("question", "Which room?").await;
-    stage.comment(2, &member(), "@reeve-bot paint").await;
-    let task = asking.task().await;
-    asking.reports("question", "Which colour?").await;
+    let (older, newer, busy) = (stage.worker("dust"), stage.worker("paint"), stage.worker("sweep"));
+    stage.comment(1, &member(), "@reeve-bot dust").await;
+    let overtaken = older.task().await;
+    older.reports("question", "Which room?").await;
     stage.settle().await;
-    assert_eq!(stage.posted().len(), 2);
-    assert!(stage.posted().contains(&(2, "Which colour?".into())));
+    stage.comment(2, &member(), "@reeve-bot paint").await;
+    let answered = newer.task().await;
+    newer.reports("question", "Which colour?").await;
+    stage.settle().await;
+    assert_eq!(stage.posted(), [(1, "Which room?".into()), (2, "Which colour?".into())]);
 
-    stage.comment(1, &member(), "The hall").await;
-    has(&busy.news().await, "The hall");
-    // Its requester holds no slot and it is in line first, but it is no follow-up.
-    stage.comment(3, &owner(), "@reeve-bot dust").await;
-    stage.find("tasks", |task| task["requester"] == "owner" && task["state"] == "queued").await;
+    stage.comment(3, &member(), "@reeve-bot sweep").await;
+    busy.sees().await;
+    stage.deliver(&stage.github.check_run(&repo(), 1, "abc123", "failure", "dusty")).await;
+    stage.task_is(&overtaken, "queued").await;
     stage.comment(2, &member(), "Green").await;
-    stage.task_is(&task, "queued").await;
+    stage.task_is(&answered, "queued").await;
     busy.reports("done", "Swept.").await;
-    has(&asking.news().await, "Green");
-    assert_eq!(stage.list("tasks").await[2]["state"], "queued");
-    asking.reports("done", "Painted.").await;
-    later.reports("done", "Dusted.").await;
+    has(&newer.news().await, "Green");
+    assert_eq!(stage.list("tasks").await[0]["state"], "queued");
+    newer.reports("done", "Painted.").await;
+    older.reports("done", "Dusted.").await;
     stage.settle().await;
     assert!(stage.posted().contains(&(2, "Painted.".into())));
     assert_eq!(fates(&stage.trigger("Green").await), ["forwarded"]);

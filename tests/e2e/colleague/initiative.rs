@@ -24,6 +24,7 @@ async fn the_mode_decides_what_becomes_of_an_unaddressed_message() {
     has(&stage.cli(&["promote", id(&observed)]).await, "Started tsk_");
     has(&stage.try_cli(&["promote", id(&observed)]).await.unwrap_err(), "already");
     stage.worker("wrong again").reports("done", "Promoted.").await;
+    stage.settle().await;
     stage.comment(2, &member(), "Lunch?").await;
     router.decides("reply", json!({ "text": "Yes" })).await;
     has(&router.news().await, "Nobody asked you");

@@ -39,7 +39,11 @@ async fn an_issue_is_followed_through_red_ci_and_review_to_the_merge_and_can_be_
     );
 
     let failures = ["no changelog", "lint", "style"];
-    futures_util::future::join_all(failures.map(|summary| check(&stage, "failure", summary))).await;
+    for summary in failures {
+        check(&stage, "failure", summary).await;
+        // Long enough for a task that does not wait to start on the first.
+        tokio::time::sleep(std::time::Duration::from_millis(150)).await;
+    }
     let burst = worker.news().await;
     failures.iter().for_each(|summary| has(&burst, summary));
     worker.run("echo Multiply > CHANGES && git add . && git commit -qm Changes").await;

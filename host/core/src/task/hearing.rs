@@ -28,6 +28,13 @@ impl Task {
         }
     }
 
+    /// A failed task must learn this too, or once reopened it would wait for a review that cannot come.
+    pub fn learns_of_closing(&self, received: &Received) -> bool {
+        self.state == State::Failed
+            && matches!(received.trigger.event.kind.as_str(), "merged" | "closed")
+            && self.owns_pull_request(&received.thread)
+    }
+
     /// Reopening lends the task's rights, so it takes a role as high as the one that the task acts under.
     pub fn is_reopened_by(&self, received: &Received) -> bool {
         let event = &received.trigger.event;
@@ -52,7 +59,10 @@ impl Task {
     ) {
         let event = &received.trigger.event;
         let trigger = received.id().to_owned();
-        if !self.state.is_open() {
+        if self.learns_of_closing(received) {
+            self.state = if event.kind == "merged" { State::Done } else { State::Stopped };
+            return;
+        } else if !self.state.is_open() {
             if !self.is_reopened_by(received) {
                 return effects.push(Effect::Return { trigger, reason: None });
             }

@@ -4,7 +4,7 @@ use reeve_core::{
     event::{Author, Event, Trigger, Verdict},
     router::Ask,
     story::Fate,
-    task::{Brief, Task},
+    task::{Brief, Limits, PullRequest, State, Task},
     thread::{Received, Thread},
 };
 use reeve_protocol::{Audience, Role};
@@ -65,6 +65,20 @@ fn only_a_failed_check_wakes_anything() {
         (check.trigger.event.kind, check.trigger.event.data) = ("ci".into(), json!({ "failed": failed }));
         assert_eq!(matches!(route(&check, None, &open_task(), Mode::Auto), Route::Tasks(_)), failed);
         assert_eq!(matches!(route(&check, None, &[], Mode::Auto), Route::Router(_)), failed);
+    }
+}
+
+#[test]
+fn a_failed_task_learns_the_end_of_its_pull_request() {
+    for (kind, state) in [("merged", State::Done), ("closed", State::Stopped)] {
+        let ([mut task], mut closing) = (open_task(), message(Role::Member, kind));
+        closing.trigger.event.kind = kind.into();
+        task.state = State::Failed;
+        task.pull_request = Some(PullRequest { thread: "thr_1".into(), url: String::new(), rounds: 0 });
+        assert_eq!(route(&closing, None, &[task.clone()], Mode::Off), Route::Tasks(vec!["tsk_1".into()]));
+        let mut effects = Vec::new();
+        task.hear(&closing, None, Limits { rounds: 1, model_calls: 1 }, &mut effects);
+        assert_eq!((task.state, effects), (state, Vec::new()));
     }
 }
 
