@@ -6,6 +6,7 @@ pub mod control;
 pub mod etiquette;
 pub mod event;
 pub mod lane;
+pub mod memory;
 pub mod outgoing;
 pub mod router;
 pub mod slots;

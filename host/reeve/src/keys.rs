@@ -10,6 +10,12 @@ pub const TASK_LOG: &str = "log/task";
 pub const ENDED_LOG: &str = "log/ended";
 pub const MESSAGE_LOG: &str = "log/message";
 pub const SKIPPED_LOG: &str = "log/skipped";
+pub const NOTE_LOG: &str = "log/note";
+pub const SUMMARY_LOG: &str = "log/summary";
+
+pub const ARCHIVE: &str = "archive";
+/// Notes that the index still lists, though they were replaced or deleted.
+pub const STALE_NOTES: &str = "stale-note";
 
 pub const OPEN_TASKS: &str = "open";
 pub const PARKED: &str = "parked";
@@ -45,11 +51,29 @@ by_id! {
     /// What a task's device said of the work that it had not published.
     unpublished = "unpublished/{}";
 
+    note = "note/{}";
+    summary = "summary/{}";
+    links = "links/{}";
+    /// Which segment of the archive has a task, a message or an output.
+    archived = "archived/{}";
+    /// A thread that has lost posts, and may have none left.
+    emptied = "emptied/{}";
+    /// A thread's latest trigger that was dropped.
+    dropped_in = "dropped-in/{}";
+    index_cursor = "index-cursor/{}";
+    index_blocks = "index-block/{}";
+    index_terms = "index-terms/{}";
+
     lane_inbox = "lane.{}";
     task_inbox = "task.{}";
     /// One for each thread, so that its messages stay in order.
     outbox = "send.{}";
     timer = "timer.{}";
+}
+
+/// The folder that holds all records of one kind.
+pub fn folder(key: fn(&str) -> String) -> String {
+    key("").trim_end_matches('/').into()
 }
 
 pub fn nth(folder: &str, index: u64) -> String {

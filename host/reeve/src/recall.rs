@@ -3,11 +3,14 @@
 use crate::{
     host::Host,
     keys,
+    memory::{archive, index, links},
     records::{self, Spilled},
+    timing::timestamp,
 };
 use anyhow::Result;
 use reeve_core::{
     lane::Lane,
+    memory::{Summary, links::MOST_NEIGHBOURS, note::Note},
     outgoing::Outgoing,
     router::task_line,
     story::{Fate, Story},
@@ -41,9 +44,16 @@ impl Reader<'_> {
             Some(("thr", _)) => self.thread(id, page).await?,
             Some(("tsk", _)) => self.task(id, page).await?,
             Some(("out", _)) => self.output(id, page).await?,
+            Some(("mem", _)) if page == 1 => self.note(id).await?,
             _ => None,
         };
-        Ok(found.ok_or(format!("There is no page {page} of {} that you may read.", gist(id, 40))))
+        let (mut text, taint) =
+            told!(found.ok_or(format!("There is no page {page} of {} that you may read.", gist(id, 40))));
+        let related = links::of(&self.host.db, &self.lane, id).await?;
+        if page == 1 && !related.is_empty() {
+            text += &format!("\n[Used together with: {}]", related.join(" "));
+        }
+        Ok(Ok((text, taint)))
     }
 
     fn may_see(&self, audience: &Audience, thread: &str) -> bool {
@@ -52,28 +62,28 @@ impl Reader<'_> {
     }
 
     async fn page(&self, id: &str, page: usize) -> Result<Option<String>> {
-        Ok(self.host.db.get(&keys::nth(&keys::pages(id), page as u64)).await?)
+        archive::get(&self.host.db, &keys::nth(&keys::pages(id), page as u64)).await
     }
 
     async fn received(&self, id: &str) -> Result<Option<Received>> {
-        let received: Option<Received> = self.host.db.get(&keys::trigger(id)).await?;
+        let received: Option<Received> = archive::get(&self.host.db, &keys::trigger(id)).await?;
         Ok(received.filter(|received| self.may_see(&received.trigger.event.audience, &received.thread)))
     }
 
     async fn message(&self, id: &str) -> Result<Option<Outgoing>> {
-        let message: Option<Outgoing> = self.host.db.get(&keys::message(id)).await?;
+        let message: Option<Outgoing> = archive::get(&self.host.db, &keys::message(id)).await?;
         Ok(message.filter(|message| self.may_see(&message.audience, &message.thread)))
     }
 
     async fn trigger(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
         let Some(received) = self.received(id).await? else { return Ok(None) };
-        let story: Story = self.host.db.get(&keys::story(id)).await?.unwrap_or_default();
-        if matches!(story.steps.as_slice(), [only] if matches!(only.fate, Fate::Dropped { .. })) {
+        let story: Story = archive::get(&self.host.db, &keys::story(id)).await?.unwrap_or_default();
+        if index::is_dropped(&story) {
             return Ok(None);
         }
         let text = match page {
             1 => {
-                let neighbours = story.steps.iter().filter_map(|step| match &step.fate {
+                let neighbours = story.steps.iter().rev().filter_map(|step| match &step.fate {
                     Fate::Delegated { task: id }
                     | Fate::Forwarded { task: id }
                     | Fate::Replied { message: id } => Some(format!(" {id}")),
@@ -83,7 +93,7 @@ impl Reader<'_> {
                     "{}\n[Neighbours: {}{}]",
                     received.show(PAGE_BYTES),
                     received.thread,
-                    String::from_iter(neighbours)
+                    String::from_iter(neighbours.take(MOST_NEIGHBOURS))
                 )
             }
             _ => match self.page(id, page).await? {
@@ -131,12 +141,9 @@ impl Reader<'_> {
             lines.push(format!("[title: {}]", visible(&thread.title)));
         }
         let tasks = records::tasks(&self.host.db, &thread.subscribers).await?;
-        lines.extend(
-            tasks
-                .iter()
-                .filter(|task| task.is_visible_to(&self.lane))
-                .map(|task| task_line(task, &self.lane)),
-        );
+        let mut tasks: Vec<_> = tasks.iter().rev().filter(|task| task.is_visible_to(&self.lane)).collect();
+        tasks.sort_by_key(|task| !task.state.is_open());
+        lines.extend(tasks.iter().take(MOST_NEIGHBOURS).map(|task| task_line(task, &self.lane)));
         let posts = self.posts(id, (page - 1) * POSTS_PER_PAGE, POSTS_PER_PAGE, 400).await?;
         if posts.len() == POSTS_PER_PAGE {
             lines.push(format!("[Older messages may be on page {}.]", page + 1));
@@ -149,8 +156,10 @@ impl Reader<'_> {
     }
 
     async fn task(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
-        let task = self.host.task(id).await?;
-        let Some(task) = task.filter(|task| task.is_visible_to(&self.lane)) else { return Ok(None) };
+        let Some(task) = self.host.task(id).await? else { return self.summary(id, page).await };
+        if !task.is_visible_to(&self.lane) {
+            return Ok(None);
+        }
         let mut text = format!(
             "{}\n[Neighbours: {} {}",
             task_line(&task, &self.lane),
@@ -171,6 +180,39 @@ impl Reader<'_> {
         Ok(page_of(&text, page).map(|text| (text, taint)))
     }
 
+    async fn summary(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
+        let summary: Option<Summary> = self.host.db.get(&keys::summary(id)).await?;
+        let Some(Summary { document, trigger, thread, .. }) =
+            summary.filter(|summary| summary.document.is_visible_to(&self.lane))
+        else {
+            return Ok(None);
+        };
+        let (day, who) = (timestamp(document.at).strftime("%Y-%m-%d"), visible(&document.author));
+        let text = format!(
+            "[{id} for {who} ended on {day}; neighbours: {trigger} {thread}]\n> {}",
+            quoted(&document.text)
+        );
+        Ok(page_of(&text, page).map(|text| (text, document.taint)))
+    }
+
+    async fn note(&self, id: &str) -> Result<Option<Recalled>> {
+        let note: Option<Note> = self.host.db.get(&keys::note(id)).await?;
+        let Some(note) = note.filter(|note| note.is_visible_to(&self.lane)) else { return Ok(None) };
+        let trust = if note.is_trusted() { "a note" } else { "an untrusted note" };
+        let mut heading =
+            format!("{trust} by {}, {}", visible(&note.author), timestamp(note.at).strftime("%Y-%m-%d"));
+        let neighbours = [
+            ("from", &note.source),
+            ("in", &note.task),
+            ("replaces", &note.replaces),
+            ("outdated by", &note.replaced_by),
+        ];
+        for (word, id) in neighbours {
+            heading.extend(id.iter().map(|id| format!("; {word} {id}")));
+        }
+        Ok(Some((format!("[{heading}]\n{id}: {}", quoted(&note.text)), note.taint)))
+    }
+
     async fn output(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
         if let Some(message) = self.message(id).await? {
             let task = message.task.as_deref().unwrap_or_default();
@@ -186,7 +228,7 @@ impl Reader<'_> {
             self.task == Some(&output.task)
                 || !self.lane.outsider && self.lane.may_recall(&output.audience, &output.taint)
         };
-        let Some(output) = self.host.db.get(&keys::output(id)).await?.filter(may_read) else {
+        let Some(output) = archive::get(&self.host.db, &keys::output(id)).await?.filter(may_read) else {
             return Ok(None);
         };
         let heading = format!("[Page {page} of {} of an output of {}]", output.pages, output.task);

@@ -1,8 +1,9 @@
 //! Leases with fencing epochs: once one changes hands, its former holder can commit nothing under it.
 
-use crate::{Error, Result, Txn};
+use crate::{Db, Error, Range, Result, Txn};
 use serde::{Deserialize, Serialize};
 
+const LEASES: &str = "lease";
 const TERM_MILLIS: u64 = 10_000;
 
 /// Proof of a claim, to check in the commit that ends a slow piece of work.
@@ -20,7 +21,16 @@ struct Record {
 }
 
 fn key(name: &str) -> String {
-    format!("lease/{name}")
+    format!("{LEASES}/{name}")
+}
+
+impl Db {
+    /// Their names. In an exclusive store such a lease may still be in use, since nobody extends one there.
+    pub async fn leases_lapsed_before(&self, time: u64) -> Result<Vec<String>> {
+        let all = self.scan::<Record>(Range::below(LEASES, usize::MAX)).await?.into_iter();
+        let lapsed = all.filter(|(_, record)| record.expires < time);
+        Ok(lapsed.filter_map(|(key, _)| Some(key.split_once('/')?.1.into())).collect())
+    }
 }
 
 impl Txn<'_> {
@@ -48,6 +58,11 @@ impl Txn<'_> {
             Some(record) if record.holder == self.db.holder && record.epoch == lease.epoch => Ok(()),
             _ => Err(Error::Held(lease.name.clone())),
         }
+    }
+
+    /// Takes the lease from whoever holds it, so that their work under it is not committed.
+    pub fn revoke(&mut self, name: &str) {
+        self.delete(&key(name));
     }
 
     /// Checks the lease, and gives it up in this commit.

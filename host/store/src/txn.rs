@@ -47,6 +47,14 @@ impl Db {
         self.store.get(key).await?.map(|bytes| decode(key, &bytes)).transpose()
     }
 
+    pub async fn get_bytes(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.store.get(key).await
+    }
+
+    pub async fn scan_bytes(&self, range: Range) -> Result<Vec<(String, Vec<u8>)>> {
+        self.store.scan(range).await
+    }
+
     pub async fn scan<T: DeserializeOwned>(&self, range: Range) -> Result<Vec<(String, T)>> {
         let pairs = self.store.scan(range).await?.into_iter();
         pairs.map(|(key, bytes)| decode(&key, &bytes).map(|value| (key, value))).collect()

@@ -5,6 +5,7 @@ use crate::{
     control::{self, Actor, Verb},
     etiquette::{CHAT_WORDS, Style, changes_script, first_words, words},
     lane::Lane,
+    memory::note::Scribe,
     task::{Brief, Grounds, Task},
     text::gist,
     thread::{Received, Thread},
@@ -56,6 +57,9 @@ pub enum Decision {
     Schedule { item: usize, brief: Brief, when: When },
     Unschedule { item: usize, schedule: String },
     Recall { id: String, page: usize },
+    Search { query: String },
+    Remember { item: usize, scribe: Scribe, text: String, replaces: Option<String> },
+    Forget { item: usize, scribe: Scribe, note: String },
 }
 
 /// What becomes of a card after the model's turn.
@@ -83,6 +87,15 @@ impl Batch<'_> {
     pub fn judge(&mut self, command: Command, task: Option<&Task>) -> Result<Decision, String> {
         let decision = match command {
             Command::Recall { id, page } => return Ok(Decision::Recall { id, page: page.unwrap_or(1) }),
+            Command::Search { query } => return Ok(Decision::Search { query }),
+            Command::Remember { trigger, text, replaces } => {
+                let (item, scribe) = self.scribe(&trigger)?;
+                return Ok(Decision::Remember { item, scribe, text, replaces });
+            }
+            Command::Forget { trigger, note } => {
+                let (item, scribe) = self.scribe(&trigger)?;
+                return Ok(Decision::Forget { item, scribe, note });
+            }
             Command::Reply { trigger, text } => return self.reply(self.find(&trigger)?, text),
             Command::Relay { trigger } => {
                 let item = self.find(&trigger)?;
@@ -161,6 +174,11 @@ impl Batch<'_> {
         let item = self.find_request(trigger)?;
         let is_members = self.items[item].received.is_from_member();
         is_members.then_some(item).ok_or("Only a member of the team may ask for that.".into())
+    }
+
+    fn scribe(&self, trigger: &str) -> Result<(usize, Scribe), String> {
+        let item = self.must_be_request(self.find(trigger)?)?;
+        Ok((item, Scribe::router(&self.items[item].received, &self.taint)?))
     }
 
     fn visible<'t>(&self, id: &str, task: Option<&'t Task>) -> Result<&'t Task, String> {

@@ -49,6 +49,18 @@ pub enum Command {
         id: String,
         page: Option<usize>,
     },
+    Search {
+        query: String,
+    },
+    Remember {
+        trigger: String,
+        text: String,
+        replaces: Option<String>,
+    },
+    Forget {
+        trigger: String,
+        note: String,
+    },
 }
 
 /// Either `in_minutes`, or `time` and `time_zone` with `date` (once) or `days` (weekly).
@@ -69,6 +81,11 @@ impl Command {
             .map_err(|error| format!("The arguments are not JSON: {error}."))?;
         serde_json::from_value(serde_json::json!({ &call.name: arguments }))
             .map_err(|error| format!("That is no valid call: {error}."))
+    }
+
+    /// Whether the model is to see this tool's result before it settles a card.
+    pub fn awaits_result(name: &str) -> bool {
+        matches!(name, "recall" | "search" | "remember" | "forget")
     }
 
     /// The task that it names, which the caller loads.

@@ -11,7 +11,7 @@ pub use command::{Command, When};
 pub use placement::{Offer, choose_device, choose_workspace};
 
 use crate::worker::Reported;
-use reeve_protocol::Taint;
+use reeve_protocol::{Millis, Taint};
 use serde::{Deserialize, Serialize};
 
 /// An entry in a lane's inbox.
@@ -57,6 +57,8 @@ impl Card {
 pub struct Context {
     pub messages: u64,
     pub bytes: usize,
+    /// When its first message was written.
+    pub since: Millis,
     pub taint: Taint,
     pub board: Board,
     /// Triggers whose cards were last shown just before a lookup, and need no repeating.

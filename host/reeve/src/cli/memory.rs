@@ -1,17 +1,85 @@
 //! `reeve memory`.
 
-use super::{client::Client, say};
+use super::{client::Client, reports::Format, say};
+use crate::{api::views::Page, memory::view::RecordView};
 use anyhow::Result;
+use reeve_core::text::quoted;
+use serde_json::json;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show how long records are kept
-    Retention,
+    /// Find notes, finished tasks and messages by their words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the current notes, the newest first
+    List {
+        /// How many to show
+        #[arg(long, default_value = "30")]
+        limit: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show a note, an event, a task's summary or a message
+    Show {
+        id: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Replace a note with a new version
+    Correct { note: String, text: String },
+    /// Delete a note, or an event and all that came of it. It cannot be undone
+    #[command(group = clap::ArgGroup::new("subject").required(true))]
+    Forget {
+        #[arg(group = "subject")]
+        id: Option<String>,
+        /// Delete all data of this person, by configured name or by account, such as github:583231
+        #[arg(long, group = "subject")]
+        person: Option<String>,
+    },
 }
 
 impl Command {
     pub async fn run(self, host: &Client) -> Result<()> {
-        say(host.get::<serde_json::Value>(&["memory", "retention"], &[]).await?.to_string());
-        Ok(())
+        match self {
+            Self::Search { words, format } => {
+                let hits: Page<RecordView> =
+                    host.get(&["memory", "search"], &[("query", &words.join(" "))]).await?;
+                format.print(&hits.items, "Nothing matches.", describe)
+            }
+            Self::List { limit, format } => {
+                let notes: Page<RecordView> =
+                    host.get(&["memory", "notes"], &[("limit", &limit.to_string())]).await?;
+                format.print(&notes.items, "No notes yet.", describe)
+            }
+            Self::Show { id, format } => {
+                format.print(&[host.get(&["memory", &id], &[]).await?], "", describe)
+            }
+            Self::Correct { note, text } => {
+                let new: RecordView =
+                    host.post(&["memory", &note, "correct"], &json!({ "text": text })).await?;
+                say(format!("Replaced {note} with {}.", new.id));
+                Ok(())
+            }
+            Self::Forget { person: Some(person), .. } => host.delete(&["memory", "people", &person]).await,
+            Self::Forget { id, .. } => host.delete(&["memory", &id.unwrap_or_default()]).await,
+        }
     }
+}
+
+fn describe(record: &RecordView) -> String {
+    let RecordView { id, at, author, audience, .. } = record;
+    let mut heading = format!("{id}  {}  {author}, for {audience}", at.strftime("%Y-%m-%d"));
+    if !record.trusted {
+        heading += ", untrusted";
+    }
+    for (word, id) in
+        [("from", &record.source), ("replaces", &record.replaces), ("replaced by", &record.replaced_by)]
+    {
+        heading.extend(id.iter().map(|id| format!(", {word} {id}")));
+    }
+    format!("{heading}\n> {}", quoted(&record.text))
 }

@@ -7,12 +7,14 @@ use super::{
 };
 use crate::{
     keys,
+    memory::{links, notes, search},
     recall::Reader,
     records::{self, Spilled},
 };
 use anyhow::Result;
 use reeve_core::{
     derive_id,
+    memory::note::Scribe,
     task::{JobKind, Mail},
     text::{PAGE_BYTES, head, tail},
     transcript::Call,
@@ -29,6 +31,17 @@ const LONGEST_RESULT: usize = 2 * PAGE_BYTES;
 struct Recall {
     id: String,
     page: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    query: String,
+}
+
+#[derive(Deserialize)]
+struct Remember {
+    text: String,
+    replaces: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +84,8 @@ impl Running {
     async fn answer(&self, call: &Call, learnt: &mut Learnt) -> Told<String> {
         match call.name.as_str() {
             "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
+            "search" => self.search(told!(arguments(call)), &mut learnt.taint).await,
+            "remember" => self.remember(told!(arguments(call))).await,
             "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
             name => {
@@ -92,8 +107,24 @@ impl Running {
 
     async fn recall(&self, Recall { id, page }: Recall, taint: &mut Taint) -> Told<String> {
         let (text, read) = told!(self.reader().recall(&id, page.unwrap_or(1)).await?);
+        transact!(self.host, |txn| links::reinforce(txn, &self.task.lane(), &self.task.id, &id).await?);
         taint.absorb(&read);
         Ok(Ok(text))
+    }
+
+    async fn search(&self, Search { query }: Search, taint: &mut Taint) -> Told<String> {
+        let (text, read) = search::tell(&self.host.db, &self.task.lane(), &query).await?;
+        taint.absorb(&read);
+        Ok(Ok(text))
+    }
+
+    async fn remember(&self, Remember { text, replaces }: Remember) -> Told<String> {
+        let scribe = told!(Scribe::worker(&self.task));
+        let note =
+            told!(transact!(self.host, |txn| notes::keep(txn, &scribe, &text, replaces.as_deref()).await?));
+        let caveat =
+            if note.is_trusted() { "" } else { " It is marked untrusted, as some of what you read is." };
+        Ok(Ok(format!("Kept as {}.{caveat}", note.id)))
     }
 
     pub(super) fn reader(&self) -> Reader<'_> {

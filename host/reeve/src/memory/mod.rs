@@ -1,17 +1,124 @@
-//! Long-term memory.
+//! Long-term memory: notes, search, the archive, and forgetting. `docs/memory.md` is its manual.
+//!
+//! All of it is in the store, and follows the logs there, so that an ingest pays nothing for it.
 
+pub(crate) mod archive;
+mod archiving;
+pub(crate) mod erasure;
+mod expiry;
+pub(crate) mod index;
+pub(crate) mod links;
+pub(crate) mod notes;
+pub(crate) mod search;
 pub mod simulation;
+pub(crate) mod view;
+pub(crate) mod why;
 
-use crate::host::Host;
-use std::sync::Arc;
+use crate::host::{Host, now};
+use anyhow::Result;
+use reeve_core::memory::DAY;
+use reeve_protocol::Millis;
+use reeve_store::{Db, Range, Txn};
+use serde::de::DeserializeOwned;
+use std::{sync::Arc, time::Duration};
+
+const PART: &str = "the memory's upkeep";
+const LEASE: &str = "memory";
+const INDEX_EVERY: Duration = Duration::from_secs(60);
+const TIDY_EVERY: Millis = 3600 * 1000;
+/// Few enough for one commit.
+const PAGE: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    /// One pass of upkeep at a time.
-    upkeep: tokio::sync::Mutex<()>,
+    /// Upkeep and erasure both rewrite the archive and the index, so they take turns.
+    rewriting: tokio::sync::Mutex<()>,
 }
 
 pub(crate) async fn keep_up(host: Arc<Host>) {
-    let _alone = host.memory.upkeep.lock().await;
-    std::future::pending().await
+    let mut tidied = 0;
+    loop {
+        let is_due = now() >= tidied + TIDY_EVERY;
+        if is_due {
+            tidied = now();
+        }
+        match upkeep(&host, is_due).await {
+            // Another host is at it, or a record came into use. The next pass takes over from here.
+            Err(error)
+                if matches!(
+                    error.downcast_ref(),
+                    Some(reeve_store::Error::Conflict | reeve_store::Error::Held(_))
+                ) => {}
+            Err(error) => host.problems.set(PART, format!("{error:#}")),
+            Ok(()) if is_due => host.problems.clear(PART),
+            Ok(()) => {}
+        }
+        tokio::time::sleep(INDEX_EVERY).await;
+    }
+}
+
+/// Each commit leaves the store whole, so a pass may stop anywhere.
+async fn upkeep(host: &Host, tidy: bool) -> Result<()> {
+    let _alone = host.memory.rewriting.lock().await;
+    // First, since archiving removes the entries of the logs that the index follows.
+    index::catch_up(host).await?;
+    if tidy {
+        archiving::run(host).await?;
+        expiry::run(host).await?;
+    }
+    Ok(())
+}
+
+/// A transaction under the lease that keeps other hosts from rewriting at the same time.
+async fn begin(host: &Host) -> Result<Txn<'_>> {
+    // The embedded store never makes a reader wait, and a long pass must not starve other work.
+    tokio::task::yield_now().await;
+    let mut txn = host.begin();
+    txn.claim(LEASE).await?;
+    Ok(txn)
+}
+
+fn days_ago(days: u32) -> Millis {
+    now().saturating_sub(u64::from(days) * DAY)
+}
+
+/// The entries of a log from before a time.
+fn before(log: &str, time: Millis) -> Range {
+    Range { until: crate::keys::nth(log, time * 1000), ..Range::below(log, PAGE) }
+}
+
+fn last_part(key: &str) -> &str {
+    key.rsplit('/').next().unwrap_or(key)
+}
+
+/// The number that ends a log's key. It is close to the time in microseconds.
+fn order_of(key: &str) -> u64 {
+    last_part(key).parse().unwrap_or_default()
+}
+
+/// Walks a range a page at a time, so that memory use does not depend on its size.
+struct Walk(Range);
+
+impl Walk {
+    fn below(folder: &str) -> Self {
+        Self(Range::below(folder, PAGE))
+    }
+
+    async fn bytes(&mut self, db: &Db) -> Result<Option<Vec<(String, Vec<u8>)>>> {
+        tokio::task::yield_now().await;
+        let page = db.scan_bytes(self.0.clone()).await?;
+        Ok(self.pass(page))
+    }
+
+    async fn next<T: DeserializeOwned>(&mut self, db: &Db) -> Result<Option<Vec<(String, T)>>> {
+        tokio::task::yield_now().await;
+        let page = db.scan(self.0.clone()).await?;
+        Ok(self.pass(page))
+    }
+
+    fn pass<T>(&mut self, page: Vec<(String, T)>) -> Option<Vec<(String, T)>> {
+        // No key has a character below the space.
+        self.0.from = format!("{} ", page.last()?.0);
+        Some(page)
+    }
 }

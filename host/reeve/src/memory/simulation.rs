@@ -1,11 +1,135 @@
-//! A real host inside the caller's process, on a clock that can jump ahead.
+//! A real host inside the caller's process, on a clock that can jump ahead. It is for benchmarks and
+//! tests: the clock is the whole process's, and upkeep runs only when it is called for.
 
+use super::{Walk, archive::Segment, erasure, search, why};
+use crate::{
+    config::Config,
+    host::{Host, now},
+    ingest, keys,
+    recall::Reader,
+    records, scheduler, up,
+};
+use anyhow::{Context, Result, ensure};
+use reeve_core::{lane::Lane, memory::Document, task::State};
 use reeve_protocol::Millis;
-use std::sync::atomic::{AtomicU64, Ordering};
+use reeve_runtime::ChannelInput;
+use reeve_store::Range;
+use serde_json::Value;
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+use tokio::task::JoinHandle;
 
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
 /// Zero, except in a simulation.
 pub(crate) fn skipped() -> Millis {
     SKIPPED.load(Ordering::Relaxed)
+}
+
+pub struct Simulation {
+    host: Arc<Host>,
+    scheduler: JoinHandle<()>,
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        self.scheduler.abort();
+    }
+}
+
+impl Simulation {
+    /// It has no listener and no device.
+    pub async fn start(config: &Path) -> Result<Self> {
+        let (host, wakes) = up::assemble(Config::find(Some(config))?).await?;
+        for channel in host.plugins.channels.values() {
+            ensure!(channel.start(&host).await, "a channel did not start: {:?}", host.problems.all());
+        }
+        Ok(Self { scheduler: tokio::spawn(scheduler::run(host.clone(), wakes)), host })
+    }
+
+    pub async fn skip(&self, time: Millis) -> Result<()> {
+        SKIPPED.fetch_add(time, Ordering::Relaxed);
+        self.host.db.busy_queues().await?.into_iter().for_each(|queue| self.host.wake(queue));
+        Ok(())
+    }
+
+    /// Returns the ids of its triggers.
+    pub async fn deliver(&self, channel: &str, input: ChannelInput) -> Result<Vec<String>> {
+        let channel = self.host.plugins.channels.get(channel).context("there is no such channel")?;
+        Ok(ingest::ingest(&self.host, channel, input).await?.triggers)
+    }
+
+    /// Waits until nothing more will happen before the clock moves or somebody writes.
+    pub async fn settle(&self) -> Result<()> {
+        let mut calm = 0;
+        // Work can move from one queue to another between two reads.
+        while calm < 3 {
+            let problems = self.host.problems.all();
+            ensure!(problems.is_empty(), "{problems:?}");
+            calm = if self.is_calm().await? { calm + 1 } else { 0 };
+            tokio::time::sleep(Duration::from_millis(if calm == 0 { 10 } else { 1 })).await;
+        }
+        Ok(())
+    }
+
+    async fn is_calm(&self) -> Result<bool> {
+        let db = &self.host.db;
+        let schedules: Vec<crate::schedules::Schedule> =
+            db.values(Range::below(keys::SCHEDULES, usize::MAX)).await?;
+        let open = records::latest_tasks(db, keys::OPEN_TASKS, usize::MAX).await?;
+        Ok(schedules.iter().all(|schedule| schedule.next > now())
+            && open.iter().all(|task| task.state == State::Waiting)
+            && db.busy_queues().await?.iter().all(|queue| queue.starts_with(&keys::timer(""))))
+    }
+
+    pub async fn upkeep(&self) -> Result<()> {
+        super::upkeep(&self.host, true).await
+    }
+
+    pub async fn search(&self, lane: &Lane, query: &str) -> Result<Vec<Document>> {
+        search::find(&self.host.db, Some(lane), query).await
+    }
+
+    pub async fn recall(&self, lane: &Lane, id: &str, page: usize) -> Result<Option<String>> {
+        let reader = Reader { host: &self.host, lane: lane.clone(), threads: Vec::new(), task: None };
+        Ok(reader.recall(id, page).await?.ok().map(|(text, _)| text))
+    }
+
+    /// As the API gives it, or null.
+    pub async fn why(&self, id: &str) -> Result<Value> {
+        Ok(serde_json::to_value(why::tell(&self.host, id).await?)?)
+    }
+
+    pub async fn forget_person(&self, who: &str) -> Result<Result<String, String>> {
+        erasure::erase(&self.host, erasure::Subject::Person(who.into())).await
+    }
+
+    /// Shows every key in the store with its value.
+    pub async fn visit(&self, mut visit: impl FnMut(&str, &[u8])) -> Result<()> {
+        let mut walk =
+            Walk(Range { from: String::new(), until: char::MAX.into(), limit: super::PAGE, reverse: false });
+        while let Some(page) = walk.bytes(&self.host.db).await? {
+            page.iter().for_each(|(key, value)| visit(key, value));
+        }
+        Ok(())
+    }
+
+    /// The keys whose values hold some text, be it compressed.
+    pub async fn keys_holding(&self, text: &str) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        self.visit(|key, value| {
+            let inflated = Segment::unpack(value).ok().and_then(|segment| serde_json::to_vec(&segment).ok());
+            if String::from_utf8_lossy(inflated.as_deref().unwrap_or(value)).contains(text) {
+                found.push(key.to_owned());
+            }
+        })
+        .await?;
+        Ok(found)
+    }
 }

@@ -4,6 +4,7 @@ use super::append;
 use crate::{
     host::Host,
     keys,
+    memory::{links, notes, search},
     outbox::{self, Post},
     recall::Reader,
     records, schedules, tasks,
@@ -55,7 +56,7 @@ impl Turn<'_> {
                     failed,
                 });
             }
-            let looked_up = calls.iter().any(|call| call.name == "recall");
+            let looked_up = calls.iter().any(|call| Command::awaits_result(&call.name));
             context.in_view.clear();
             for (item, entry) in batch.items.iter_mut().zip(self.entries) {
                 let tries = item.card.tries;
@@ -77,6 +78,9 @@ impl Turn<'_> {
                     tracing::warn!("{} is undecided: {reason}", item.card.trigger);
                     records::add_fate(txn, &item.card.trigger, Fate::Undecided { reason }).await?;
                 }
+            }
+            if context.messages == 0 {
+                context.since = txn.now;
             }
             messages.iter().for_each(|message| append(txn, self.lane, &mut context, message));
             context.taint.absorb(&batch.taint);
@@ -111,13 +115,32 @@ async fn record(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, decision:
     let received = |item: usize| &batch.items[item].received;
     let (item, fate, answer) = match decision {
         Decision::Recall { id, page } => {
-            let threads = batch.items.iter().map(|item| item.received.thread.clone()).collect();
+            let threads: Vec<_> = batch.items.iter().map(|item| item.received.thread.clone()).collect();
+            // With several threads in the batch, there is no telling which one it was for.
+            let used_for =
+                threads.first().filter(|first| threads.iter().all(|other| other == *first)).cloned();
             let recalled =
                 Reader { host, lane: batch.lane.clone(), threads, task: None }.recall(&id, page).await?;
-            return Ok(recalled.map(|(text, taint)| {
-                batch.taint.absorb(&taint);
-                text
-            }));
+            let (text, taint) = told!(recalled);
+            if let Some(thread) = used_for {
+                links::reinforce(txn, &batch.lane, &thread, &id).await?;
+            }
+            batch.taint.absorb(&taint);
+            return Ok(Ok(text));
+        }
+        Decision::Search { query } => {
+            let (text, taint) = search::tell(&host.db, &batch.lane, &query).await?;
+            batch.taint.absorb(&taint);
+            return Ok(Ok(text));
+        }
+        Decision::Remember { item, scribe, text, replaces } => {
+            let note = told!(notes::keep(txn, &scribe, &text, replaces.as_deref()).await?);
+            let outcome = format!("Kept as {}.", note.id);
+            records::add_fate(txn, received(item).id(), Fate::Obeyed { outcome: outcome.clone() }).await?;
+            return Ok(Ok(outcome));
+        }
+        Decision::Forget { item, scribe, note } => {
+            (item, Fate::Obeyed { outcome: told!(notes::forget(txn, &scribe, &note).await?) }, "Forgotten.")
         }
         Decision::Reply { item, text } => {
             reply(host, txn, &batch.items[item], &text, &batch.taint).await?;

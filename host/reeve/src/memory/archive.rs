@@ -1,0 +1,111 @@
+//! The archive: old records under their own keys, compressed in small segments, with a pointer for each id.
+
+use crate::keys;
+use anyhow::{Context, Result};
+use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
+use reeve_core::story::Step;
+use reeve_protocol::Millis;
+use reeve_store::{Db, Txn};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{Read, Write},
+};
+
+/// Before compression. Reading one record inflates all of this.
+const SEGMENT_BYTES: usize = 48 << 10;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Segment {
+    /// Each has a pointer to here, even if its records were erased.
+    pub ids: Vec<String>,
+    pub threads: BTreeSet<String>,
+    pub records: BTreeMap<String, Box<RawValue>>,
+    /// The last change to any of its records.
+    #[serde(skip)]
+    pub latest: Millis,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+/// A trigger's pointer takes the place of its story, and reads as an empty one. Ingest looks there to
+/// tell whether an event is new.
+#[derive(Serialize, Deserialize)]
+pub struct Pointer {
+    steps: Vec<Step>,
+    pub segment: Option<u64>,
+}
+
+pub fn pointer_key(id: &str) -> String {
+    if id.starts_with("trg_") { keys::story(id) } else { keys::archived(id) }
+}
+
+/// The id of the record that a key belongs to.
+pub fn owner_of(key: &str) -> &str {
+    key.split('/').nth(1).unwrap_or_default()
+}
+
+/// A record, whether it is recent or archived.
+pub async fn get<T: DeserializeOwned>(db: &Db, key: &str) -> Result<Option<T>> {
+    let pointer_key = pointer_key(owner_of(key));
+    if key != pointer_key
+        && let Some(record) = db.get(key).await?
+    {
+        return Ok(Some(record));
+    }
+    let Some(number) = db.get::<Pointer>(&pointer_key).await?.and_then(|pointer| pointer.segment) else {
+        return Ok(if key == pointer_key { db.get(key).await? } else { None });
+    };
+    let Some(bytes) = db.get_bytes(&keys::nth(keys::ARCHIVE, number)).await? else { return Ok(None) };
+    Segment::unpack(&bytes)
+        .and_then(|segment| segment.get(key))
+        .with_context(|| format!("cannot read {key} in the archive"))
+}
+
+impl Segment {
+    pub fn unpack(bytes: &[u8]) -> Result<Self> {
+        let mut json = String::new();
+        ZlibDecoder::new(bytes).read_to_string(&mut json)?;
+        Ok(serde_json::from_str(&json)?)
+    }
+
+    pub fn pack(&self) -> Result<Vec<u8>> {
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(3));
+        encoder.write_all(&serde_json::to_vec(self)?)?;
+        Ok(encoder.finish()?)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.records.get(key).map(|record| serde_json::from_str(record.get())).transpose()?)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= SEGMENT_BYTES || self.ids.len() >= super::PAGE
+    }
+
+    /// Moves a record in, if it exists.
+    pub async fn take(&mut self, txn: &mut Txn<'_>, key: String) -> Result<()> {
+        if let Some(record) = txn.get::<Box<RawValue>>(&key).await? {
+            txn.delete(&key);
+            self.bytes += record.get().len();
+            self.records.insert(key, record);
+        }
+        Ok(())
+    }
+
+    /// Segments are numbered by their latest change, which is the order in which they expire.
+    pub async fn write(self, txn: &mut Txn<'_>) -> Result<()> {
+        if self.ids.is_empty() {
+            return Ok(());
+        }
+        let mut number = self.latest * 1000;
+        while txn.get_bytes(&keys::nth(keys::ARCHIVE, number)).await?.is_some() {
+            number += 1;
+        }
+        txn.put_bytes(&keys::nth(keys::ARCHIVE, number), self.pack()?);
+        let pointer = Pointer { steps: Vec::new(), segment: Some(number) };
+        self.ids.iter().for_each(|id| txn.put(&pointer_key(id), &pointer));
+        Ok(())
+    }
+}

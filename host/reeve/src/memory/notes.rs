@@ -1,0 +1,79 @@
+//! Keeps, replaces and forgets notes, as far as their scribe may.
+
+use crate::{keys, records};
+use anyhow::Result;
+use reeve_core::{
+    lane::Lane,
+    memory::note::{Note, Scribe},
+    text::gist,
+};
+use reeve_store::{Db, Range, Txn};
+
+/// The inner error is for whoever asked.
+pub async fn keep(
+    txn: &mut Txn<'_>,
+    scribe: &Scribe,
+    text: &str,
+    replaces: Option<&str>,
+) -> Result<Result<Note, String>> {
+    let old = match replaces.filter(|id| !id.is_empty()) {
+        Some(id) => Some(told!(load(txn, scribe, id).await?)),
+        None => None,
+    };
+    let mut note = told!(scribe.write(text, old.as_ref(), txn.now));
+    if let Some(repeated) = txn.get(&keys::note(&note.id)).await? {
+        return Ok(Ok(repeated));
+    }
+    if let Some(mut old) = old {
+        if let Some(newer) = &old.replaced_by {
+            return Ok(Err(format!("Not kept: {newer} has replaced {} already.", old.id)));
+        }
+        old.replaced_by = Some(note.id.clone());
+        txn.put(&keys::note(&old.id), &old);
+        txn.put(&keys::nth(keys::STALE_NOTES, old.order), &old.id);
+    }
+    note.order = txn.next_order();
+    txn.put(&keys::note(&note.id), &note);
+    txn.put(&keys::nth(keys::NOTE_LOG, note.order), &note.id);
+    Ok(Ok(note))
+}
+
+/// Deletes a note together with its earlier versions.
+pub async fn forget(txn: &mut Txn<'_>, scribe: &Scribe, id: &str) -> Result<Result<String, String>> {
+    let note = told!(load(txn, scribe, id).await?);
+    told!(scribe.may_change(&note));
+    let mut next = Some(note);
+    while let Some(note) = next.take() {
+        delete(txn, &note);
+        if let Some(earlier) = &note.replaces {
+            next = txn.get(&keys::note(earlier)).await?;
+        }
+    }
+    Ok(Ok(format!("Forgot {id}.")))
+}
+
+async fn load(txn: &mut Txn<'_>, scribe: &Scribe, id: &str) -> Result<Result<Note, String>> {
+    let note = txn.get(&keys::note(id)).await?.filter(|note| scribe.may_see(note));
+    Ok(note.ok_or(format!("There is no note {}.", gist(id, 40))))
+}
+
+pub fn delete(txn: &mut Txn<'_>, note: &Note) {
+    txn.delete(&keys::note(&note.id));
+    txn.delete(&keys::nth(keys::NOTE_LOG, note.order));
+    txn.put(&keys::nth(keys::STALE_NOTES, note.order), &note.id);
+}
+
+/// The current ones, the newest first.
+pub async fn latest(db: &Db, lane: Option<&Lane>, limit: usize) -> Result<Vec<Note>> {
+    let (mut range, mut notes) = (Range::below(keys::NOTE_LOG, super::PAGE).reversed(), Vec::new());
+    while notes.len() < limit {
+        let page: Vec<Note> = records::indexed(db, range.clone(), keys::note).await?;
+        let Some(oldest) = page.last() else { break };
+        range.until = keys::nth(keys::NOTE_LOG, oldest.order);
+        let is_wanted =
+            |note: &Note| note.replaced_by.is_none() && lane.is_none_or(|lane| note.is_visible_to(lane));
+        notes.extend(page.into_iter().filter(is_wanted));
+    }
+    notes.truncate(limit);
+    Ok(notes)
+}

@@ -1,0 +1,137 @@
+//! Records move down the tiers and then go, unless they are in use.
+
+use crate::rig::*;
+use reeve_protocol::Audience::{self, Team};
+use serde_json::json;
+use std::sync::atomic::Ordering::Relaxed;
+
+const SHORT: &str = "[memory]\nrecent_days = 15\narchive_days = 60\nsummary_days = 120\nnote_days = 150";
+
+#[tokio::test]
+async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
+    let rig = Rig::start(SHORT).await;
+    let long = format!("pelican{}\nthe last page", "\nx".repeat(10_000));
+    let long = rig.send(rig.input(&Team, 1, MEMBER, &long)).await;
+    let asked = rig.tell(2, MEMBER, "task: 周五回滚支付服务").await;
+    let reader = rig.tell(3, MEMBER, &format!("task: read {long}")).await;
+    let parked = rig.tell(4, MEMBER, "say: undeliverable").await;
+    rig.tell(5, MEMBER, "remember: the heron is grey").await;
+    let private =
+        rig.send(rig.input(&Audience::Private("owner".into()), 1, OWNER, "task: a private pelican")).await;
+    let echo = rig.send(rig.input(&Team, 6, 9000, "a dropped pelican")).await;
+    rig.send(webhook("star", &json!({ "action": "created" }))).await;
+    let (task, story) = (rig.task_of(&asked).await, rig.why(&asked).await);
+    let (thread, reply) =
+        (story["trigger"]["thread"].as_str().unwrap(), story["messages"][0]["id"].as_str().unwrap());
+    let (private_task, note) = (rig.task_of(&private).await, rig.search("heron").await.remove(0));
+    let output = rig.host.keys_holding(&rig.task_of(&reader).await).await.unwrap();
+    let output = output.iter().find_map(|key| key.strip_prefix("output/")).unwrap();
+    assert_eq!(rig.why(&parked).await["messages"][0]["delivery"]["state"], "parked");
+    let recent = [
+        "trigger",
+        "task",
+        "message",
+        "transcript",
+        "worker",
+        "output",
+        "pages",
+        "parked",
+        "context",
+        "tasks-of",
+        "links",
+        "log/trigger",
+        "log/task",
+        "log/ended",
+        "log/message",
+        "log/skipped",
+    ];
+    let folders = rig.census().await.0;
+    assert!(recent.iter().all(|folder| folders.contains_key(*folder)), "{folders:?}");
+
+    rig.pass(14).await;
+    assert!(!rig.census().await.0.contains_key("archive"));
+    rig.pass(2).await;
+    let folders = rig.census().await.0;
+    assert!(recent.iter().all(|folder| *folder == "links" || !folders.contains_key(*folder)), "{folders:?}");
+    for id in [&asked, &task, thread, reply] {
+        assert!(rig.recall(id).await.unwrap().contains("周五回滚支付服务"), "{id}");
+        assert_eq!(rig.why(id).await, story);
+    }
+    assert!(rig.host.recall(&lane(&Team), &long, 2).await.unwrap().unwrap().ends_with("the last page"));
+    assert!(rig.recall(output).await.unwrap().contains("pelican"));
+    let found = rig.search("回滚").await;
+    assert!([&task, &asked, reply].iter().all(|id| found.iter().any(|hit| hit == id)), "{found:?}");
+    assert_eq!(rig.search("pelicans").await, [long.as_str()]);
+    for id in [&private, &private_task, &echo] {
+        assert_eq!(rig.recall(id).await, None);
+    }
+
+    rig.pass(45).await;
+    assert_eq!((rig.recall(&asked).await, rig.recall(thread).await), (None, None));
+    assert_eq!(rig.search("回滚").await, [task.as_str()]);
+    rig.pass(60).await;
+    assert_eq!((rig.recall(&task).await, rig.search("heron").await), (None, vec![note]));
+    rig.pass(30).await;
+    let folders = rig.census().await.0;
+    let left: Vec<_> = folders.keys().map(String::as_str).collect();
+    assert_eq!(left, ["channel", "format", "index-cursor", "lease"]);
+    assert_eq!(folders["lease"], 1, "only that of upkeep itself");
+}
+
+#[tokio::test]
+async fn an_event_that_comes_again_within_the_archives_days_does_nothing() {
+    let rig = Rig::start(SHORT).await;
+    let input = rig.input(&Team, 1, MEMBER, "@reeve-bot task: once");
+    rig.send(input.clone()).await;
+    let calls = rig.counts.model_calls.load(Relaxed);
+    for days in [10, 10, 39] {
+        rig.pass(days).await;
+        rig.send(input.clone()).await;
+        assert_eq!((rig.counts.model_calls.load(Relaxed), rig.counts.posted.load(Relaxed)), (calls, 1));
+    }
+}
+
+#[tokio::test]
+async fn an_open_task_and_a_schedule_outlast_all_retention() {
+    let rig = Rig::start(SHORT).await;
+    let asked = rig.tell(1, MEMBER, "task: ask me").await;
+    rig.tell(2, MEMBER, "weekly: the report").await;
+    for _ in 0..10 {
+        rig.pass(20).await;
+    }
+    assert_eq!(rig.counts.posted.load(Relaxed), 1 + 10, "the question, and a run after each jump");
+    assert_eq!(rig.why(&asked).await["tasks"][0]["state"], "waiting");
+    rig.tell(1, MEMBER, "answer: the second").await;
+    assert_eq!(rig.why(&asked).await["tasks"][0]["summary"], "Finished the second");
+}
+
+#[tokio::test]
+async fn links_stay_few_and_fade_unless_they_are_used() {
+    let rig = Rig::start("").await;
+    let mut others = Vec::new();
+    for thread in 10..22 {
+        others.push(rig.send(rig.input(&Team, thread, MEMBER, "an aside")).await);
+    }
+    let mut asked = String::new();
+    for other in [&others[0], &others[0], &others[0]].into_iter().chain(&others) {
+        asked = rig.tell(1, MEMBER, &format!("recall: {other}")).await;
+    }
+    let thread = rig.why(&asked).await["trigger"]["thread"].as_str().unwrap().to_owned();
+    let linked = async |id: &str| {
+        let text = rig.recall(id).await.unwrap();
+        let ids = text.split_once("[Used together with: ").map_or("", |(_, ids)| ids.trim_end_matches(']'));
+        ids.split_whitespace().map(str::to_owned).collect::<Vec<_>>()
+    };
+    assert_eq!(linked(&thread).await.len(), 8);
+    assert_eq!(linked(&others[11]).await, [thread.as_str()]);
+
+    // What a private conversation looked up is not the team's to know.
+    rig.send(rig.input(&Audience::Private("owner".into()), 1, OWNER, &format!("recall: {}", others[11])))
+        .await;
+    assert_eq!(linked(&others[11]).await, [thread.as_str()]);
+
+    rig.pass(61).await;
+    assert_eq!(linked(&thread).await, [others[0].as_str()]);
+    rig.pass(61).await;
+    assert!(linked(&thread).await.is_empty() && !rig.census().await.0.contains_key("links"));
+}
