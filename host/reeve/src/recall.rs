@@ -13,7 +13,7 @@ use reeve_core::{
     memory::{Summary, links::MOST_NEIGHBOURS, note::Note},
     outgoing::Outgoing,
     router::task_line,
-    story::{Fate, Story},
+    story::Fate,
     text::{PAGE_BYTES, gist, head, pieces, quoted},
     thread::{Received, Thread},
 };
@@ -76,9 +76,8 @@ impl Reader<'_> {
     }
 
     async fn trigger(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
-        let Some(received) = self.received(id).await? else { return Ok(None) };
-        let story: Story = archive::get(&self.host.db, &keys::story(id)).await?.unwrap_or_default();
-        if index::is_dropped(&story) {
+        let Some((received, story)) = archive::trigger(&self.host.db, id).await? else { return Ok(None) };
+        if !self.may_see(&received.trigger.event.audience, &received.thread) || index::is_dropped(&story) {
             return Ok(None);
         }
         let text = match page {

@@ -14,6 +14,8 @@ use std::{
 use tokio::sync::oneshot;
 
 const CACHE_BYTES: u64 = 16 << 20;
+/// Commits flush by themselves, but only the periodic flush has sled reclaim the space of deleted records.
+const RECLAIM_EVERY_MILLIS: u64 = 1000;
 const FILE_TIME_GRAIN: Duration = Duration::from_secs(2);
 const LARGEST_GROUP: usize = 512;
 
@@ -26,7 +28,10 @@ pub struct SledStore {
 
 impl SledStore {
     pub fn open(folder: &Path) -> Result<Self> {
-        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let config = sled::Config::new()
+            .path(folder)
+            .cache_capacity(CACHE_BYTES)
+            .flush_every_ms(Some(RECLAIM_EVERY_MILLIS));
         let db = config.open().map_err(|error| {
             let folder = folder.display();
             Error::Backend(if error.to_string().contains("could not acquire lock") {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// The tools that the host serves itself.
 pub const HOST_TOOLS: [&str; 7] =
-    ["recall", "search", "remember", "hand_back", "list_jobs", "read_job", "stop_job"];
+    ["recall", "search_memory", "remember", "hand_back", "list_jobs", "read_job", "stop_job"];
 
 const MOST_JOBS: usize = 16;
 const LONGEST_REPORT: usize = 3 * PAGE_BYTES;

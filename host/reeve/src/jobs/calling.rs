@@ -84,7 +84,7 @@ impl Running {
     async fn answer(&self, call: &Call, learnt: &mut Learnt) -> Told<String> {
         match call.name.as_str() {
             "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
-            "search" => self.search(told!(arguments(call)), &mut learnt.taint).await,
+            "search_memory" => self.search(told!(arguments(call)), &mut learnt.taint).await,
             "remember" => self.remember(told!(arguments(call))).await,
             "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,

@@ -3,7 +3,10 @@
 use crate::keys;
 use anyhow::{Context, Result};
 use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
-use reeve_core::story::Step;
+use reeve_core::{
+    story::{Step, Story},
+    thread::Received,
+};
 use reeve_protocol::Millis;
 use reeve_store::{Db, Txn};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -48,19 +51,33 @@ pub fn owner_of(key: &str) -> &str {
 
 /// A record, whether it is recent or archived.
 pub async fn get<T: DeserializeOwned>(db: &Db, key: &str) -> Result<Option<T>> {
-    let pointer_key = pointer_key(owner_of(key));
-    if key != pointer_key
-        && let Some(record) = db.get(key).await?
-    {
+    let is_story = key == pointer_key(owner_of(key));
+    if !is_story && let Some(record) = db.get(key).await? {
         return Ok(Some(record));
     }
-    let Some(number) = db.get::<Pointer>(&pointer_key).await?.and_then(|pointer| pointer.segment) else {
-        return Ok(if key == pointer_key { db.get(key).await? } else { None });
-    };
-    let Some(bytes) = db.get_bytes(&keys::nth(keys::ARCHIVE, number)).await? else { return Ok(None) };
-    Segment::unpack(&bytes)
-        .and_then(|segment| segment.get(key))
-        .with_context(|| format!("cannot read {key} in the archive"))
+    match segment_of(db, owner_of(key)).await? {
+        Some(segment) => segment.get(key),
+        None if is_story => Ok(db.get(key).await?),
+        None => Ok(None),
+    }
+}
+
+/// A trigger with its story, likewise.
+pub async fn trigger(db: &Db, id: &str) -> Result<Option<(Received, Story)>> {
+    let (trigger, story) = (keys::trigger(id), keys::story(id));
+    // In this order, a story that is archived between the two reads is not taken for an empty one.
+    if let (Some(story), Some(received)) = (db.get(&story).await?, db.get(&trigger).await?) {
+        return Ok(Some((received, story)));
+    }
+    let Some(segment) = segment_of(db, id).await? else { return Ok(None) };
+    Ok(segment.get(&trigger)?.zip(segment.get(&story)?))
+}
+
+async fn segment_of(db: &Db, id: &str) -> Result<Option<Segment>> {
+    let number = db.get::<Pointer>(&pointer_key(id)).await?.and_then(|pointer| pointer.segment);
+    let Some(key) = number.map(|number| keys::nth(keys::ARCHIVE, number)) else { return Ok(None) };
+    let segment = db.get_bytes(&key).await?.map(|bytes| Segment::unpack(&bytes));
+    segment.transpose().with_context(|| format!("the record {key} is damaged"))
 }
 
 impl Segment {

@@ -120,12 +120,10 @@ pub async fn document(db: &Db, id: &str) -> Result<Option<Document>> {
             None => db.get(&keys::summary(id)).await?,
         }
         .map(|summary| summary.document),
-        Some(("trg", _)) => match archive::get::<Story>(db, &keys::story(id)).await? {
-            Some(story) if !is_dropped(&story) => {
-                archive::get::<Received>(db, &keys::trigger(id)).await?.map(Into::into)
-            }
-            _ => None,
-        },
+        Some(("trg", _)) => {
+            let found = archive::trigger(db, id).await?;
+            found.filter(|(_, story)| !is_dropped(story)).map(|(received, _)| received.into())
+        }
         Some(("out", _)) => archive::get::<Outgoing>(db, &keys::message(id)).await?.map(Into::into),
         _ => None,
     })

@@ -61,8 +61,10 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     assert!(rig.recall(output).await.unwrap().contains("pelican"));
     let found = rig.search("回滚").await;
     assert!([&task, &asked, reply].iter().all(|id| found.iter().any(|hit| hit == id)), "{found:?}");
-    assert_eq!(rig.search("pelicans").await, [long.as_str()]);
+    let found = rig.search("pelicans").await;
+    assert!(found.contains(&long));
     for id in [&private, &private_task, &echo] {
+        assert!(!found.contains(id));
         assert_eq!(rig.recall(id).await, None);
     }
 
