@@ -117,8 +117,20 @@ async fn the_router_has_no_tool_that_executes() {
     world.settle().await;
 
     let requests = world.router_requests();
-    let tools =
-        ["delegate", "reply", "relay", "ignore", "attach", "stop", "schedule", "unschedule", "recall"];
+    let tools = [
+        "delegate",
+        "reply",
+        "relay",
+        "ignore",
+        "attach",
+        "stop",
+        "schedule",
+        "unschedule",
+        "recall",
+        "search",
+        "remember",
+        "forget",
+    ];
     assert!(requests[0].tools.iter().all(|tool| tools.contains(&tool.as_str())), "{:?}", requests[0].tools);
     assert!(requests[1].new_results()[0].text.contains("unknown variant `run`"));
     assert!(world.list("tasks").await.is_empty() && !world.cli(&["audit", "list"]).await.contains("ran"));
