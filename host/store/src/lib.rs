@@ -10,7 +10,7 @@ mod txn;
 pub use lease::Lease;
 pub use queue::Entry;
 pub use sled_store::SledStore;
-pub use txn::{Db, Txn, Waker};
+pub use txn::{Db, Txn, Waker, decode};
 
 use async_trait::async_trait;
 

@@ -1,14 +1,14 @@
 //! The archive: old records under their own keys, compressed in small segments, with a pointer for each id.
 
 use crate::keys;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
 use reeve_core::{
     story::{Step, Story},
     thread::Received,
 };
 use reeve_protocol::Millis;
-use reeve_store::{Db, Txn};
+use reeve_store::{Db, Error, Txn, decode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use std::{
@@ -76,15 +76,16 @@ pub async fn trigger(db: &Db, id: &str) -> Result<Option<(Received, Story)>> {
 async fn segment_of(db: &Db, id: &str) -> Result<Option<Segment>> {
     let number = db.get::<Pointer>(&pointer_key(id)).await?.and_then(|pointer| pointer.segment);
     let Some(key) = number.map(|number| keys::nth(keys::ARCHIVE, number)) else { return Ok(None) };
-    let segment = db.get_bytes(&key).await?.map(|bytes| Segment::unpack(&bytes));
-    segment.transpose().with_context(|| format!("the record {key} is damaged"))
+    let segment = db.get_bytes(&key).await?.map(|bytes| Segment::unpack(&key, &bytes));
+    Ok(segment.transpose()?)
 }
 
 impl Segment {
-    pub fn unpack(bytes: &[u8]) -> Result<Self> {
-        let mut json = String::new();
-        ZlibDecoder::new(bytes).read_to_string(&mut json)?;
-        Ok(serde_json::from_str(&json)?)
+    pub fn unpack(key: &str, bytes: &[u8]) -> reeve_store::Result<Self> {
+        let mut json = Vec::new();
+        let inflated = ZlibDecoder::new(bytes).read_to_end(&mut json);
+        inflated.map_err(|error| Error::Damaged { key: key.into(), cause: error.to_string() })?;
+        decode(key, &json)
     }
 
     pub fn pack(&self) -> Result<Vec<u8>> {
@@ -94,17 +95,18 @@ impl Segment {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        Ok(self.records.get(key).map(|record| serde_json::from_str(record.get())).transpose()?)
+        Ok(self.records.get(key).map(|record| decode(key, record.get().as_bytes())).transpose()?)
     }
 
     pub fn is_full(&self) -> bool {
         self.bytes >= SEGMENT_BYTES || self.ids.len() >= super::PAGE
     }
 
-    /// Moves a record in, if it exists.
+    /// Moves a record in, if it exists. One that is no longer JSON is lost.
     pub async fn take(&mut self, txn: &mut Txn<'_>, key: String) -> Result<()> {
-        if let Some(record) = txn.get::<Box<RawValue>>(&key).await? {
-            txn.delete(&key);
+        let record = super::intact(txn.get::<Box<RawValue>>(&key).await)?;
+        txn.delete(&key);
+        if let Some(record) = record {
             self.bytes += record.get().len();
             self.records.insert(key, record);
         }

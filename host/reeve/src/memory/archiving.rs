@@ -1,7 +1,7 @@
 //! Moves what is no longer recent into the archive. Whatever is in use stays: a task holds its triggers
 //! and outputs, and so do a schedule, a card that waits for the Router and a message that waits to go.
 
-use super::{Walk, archive::Segment, before, begin, days_ago, last_part, order_of};
+use super::{Walk, archive::Segment, before, begin, days_ago, intact, last_part, order_of};
 use crate::{
     host::Host,
     keys,
@@ -101,11 +101,11 @@ async fn tasks(host: &Host, cutoff: Millis) -> Result<()> {
             let is_over =
                 |task: &Task| !task.state.is_open() && task.updated < cutoff && !queued.contains(&id);
             // Read outside the transaction first, so that a busy task does not make it conflict.
-            if !host.task(&id).await?.is_some_and(|task| is_over(&task)) {
+            if !intact(host.task(&id).await)?.is_some_and(|task| is_over(&task)) {
                 continue;
             }
             let Some(task) = mover.txn.get(&keys::task(&id)).await?.filter(is_over) else { continue };
-            let asked: Option<Received> = host.db.get(&keys::trigger(&task.mandate.trigger)).await?;
+            let asked: Option<Received> = intact(host.db.get(&keys::trigger(&task.mandate.trigger)).await)?;
             if let Some(summary) =
                 Summary::of(&task, asked.map(|asked| asked.requester()).unwrap_or_default())
             {
@@ -144,18 +144,18 @@ async fn triggers(host: &Host, cutoff: Millis) -> Result<()> {
     let mut walk = Walk(before(keys::TRIGGER_LOG, cutoff));
     while let Some(page) = walk.next::<String>(&host.db).await? {
         for (entry, id) in page {
-            let story: Story = mover.txn.get(&keys::story(&id)).await?.unwrap_or_default();
+            let Some(story) = intact(mover.txn.get::<Story>(&keys::story(&id)).await)? else { continue };
             let changed = story.steps.last().map_or(order_of(&entry) / 1000, |step| step.at);
             if changed >= cutoff || queued.contains(&id) || is_held(host, &story, &queued).await? {
                 continue;
             }
-            if let Some(received) = mover.txn.get::<Received>(&keys::trigger(&id)).await? {
+            if let Some(received) = intact(mover.txn.get::<Received>(&keys::trigger(&id)).await)? {
                 if received.pages > 1 {
                     mover.take_pages(&id, received.pages).await?;
                 }
-                mover.take(keys::trigger(&id)).await?;
                 mover.segment.threads.insert(received.thread);
             }
+            mover.take(keys::trigger(&id)).await?;
             mover.take(keys::story(&id)).await?;
             for message in replies(&story) {
                 mover.take(keys::message(message)).await?;
@@ -183,7 +183,7 @@ async fn is_held(host: &Host, story: &Story, queued: &HashSet<String>) -> Result
             }
             Fate::Scheduled { schedule } => queued.contains(schedule),
             Fate::Replied { message } => {
-                let message: Option<Outgoing> = host.db.get(&keys::message(message)).await?;
+                let message: Option<Outgoing> = intact(host.db.get(&keys::message(message)).await)?;
                 message.is_some_and(|message| matches!(message.delivery, Delivery::Pending { .. }))
             }
             _ => false,

@@ -85,11 +85,14 @@ impl Everywhere {
     }
 
     async fn next<T: DeserializeOwned>(&mut self, host: &Host) -> Result<Option<Vec<(String, T)>>> {
-        if let Some(page) = self.recent.next(&host.db).await? {
-            return Ok(Some(page));
+        // A damaged record is an error here, since it may be the subject's.
+        if let Some(page) = self.recent.bytes(&host.db).await? {
+            let decode =
+                |(key, bytes): (String, Vec<u8>)| Ok((key.clone(), reeve_store::decode(&key, &bytes)?));
+            return page.into_iter().map(decode).collect::<Result<_>>().map(Some);
         }
         let Some(page) = self.segments.bytes(&host.db).await? else { return Ok(None) };
-        let records = Segment::unpack(&page[0].1)?.records.into_iter();
+        let records = Segment::unpack(&page[0].0, &page[0].1)?.records.into_iter();
         let wanted = records.filter(|(key, _)| key.split('/').next() == Some(&self.folder));
         wanted
             .map(|(key, record)| Ok((key, serde_json::from_str(record.get())?)))
@@ -286,7 +289,7 @@ impl Plan<'_> {
         let is_due = |id: &str| self.ids.contains(id) && id.starts_with("trg_") == triggers;
         let mut walk = Walk(Range::below(keys::ARCHIVE, 1));
         while let Some((key, bytes)) = walk.bytes(&self.host.db).await?.and_then(|mut page| page.pop()) {
-            let mut segment = Segment::unpack(&bytes)?;
+            let mut segment = Segment::unpack(&key, &bytes)?;
             if !segment.ids.iter().any(|id| is_due(id) || triggers && self.openings.contains(id)) {
                 continue;
             }

@@ -3,14 +3,14 @@
 use super::{
     Walk,
     archive::{Pointer, Segment, pointer_key},
-    before, begin, days_ago, index, last_part, notes, order_of,
+    before, begin, days_ago, index, intact, last_part, notes, order_of,
 };
 use crate::{
     approvals::Approval,
     host::{Host, now},
     keys,
 };
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use reeve_core::{
     memory::{Summary, links::Links, note::Note},
     router::Context,
@@ -64,7 +64,7 @@ async fn segments(host: &Host) -> Result<()> {
     let mut walk =
         Walk(Range { limit: 1, ..before(keys::ARCHIVE, days_ago(host.config.memory.archive_days)) });
     while let Some((key, bytes)) = walk.bytes(&host.db).await?.and_then(|mut page| page.pop()) {
-        let segment = Segment::unpack(&bytes).with_context(|| format!("cannot read {key}"))?;
+        let segment = intact(Segment::unpack(&key, &bytes).map(Some))?.unwrap_or_default();
         let mut txn = begin(host).await?;
         for pointer in segment.ids.iter().map(|id| pointer_key(id)) {
             if txn
@@ -97,7 +97,7 @@ async fn segments(host: &Host) -> Result<()> {
 pub async fn threads(host: &Host) -> Result<()> {
     sweep!(host, all(keys::emptied), |txn, key, aside: Option<Thread>| {
         let record = keys::thread(last_part(key));
-        match host.db.get::<Thread>(&record).await? {
+        match intact(host.db.get::<Thread>(&record).await)? {
             _ if aside.is_some() => false,
             Some(thread) if is_unused(host, &thread).await? => {
                 let thread: Option<Thread> = txn.get(&record).await?;
@@ -147,7 +147,7 @@ async fn summaries_and_notes(host: &Host) -> Result<()> {
     // A summary is written when its task stops being recent.
     let written = before(keys::SUMMARY_LOG, days_ago(retention.summary_days - retention.recent_days));
     sweep!(host, written, |txn, _, id: String| {
-        let summary: Option<Summary> = txn.get(&keys::summary(&id)).await?;
+        let summary: Option<Summary> = intact(txn.get(&keys::summary(&id)).await)?;
         let is_over = summary.is_none_or(|summary| summary.document.at < cutoff);
         if is_over {
             txn.delete(&keys::summary(&id));
@@ -156,7 +156,7 @@ async fn summaries_and_notes(host: &Host) -> Result<()> {
     });
     let (replaced, current) = (days_ago(retention.archive_days), retention.note_days.map_or(0, days_ago));
     sweep!(host, before(keys::NOTE_LOG, replaced.max(current)), |txn, _, id: String| {
-        let note: Option<Note> = host.db.get(&keys::note(&id)).await?;
+        let note: Option<Note> = intact(host.db.get(&keys::note(&id)).await)?;
         if let Some(note) =
             note.filter(|note| note.at < current || note.replaced_by.is_some() && note.at < replaced)
         {

@@ -1,7 +1,7 @@
 //! The search index. It follows four logs, and seals their entries in blocks; a search reads the few
 //! entries after the last block directly. A block holds hashes of terms, and no text.
 
-use super::{Walk, archive, before, begin, days_ago, last_part, order_of};
+use super::{Walk, archive, before, begin, days_ago, intact, last_part, order_of};
 use crate::{
     config::memory::Retention,
     host::{Host, now},
@@ -111,6 +111,10 @@ impl Posting {
 
 /// A record as a search may find it, from whichever tier has it. None for what was dropped or replaced.
 pub async fn document(db: &Db, id: &str) -> Result<Option<Document>> {
+    intact(read(db, id).await)
+}
+
+async fn read(db: &Db, id: &str) -> Result<Option<Document>> {
     Ok(match id.split_once('_') {
         Some(("mem", _)) => {
             db.get::<Note>(&keys::note(id)).await?.filter(|note| note.replaced_by.is_none()).map(Into::into)
@@ -159,7 +163,7 @@ async fn write_block(db: &Db, txn: &mut Txn<'_>, shelf: Shelf, block: u64, ids: 
     for id in ids {
         let Some(document) = document(db, &id).await? else {
             if shelf == Shelf::Triggers
-                && let Some(dropped) = db.get::<Received>(&keys::trigger(&id)).await?
+                && let Some(dropped) = intact(db.get::<Received>(&keys::trigger(&id)).await)?
             {
                 txn.put(&keys::dropped_in(&dropped.thread), &id);
             }

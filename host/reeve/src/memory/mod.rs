@@ -78,6 +78,17 @@ async fn begin(host: &Host) -> Result<Txn<'_>> {
     Ok(txn)
 }
 
+/// Takes a damaged record for a missing one, so that it holds up neither upkeep nor a search.
+fn intact<T>(read: Result<Option<T>, impl Into<anyhow::Error>>) -> Result<Option<T>> {
+    match read.map_err(Into::into) {
+        Err(error) if matches!(error.downcast_ref(), Some(reeve_store::Error::Damaged { .. })) => {
+            tracing::warn!("memory passes over a record: {error}");
+            Ok(None)
+        }
+        read => read,
+    }
+}
+
 fn days_ago(days: u32) -> Millis {
     now().saturating_sub(u64::from(days) * DAY)
 }
@@ -107,18 +118,19 @@ impl Walk {
     async fn bytes(&mut self, db: &Db) -> Result<Option<Vec<(String, Vec<u8>)>>> {
         tokio::task::yield_now().await;
         let page = db.scan_bytes(self.0.clone()).await?;
-        Ok(self.pass(page))
-    }
-
-    async fn next<T: DeserializeOwned>(&mut self, db: &Db) -> Result<Option<Vec<(String, T)>>> {
-        tokio::task::yield_now().await;
-        let page = db.scan(self.0.clone()).await?;
-        Ok(self.pass(page))
-    }
-
-    fn pass<T>(&mut self, page: Vec<(String, T)>) -> Option<Vec<(String, T)>> {
+        let Some((last, _)) = page.last() else { return Ok(None) };
         // No key has a character below the space.
-        self.0.from = format!("{} ", page.last()?.0);
-        Some(page)
+        self.0.from = format!("{last} ");
+        Ok(Some(page))
+    }
+
+    /// It passes over damaged records.
+    async fn next<T: DeserializeOwned>(&mut self, db: &Db) -> Result<Option<Vec<(String, T)>>> {
+        let Some(page) = self.bytes(db).await? else { return Ok(None) };
+        let mut records = Vec::new();
+        for (key, bytes) in page {
+            records.extend(intact(reeve_store::decode(&key, &bytes).map(Some))?.map(|record| (key, record)));
+        }
+        Ok(Some(records))
     }
 }

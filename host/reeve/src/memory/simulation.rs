@@ -110,6 +110,11 @@ impl Simulation {
         erasure::erase(&self.host, erasure::Subject::Person(who.into())).await
     }
 
+    pub async fn damage(&self, key: &str) -> Result<()> {
+        transact!(self.host, |txn| txn.put_bytes(key, b"damaged".into()));
+        Ok(())
+    }
+
     /// Shows every key in the store with its value.
     pub async fn visit(&self, mut visit: impl FnMut(&str, &[u8])) -> Result<()> {
         let mut walk =
@@ -124,7 +129,8 @@ impl Simulation {
     pub async fn keys_holding(&self, text: &str) -> Result<Vec<String>> {
         let mut found = Vec::new();
         self.visit(|key, value| {
-            let inflated = Segment::unpack(value).ok().and_then(|segment| serde_json::to_vec(&segment).ok());
+            let inflated =
+                Segment::unpack(key, value).ok().and_then(|segment| serde_json::to_vec(&segment).ok());
             if String::from_utf8_lossy(inflated.as_deref().unwrap_or(value)).contains(text) {
                 found.push(key.to_owned());
             }

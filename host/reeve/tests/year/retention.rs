@@ -137,3 +137,37 @@ async fn links_stay_few_and_fade_unless_they_are_used() {
     rig.pass(61).await;
     assert!(linked(&thread).await.is_empty() && !rig.census().await.0.contains_key("links"));
 }
+
+#[tokio::test]
+async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
+    let rig = Rig::start(SHORT).await;
+    let (first, second) =
+        (rig.tell(1, MEMBER, "task: an ibis").await, rig.tell(2, MEMBER, "task: an ibis").await);
+    let aside = rig.send(rig.input(&Team, 3, MEMBER, "an ibis")).await;
+    rig.host.damage(&format!("task/{}", rig.task_of(&first).await)).await.unwrap();
+    rig.host.damage(&format!("trigger/{aside}")).await.unwrap();
+    assert!(rig.search("ibis").await.contains(&second));
+    assert!(rig.host.forget_person("member").await.unwrap_err().to_string().contains("damaged"));
+    rig.pass(16).await;
+    assert!(rig.search("ibis").await.contains(&second));
+
+    let segments = rig.host.keys_holding(&second).await.unwrap();
+    for segment in segments.iter().filter(|key| key.starts_with("archive/")) {
+        rig.host.damage(segment).await.unwrap();
+    }
+    let found = rig.search("ibis").await;
+    assert!(found.contains(&first) && !found.contains(&second));
+    rig.pass(45).await;
+    assert!(!rig.census().await.0.contains_key("archive"));
+}
+
+#[tokio::test]
+async fn a_dropped_event_keeps_its_thread_for_as_long_as_it_can_be_promoted() {
+    let rig = Rig::start(SHORT).await;
+    rig.send(rig.input(&Team, 1, MEMBER, "an aside")).await;
+    rig.pass(50).await;
+    rig.send(rig.input(&Team, 1, 9000, "an echo")).await;
+    rig.pass(11).await;
+    let folders = rig.census().await.0;
+    assert!(folders.contains_key("thread") && !folders.contains_key("posts"), "{folders:?}");
+}
