@@ -110,3 +110,31 @@ async fn retention_that_would_break_a_promise_stops_the_start() {
         assert!(error.contains(why), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_turn_that_is_under_way_does_not_bring_deleted_words_back() {
+    let gate = Gate::closed();
+    let held = gate.clone();
+    let world = World::start_async(Setup { policy: None, ..Setup::default() }, move |request| {
+        let (held, card) = (held.clone(), request.cards().remove(0));
+        async move {
+            if card.text.ends_with("second") {
+                held.pass().await;
+            }
+            Reply::call("ignore", json!({ "trigger": card.trigger, "reason": "Scripted." }))
+        }
+    })
+    .await;
+    world.comment(1, &member(), "@reeve-bot my address is private").await;
+    world.settle().await;
+    world.comment(2, &owner(), "@reeve-bot second").await;
+    until("the Router is thinking", async || (world.router_requests().len() == 2).then_some(())).await;
+    world.cli(&["memory", "forget", "--person", "member"]).await;
+    gate.open();
+    world.settle().await;
+    world.comment(3, &owner(), "@reeve-bot third").await;
+    world.settle().await;
+
+    let mention = |request: &Request| request.text().contains("my address");
+    assert_eq!(world.router_requests().iter().map(mention).collect::<Vec<_>>(), [true, true, false, false]);
+}

@@ -51,7 +51,9 @@ pub async fn run(host: &Host) -> Result<()> {
     leftovers(host).await
 }
 
-fn all(key: fn(&str) -> String) -> Range {
+type KeyOf = fn(&str) -> String;
+
+fn all(key: KeyOf) -> Range {
     Range::below(&keys::folder(key), super::PAGE)
 }
 
@@ -183,7 +185,7 @@ pub async fn contexts(host: &Host, cutoff: Millis) -> Result<()> {
 
 pub async fn leftovers(host: &Host) -> Result<()> {
     let (db, cutoff) = (&host.db, days_ago(host.config.memory.recent_days));
-    let lists: [(_, fn(&str) -> String); 3] =
+    let lists: [(_, KeyOf); 3] =
         [(keys::MESSAGE_LOG, keys::message), (keys::PARKED, keys::message), (keys::ENDED_LOG, keys::task)];
     for (log, record) in lists {
         sweep!(host, before(log, cutoff), |_, _, id: String| is_missing(db, &record(&id)).await?);
