@@ -15,6 +15,11 @@ pub enum Verb {
     Approve,
     Deny,
     Promote,
+    Raise,
+    Apply,
+    Rollback,
+    /// A question for the Watchdog, which is the rest of the message.
+    Consult,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,12 +50,18 @@ pub fn parse(text: &str) -> Option<Order> {
         "approve" | "批准" => Verb::Approve,
         "deny" | "拒绝" => Verb::Deny,
         "promote" => Verb::Promote,
+        "raise" => Verb::Raise,
+        "apply" => Verb::Apply,
+        "rollback" => Verb::Rollback,
+        "watchdog" => return words.next().map(|_| Order { verb: Verb::Consult, target: None }),
         _ => return None,
     };
     let target = words.next();
     let fits = match verb {
         Verb::Approve | Verb::Deny => target.is_some_and(|id| id.starts_with("apr_")),
         Verb::Promote => target.is_some_and(|id| id.starts_with("trg_")),
+        Verb::Raise => target.is_some_and(|id| id.starts_with("bud_")),
+        Verb::Apply | Verb::Rollback => target.is_some_and(|id| id.starts_with("rul_")),
         _ => target.is_none_or(|id| id.starts_with("tsk_")),
     };
     (fits && words.next().is_none()).then(|| Order { verb, target: target.map(Into::into) })

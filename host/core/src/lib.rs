@@ -1,6 +1,7 @@
 //! The domain and its decisions, with no I/O and no clock: callers bring the records and the time.
 
 pub mod admission;
+pub mod budget;
 pub mod compaction;
 pub mod control;
 pub mod etiquette;
@@ -15,6 +16,7 @@ pub mod task;
 pub mod text;
 pub mod thread;
 pub mod transcript;
+pub mod watchdog;
 pub mod worker;
 
 use reeve_protocol::Digest;

@@ -1,6 +1,6 @@
 //! Carries out the commands that need no model. Chat, CLI and API all come here.
 
-use crate::{approvals, host::Host, keys, records, tasks};
+use crate::{approvals, budgets, config::Limit, host::Host, keys, records, tasks, watchdog::filters};
 use anyhow::Result;
 use reeve_core::{
     control::{Actor, Order, Verb, check},
@@ -32,6 +32,14 @@ pub async fn obey(
             return approvals::answer(host, txn, id, actor, order.verb == Verb::Approve).await;
         }
         (Verb::Promote, Some(id), _) => return promote(host, txn, actor, from, id).await,
+        (Verb::Raise, Some(id), _) => return budgets::raise(host, txn, id, actor, Limit::default()).await,
+        (Verb::Apply | Verb::Rollback | Verb::Consult, _, Some(from))
+            if from.trigger.event.audience == Audience::Public =>
+        {
+            return Ok(Err("Ask me that where only the team can read the answer.".into()));
+        }
+        (Verb::Apply, Some(id), _) => return filters::apply(host, txn, id, actor).await,
+        (Verb::Rollback, Some(id), _) => return filters::roll_back(host, txn, id, actor).await,
         (_, Some(id), _) => host.task(id).await?.into_iter().collect(),
         (_, None, Some(from)) => implied(host, actor, from, order.verb).await?,
         (_, None, None) => Vec::new(),

@@ -1,6 +1,9 @@
 //! What the drivers share. Nothing here is state that a restart would miss.
 
-use crate::{config::Config, devices::Devices, keys, models::Models, plugins::Plugins};
+use crate::{
+    config::Config, devices::Devices, keys, models::Models, plugins::Plugins, scheduler::Consumers,
+    watchdog::Watchdog,
+};
 use reeve_core::{slots::Slots, task::Task};
 use reeve_protocol::Millis;
 use reeve_store::{Db, Txn};
@@ -18,6 +21,10 @@ pub struct Host {
     pub devices: Devices,
     pub slots: Mutex<Slots>,
     pub problems: Problems,
+    pub consumers: Consumers,
+    pub watchdog: Watchdog,
+    /// Held for a commit to the budgets.
+    pub ledger: tokio::sync::Mutex<()>,
     pub memory: crate::memory::Memory,
     /// Takes the name of a queue whose consumer should look again.
     pub wakes: UnboundedSender<String>,
@@ -55,6 +62,10 @@ impl Problems {
         if lock(&self.0).remove(part).is_some() {
             tracing::info!("{part}: working again");
         }
+    }
+
+    pub fn get(&self, part: &str) -> Option<String> {
+        lock(&self.0).get(part).cloned()
     }
 
     pub fn all(&self) -> BTreeMap<String, String> {

@@ -3,16 +3,17 @@
 
 use crate::{
     channels::{CHAT, Channel},
-    controls,
+    controls, filters,
     host::Host,
     keys,
     outbox::{self, Post},
     records,
+    watchdog::consulting,
 };
 use anyhow::Result;
 use reeve_core::{
     admission::{Arrival, Route, admit},
-    control::Actor,
+    control::{Actor, Verb},
     derive_id,
     event::{Event, Trigger, Verdict},
     story::Fate,
@@ -25,7 +26,7 @@ use reeve_runtime::ChannelInput;
 use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 /// What one input came to.
 #[derive(Serialize)]
@@ -51,11 +52,12 @@ pub async fn ingest(host: &Arc<Host>, channel: &Channel, input: ChannelInput) ->
     }
     let state = known.as_ref().unwrap_or(&Value::Null);
     let output = channel.component.receive(input, state, channel.service(host)).await?;
+    channel.heard_at.store(crate::host::now(), Ordering::Relaxed);
     let new_state = output.state.or(known.is_none().then_some(Value::Null));
     let mut judged = Vec::new();
     for event in output.events {
         let trigger = identify(host, channel, event);
-        judged.push((filter(host, &trigger).await, trigger));
+        judged.push((filters::judge(host, &trigger).await?, trigger));
     }
     transact!(host, |txn| {
         if let Some(state) = &new_state {
@@ -93,18 +95,6 @@ fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
         None => (None, Role::Outsider),
     };
     Trigger { id: derive_id("trg", &[&source, &event.key]), source, role, person, event }
-}
-
-/// The first verdict that is not `pass`. A filter that fails drops the trigger, which stays on record.
-async fn filter<'h>(host: &'h Host, trigger: &Trigger) -> Option<(&'h str, Verdict)> {
-    for filter in &host.plugins.filters {
-        match filter.check(trigger).await {
-            Ok(Verdict::Pass(_)) => {}
-            Ok(verdict) => return Some((filter.name(), verdict)),
-            Err(fault) => return Some((filter.name(), Verdict::Drop(fault.to_string()))),
-        }
-    }
-    None
 }
 
 /// Stores a trigger, with its text in pages if it is long.
@@ -183,6 +173,12 @@ pub async fn send_on(host: &Host, txn: &mut Txn<'_>, received: &Received, route:
                 txn.push(&keys::task_inbox(task), &Mail::Trigger { id: id.into(), note: None });
             }
             tasks.into_iter().map(|task| Fate::Forwarded { task }).collect()
+        }
+        Route::Control(order)
+            if order.verb == Verb::Consult && received.trigger.event.audience != Audience::Public =>
+        {
+            txn.push(&consulting::queue(id), &id);
+            vec![Fate::Obeyed { outcome: "a question for the Watchdog".into() }]
         }
         Route::Control(order) => {
             let actor = Actor { name: received.requester(), role: received.trigger.role };

@@ -28,12 +28,14 @@ macro_rules! told {
 
 mod api;
 mod approvals;
+mod budgets;
 mod channels;
 pub mod cli;
 mod config;
 mod controls;
 mod demo;
 mod devices;
+mod filters;
 mod host;
 mod ingest;
 mod jobs;
@@ -50,6 +52,7 @@ mod schedules;
 mod tasks;
 pub mod timing;
 mod up;
+mod watchdog;
 mod why;
 
 /// It follows no redirect, since its requests carry secrets.

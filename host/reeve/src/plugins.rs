@@ -3,20 +3,21 @@
 use crate::{
     channels::{CHAT, Channel},
     config::{Config, check_name},
+    filters::Slot,
 };
 use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use reeve_core::transcript::ToolSpec;
 use reeve_daemon::toml_file::closest;
-use reeve_runtime::{Builtin, Filter, LoadError, Offered, Runtime, Tool, Worker, World, builtins};
+use reeve_runtime::{Builtin, LoadError, Offered, Runtime, Tool, Worker, World, builtins};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub struct Plugins {
     pub channels: IndexMap<String, Channel>,
     /// In the order in which they decide.
-    pub filters: Vec<Filter>,
+    pub filters: Vec<Slot>,
     pub worker: Worker,
     pub tools: Vec<Tool>,
     /// The tools that the host serves to tasks itself.
@@ -42,15 +43,37 @@ impl Plugins {
         });
         let filters = config.filters.iter().map(|(name, table)| async move {
             let mut section = Section::new(config, "filters", name, table)?;
-            let bytes = section.plugin(World::Filter)?.bytes;
-            runtime.load_filter(name, bytes, section.settings()).await.map_err(|error| section.refusal(error))
+            let (plugin, configured) = (section.plugin(World::Filter)?, section.settings());
+            let base = runtime.load_filter(name, plugin.bytes, configured.clone()).await;
+            let base = Some(base.map_err(|error| section.refusal(error))?);
+            anyhow::Ok(Slot {
+                name: name.clone(),
+                plugin,
+                configured,
+                base,
+                runtime: runtime.clone(),
+                loaded: None.into(),
+            })
         });
         let instructions =
             config.worker_prompt.as_ref().map_or(json!({}), |text| json!({ "instructions": text }));
-        let worker = async { Ok(runtime.load_worker("worker", builtin("worker")?, instructions).await?) };
-        let tools = async { Ok(runtime.load_tool("workspace", builtin("workspace")?, json!({})).await?) };
-        let (channels, filters, worker, tools) =
+        let worker =
+            async { Ok(runtime.load_worker("worker", builtin("worker")?.bytes, instructions).await?) };
+        let tools =
+            async { Ok(runtime.load_tool("workspace", builtin("workspace")?.bytes, json!({})).await?) };
+        let (channels, mut filters, worker, tools) =
             tokio::try_join!(try_join_all(channels), try_join_all(filters), worker, tools)?;
+        if filters.is_empty() {
+            let (name, plugin, runtime) = ("rules".into(), builtin("rules")?, runtime.clone());
+            filters.push(Slot {
+                name,
+                plugin,
+                configured: json!({}),
+                base: None,
+                runtime,
+                loaded: None.into(),
+            });
+        }
         let host_tools = serde_json::from_str(include_str!("../prompts/task-tools.json"))?;
         Ok(Self { channels: channels.into_iter().collect(), filters, worker, tools: vec![tools], host_tools })
     }
@@ -65,8 +88,8 @@ impl Plugins {
     }
 }
 
-fn builtin(name: &str) -> Result<&'static [u8]> {
-    Ok(builtins().get(name).with_context(|| format!("this build lacks the component {name}"))?.bytes)
+fn builtin(name: &str) -> Result<&'static Builtin> {
+    builtins().get(name).with_context(|| format!("this build lacks the component {name}"))
 }
 
 /// One plugin's table in the configuration. The host takes its own keys, and the plugin gets the rest.

@@ -6,6 +6,10 @@ use crate::{
     outbox::{self, Post},
     records,
     scheduler::Next,
+    watchdog::{
+        Chart,
+        incidents::{self, Incident},
+    },
 };
 use anyhow::Result;
 use reeve_core::{
@@ -16,6 +20,7 @@ use reeve_core::{
     thread::{Received, Thread},
 };
 use reeve_protocol::{Mandate, Millis, Role, Taint};
+use reeve_runtime::Fault;
 use reeve_store::{Entry, Txn};
 use serde::{Deserialize, Serialize};
 
@@ -62,9 +67,13 @@ fn save(txn: &mut Txn<'_>, task: &Task, was_open: bool) {
     txn.put(&keys::task(&task.id), task);
     let index = keys::nth(&keys::open_tasks(&task.mandate.audience), task.order);
     match (was_open, task.state.is_open()) {
-        (false, true) => txn.put(&index, &task.id),
+        (false, true) => {
+            txn.put(&index, &task.id);
+            txn.put(&Chart::key(&task.id), &Chart::new(task, index));
+        }
         (true, false) => {
             txn.delete(&index);
+            txn.delete(&Chart::key(&task.id));
             records::log(txn, keys::ENDED_LOG, &task.id);
         }
         _ => {}
@@ -120,6 +129,7 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     let lease = txn.claim(queue).await?;
     let (was_open, limits) = (task.state.is_open(), host.config.tasks.limits());
     let mut effects = Vec::new();
+    task.pass_time(txn.now);
     for entry in entries {
         if txn.consume(&entry).await? {
             match entry.value {
@@ -132,13 +142,31 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     let has_slot = take_slot(&task);
     if has_slot && let Some(events) = task.advance(&mut effects) {
+        if let Err(later) = lock(&host.watchdog.worker).admit(txn.now) {
+            return Ok(Next::At(later));
+        }
         let state = txn.get_bytes(&keys::worker_state(id)).await?.unwrap_or_default();
-        match host.plugins.worker.step(&state, &events).await {
+        let stepped = host.plugins.worker.step(&state, &events).await;
+        note_worker_health(host, stepped.as_ref().err()).await?;
+        match stepped {
             Ok((state, commands)) => {
                 txn.put_bytes(&keys::worker_state(id), state);
                 commands.into_iter().for_each(|command| task.obey(command, limits, &mut effects));
             }
-            Err(fault) => task.fail(format!("Its worker broke down: {fault}."), &mut effects),
+            Err(fault) => {
+                let symptom = if matches!(fault, Fault::Failed(_)) {
+                    "state that cannot be restored"
+                } else {
+                    "trapping worker"
+                };
+                let incident =
+                    Incident::new(id, symptom, &fault.to_string(), "failed, and its requester told");
+                Incident { taint: task.taint.clone(), ..incident }.log(&mut txn);
+                task.fail(
+                    format!("Its worker broke down: {fault}. `retry {id}` starts it afresh."),
+                    &mut effects,
+                );
+            }
         }
     }
     task.settle(has_slot, txn.now);
@@ -158,6 +186,23 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
         _ => slots.leave(id).into_iter().for_each(|next| host.wake(keys::task_inbox(&next))),
     }
     Ok(Next::Again)
+}
+
+/// A component that faults on task after task is given no more of them, but for one now and then.
+async fn note_worker_health(host: &Host, fault: Option<&Fault>) -> Result<()> {
+    const PART: &str = "the worker component";
+    let incident = match fault {
+        Some(_) if lock(&host.watchdog.worker).fail(crate::host::now(), None) => {
+            host.problems.set(PART, "it faults on every task, so tasks wait");
+            Incident::new(PART, "poisonous component", "it faulted on three steps in a row", "quarantined")
+        }
+        None if lock(&host.watchdog.worker).succeed() => {
+            host.problems.clear(PART);
+            Incident::new(PART, "recovered", "it has taken a step", "back in use")
+        }
+        _ => return Ok(()),
+    };
+    incidents::record_and_tell(host, incident).await
 }
 
 /// None unless all the mail is from CI.

@@ -8,6 +8,7 @@ use crate::{
     models::Models,
     plugins::Plugins,
     scheduler, tasks,
+    watchdog::{self, quarantine},
 };
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
@@ -76,7 +77,9 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     }
     let _ = tokio::time::timeout(CHANNEL_START, channels).await;
 
-    tasks::resume_all(&host).await?;
+    while let Err(error) = tasks::resume_all(&host).await {
+        ensure!(quarantine::mend(&host, None, &error).await?, error);
+    }
     host.db.busy_queues().await?.into_iter().for_each(|queue| host.wake(queue));
     let scheduler = tokio::spawn(scheduler::run(host.clone(), wakes));
     host.ready.store(true, Ordering::Relaxed);
@@ -92,6 +95,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     tokio::select! {
         ended = server => ended?.context("the server ended"),
         ended = scheduler => ended.context("the scheduler ended"),
+        ended = tokio::spawn(watchdog::run(host.clone())) => ended.context("the Watchdog ended"),
         () = supervising => Ok(()),
         ended = tokio::spawn(crate::memory::keep_up(host.clone())) => ended.context("the memory's upkeep ended"),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),
@@ -114,6 +118,9 @@ pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<St
         devices: Devices::load(&config, &db).await?,
         slots: Mutex::new(Slots::new(config.tasks.parallel.get())),
         problems: Default::default(),
+        consumers: Default::default(),
+        watchdog: Default::default(),
+        ledger: Default::default(),
         memory: Default::default(),
         ready: false.into(),
         models,

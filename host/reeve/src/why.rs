@@ -64,6 +64,9 @@ async fn story(host: &Host, trigger: &str) -> Result<Story> {
 
 /// Looks in the order in which work moves, so that it cannot slip past between two reads.
 async fn is_idle(host: &Host, received: &Received, tasks: &[String]) -> Result<bool> {
+    if !host.db.peek::<IgnoredAny>(&crate::watchdog::consulting::queue(received.id()), 1).await?.is_empty() {
+        return Ok(false);
+    }
     let mut triggers = vec![received.id().to_owned()];
     for id in tasks {
         if !host.db.peek::<IgnoredAny>(&keys::task_inbox(id), 1).await?.is_empty() {

@@ -66,6 +66,15 @@ pub enum Mail {
     Stop {
         by: Actor,
     },
+    /// From the Watchdog. It wakes the task.
+    Advice {
+        text: String,
+    },
+    /// Ends one of its calls.
+    Abort {
+        job: u64,
+        reason: String,
+    },
     Pause,
     Resume,
     Opened {
@@ -78,6 +87,7 @@ pub enum Mail {
         job: u64,
         turn: Turn,
         usage: Usage,
+        micros: u64,
     },
     Slow {
         job: u64,

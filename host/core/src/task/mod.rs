@@ -52,6 +52,7 @@ pub enum Wait {
     Person,
     Approval { id: String },
     Device { name: String, until: Millis },
+    Budget { id: String },
     Review,
     Resume,
 }
@@ -62,6 +63,7 @@ impl fmt::Display for Wait {
             Self::Person => write!(f, "an answer"),
             Self::Approval { id } => write!(f, "approval {id}"),
             Self::Device { name, .. } => write!(f, "the device {name}"),
+            Self::Budget { id } => write!(f, "the budget {id}"),
             Self::Review => write!(f, "review"),
             Self::Resume => write!(f, "`resume`"),
         }
@@ -132,7 +134,14 @@ pub struct Task {
     /// Its place among all tasks.
     pub order: u64,
     pub usage: Usage,
+    /// What its model calls cost, in millionths of the currency.
+    pub micros: u64,
     pub model_calls: u32,
+    /// The model call after which it last wrote or published.
+    pub changed_at: u32,
+    /// How long it has waited for a slot, and for anything else.
+    pub queued_for: Millis,
+    pub waited_for: Millis,
     /// The transcript's length.
     pub messages: u64,
     pub tools: Vec<String>,
@@ -227,7 +236,11 @@ impl Task {
             updated: now,
             order,
             usage: Usage::default(),
+            micros: 0,
             model_calls: 0,
+            changed_at: 0,
+            queued_for: 0,
+            waited_for: 0,
             messages: 0,
             tools: Vec::new(),
             jobs: BTreeMap::new(),

@@ -30,6 +30,13 @@ impl Task {
                 }
                 self.end(State::Stopped, effects);
             }
+            Mail::Advice { text } => self.wake(WorkerEvent::Message { text }),
+            Mail::Abort { job, reason } => {
+                if let Some(JobKind::Call { call, .. }) = self.jobs.get(&job).map(|job| job.kind.clone()) {
+                    self.withdraw(job, effects);
+                    self.wake(WorkerEvent::Result { call, text: reason, failed: true });
+                }
+            }
             Mail::Pause => self.paused = true,
             Mail::Resume => self.paused = false,
             Mail::Opened { job, request, tools, taint } if self.jobs.remove(&job).is_some() => {
@@ -40,7 +47,8 @@ impl Task {
                     self.pending.insert(0, WorkerEvent::Start { request, tools });
                 }
             }
-            Mail::Turn { job, turn, usage } if self.jobs.remove(&job).is_some() => {
+            Mail::Turn { job, turn, usage, micros } if self.jobs.remove(&job).is_some() => {
+                self.micros = self.micros.saturating_add(micros);
                 self.usage.add(usage);
                 self.wake(WorkerEvent::Turn {
                     text: turn.text.clone(),
@@ -78,6 +86,9 @@ impl Task {
         self.taint.absorb(taint);
         for deed in deeds {
             self.evidence.note(&deed);
+            if !matches!(deed, Deed::Ran { .. }) {
+                self.changed_at = self.model_calls;
+            }
             let text = match deed {
                 Deed::Published { branch } => format!("published the branch {branch}"),
                 Deed::OpenedPullRequest { thread, url } => {
@@ -116,6 +127,16 @@ impl Task {
         }
         (self.woken, self.urgent) = (false, false);
         Some(std::mem::take(&mut self.pending))
+    }
+
+    /// Counts the time since its last step, before anything changes its state.
+    pub fn pass_time(&mut self, now: Millis) {
+        let passed = now.saturating_sub(self.updated);
+        match self.state {
+            State::Queued => self.queued_for += passed,
+            State::Waiting => self.waited_for += passed,
+            _ => {}
+        }
     }
 
     /// Works out its state, after all the mail and commands of a step.

@@ -5,3 +5,4 @@ mod compaction;
 mod evidence;
 mod slots;
 mod text;
+mod watchdog;

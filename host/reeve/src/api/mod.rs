@@ -5,6 +5,7 @@ mod link;
 mod memory;
 mod orders;
 mod reading;
+pub mod supervision;
 pub mod views;
 
 use crate::host::Host;
@@ -50,6 +51,7 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         .route("/grants/{id}/revoke", post(orders::revoke_grant))
         .route("/schedules", get(reading::schedules))
         .route("/schedules/{id}", delete(orders::unschedule))
+        .merge(supervision::routes())
         .nest("/memory", memory::routes())
         .layer(middleware::from_fn_with_state(Digest::of(token), require_token));
     Router::new()

@@ -23,11 +23,11 @@ use url::Url;
 
 const LONGEST_INVITATION_MINUTES: u32 = 7 * 24 * 60;
 
-fn outcome(outcome: controls::Outcome) -> Answer<Outcome> {
+pub fn outcome(outcome: controls::Outcome) -> Answer<Outcome> {
     outcome.map(|outcome| Json(Outcome { outcome })).map_err(Failure::refused)
 }
 
-async fn obey(host: &Host, verb: Verb, id: String) -> Answer<Outcome> {
+pub async fn obey(host: &Host, verb: Verb, id: String) -> Answer<Outcome> {
     let (actor, order) = (host.config.people.operator(), Order { verb, target: Some(id) });
     outcome(transact!(host, |txn| controls::obey(host, txn, &actor, None, &order).await?))
 }

@@ -29,7 +29,7 @@ pub struct Paging {
 }
 
 impl Paging {
-    async fn of<T: DeserializeOwned>(&self, host: &Host, log: &str) -> Result<Page<T>, Failure> {
+    pub async fn of<T: DeserializeOwned>(&self, host: &Host, log: &str) -> Result<Page<T>, Failure> {
         let limit = self.limit.unwrap_or(100);
         if !(1..=LARGEST_PAGE).contains(&limit) {
             return Err(Failure::bad_request(format!("`limit` is from 1 to {LARGEST_PAGE}.")));
@@ -46,7 +46,7 @@ impl Paging {
     }
 
     /// For a log of ids.
-    async fn records<R: DeserializeOwned, T: From<R>>(
+    pub async fn records<R: DeserializeOwned, T: From<R>>(
         &self,
         host: &Host,
         log: &str,
@@ -73,7 +73,11 @@ pub async fn status(State(host): Shared) -> Answer<Status> {
     let parked: Vec<Outgoing> =
         records::indexed(&host.db, Range::below(keys::PARKED, PARKED_SHOWN).reversed(), keys::message)
             .await?;
-    let models = [("router", &host.models.router), ("worker", &host.models.worker)];
+    let models = [
+        ("router", &host.models.router),
+        ("worker", &host.models.worker),
+        ("watchdog", &host.models.watchdog),
+    ];
     Ok(Json(Status {
         version: env!("CARGO_PKG_VERSION").into(),
         models: models.map(|(role, model)| (role.into(), model.name().into())).into(),

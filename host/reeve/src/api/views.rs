@@ -3,6 +3,7 @@
 use crate::{approvals::Approval, devices::Known, schedules::Schedule, timing::timestamp};
 use jiff::Timestamp;
 use reeve_core::{
+    budget::Amount,
     outgoing::{Delivery, Outgoing},
     router::When,
     story::Story,
@@ -69,6 +70,8 @@ pub struct TaskView {
     pub updated: Timestamp,
     pub model_calls: u32,
     pub usage: Usage,
+    /// In the currency of the models' prices. 0 if they have none.
+    pub cost: f64,
 }
 
 impl From<Task> for TaskView {
@@ -95,6 +98,7 @@ impl From<Task> for TaskView {
             updated: timestamp(task.updated),
             model_calls: task.model_calls,
             usage: task.usage,
+            cost: Amount { tokens: 0, micros: task.micros }.money(),
         }
     }
 }

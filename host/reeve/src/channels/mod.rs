@@ -12,7 +12,11 @@ use reeve_runtime::{ChannelError, ChannelInput, ChannelManifest, Outgoing, Runti
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use service::Service;
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 use url::Url;
 
 /// The channel of `reeve chat`, which every host has.
@@ -23,6 +27,8 @@ pub struct Channel {
     pub component: reeve_runtime::Channel,
     pub manifest: &'static ChannelManifest,
     pub mode: Mode,
+    /// When it last took an input without fault.
+    pub heard_at: AtomicU64,
     url: Option<Url>,
     secrets: BTreeMap<String, SecretSource>,
     http: tokio::sync::OnceCell<reqwest::Client>,
@@ -46,7 +52,21 @@ impl Channel {
         }
         let component = runtime.load_channel(&name, plugin.bytes, section.settings()).await;
         let component = component.map_err(|error| section.refusal(error))?;
-        Ok(Self { name, component, manifest, mode, url, secrets, http: Default::default() })
+        Ok(Self {
+            name,
+            component,
+            manifest,
+            mode,
+            heard_at: crate::host::now().into(),
+            url,
+            secrets,
+            http: Default::default(),
+        })
+    }
+
+    /// Its name in the host's status.
+    pub fn part(&self) -> String {
+        format!("the channel {}", self.name)
     }
 
     pub fn style(&self) -> Style {
@@ -96,7 +116,7 @@ impl Channel {
 
     /// Gives the component its `start` input. The host's status shows a failure.
     pub async fn start(&self, host: &Arc<Host>) -> bool {
-        let part = format!("the channel {}", self.name);
+        let part = self.part();
         let input = ChannelInput { kind: "start".into(), ..Default::default() };
         let started = ingest::ingest(host, self, input).await;
         match &started {

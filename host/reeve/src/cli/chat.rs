@@ -37,6 +37,10 @@ struct Chat {
 }
 
 impl Args {
+    pub fn one_line(text: String) -> Self {
+        Self { text: vec![text], conversation: None }
+    }
+
     pub async fn run(self, host: Client) -> Result<()> {
         let latest: Page<MessageView> =
             host.get(&["messages"], &[("newest", "true"), ("limit", "1")]).await?;

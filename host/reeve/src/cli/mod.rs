@@ -6,6 +6,7 @@ pub(crate) mod client;
 mod devices;
 mod memory;
 mod reports;
+mod supervision;
 
 use crate::{
     config::{self, Config, starter},
@@ -78,6 +79,12 @@ enum Command {
     /// Search, read, correct and delete what Reeve remembers
     #[command(subcommand)]
     Memory(memory::Command),
+    /// Ask the Watchdog, and see what it has done
+    #[command(subcommand)]
+    Watchdog(supervision::WatchdogCommand),
+    /// Show and raise budgets
+    #[command(subcommand)]
+    Budget(supervision::BudgetCommand),
     /// List what waits for approval, or answer one
     Approve(approve::Args),
     /// Make a key that can countersign
@@ -159,6 +166,8 @@ impl Cli {
             Command::Schedules(format) => reports::schedules(&host()?, &format).await,
             Command::Unschedule { schedule } => host()?.delete(&["schedules", &schedule]).await,
             Command::Memory(command) => command.run(&host()?).await,
+            Command::Watchdog(command) => command.run(host()?).await,
+            Command::Budget(command) => command.run(&host()?).await,
             Command::Approve(args) => args.run(&host()?).await,
             Command::Approver(args) => args.run(),
             Command::Device(command) => command.run(&host()?).await,

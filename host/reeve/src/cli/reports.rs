@@ -4,6 +4,7 @@ use super::{client::Client, say};
 use crate::api::views::{MessageView, Page, ScheduleView, Status, TaskView, TriggerView, Why};
 use anyhow::Result;
 use reeve_core::{
+    budget::Amount,
     outgoing::Delivery,
     text::{gist, quoted},
 };
@@ -22,7 +23,7 @@ pub struct Listing {
     #[arg(long, default_value = "30")]
     limit: u32,
     #[command(flatten)]
-    format: Format,
+    pub format: Format,
 }
 
 impl Format {
@@ -46,7 +47,7 @@ impl Format {
 
 impl Listing {
     /// The latest, in order of time.
-    async fn fetch<T: serde::de::DeserializeOwned>(&self, host: &Client, what: &str) -> Result<Vec<T>> {
+    pub async fn fetch<T: serde::de::DeserializeOwned>(&self, host: &Client, what: &str) -> Result<Vec<T>> {
         let page: Page<T> =
             host.get(&[what], &[("newest", "true"), ("limit", &self.limit.to_string())]).await?;
         Ok(page.items.into_iter().rev().collect())
@@ -58,7 +59,8 @@ pub async fn tasks(host: &Client, listing: &Listing) -> Result<()> {
 }
 
 fn task_line(task: &TaskView) -> String {
-    format!("{}  {:<8}  {:<12}  {}", task.id, task.status(), task.requester, task.title)
+    let cost = Amount::new(Amount::of(task.usage, None).tokens, task.cost);
+    format!("{}  {:<8}  {:<12}  {}  ({cost})", task.id, task.status(), task.requester, task.title)
 }
 
 pub async fn triggers(host: &Client, listing: &Listing) -> Result<()> {

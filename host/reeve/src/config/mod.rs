@@ -1,9 +1,11 @@
 //! `reeve.toml`. `docs/configuration.md` describes each key.
 
+mod budgets;
 pub mod memory;
 mod people;
 pub mod starter;
 
+pub use budgets::Limit;
 pub use people::People;
 
 use crate::timing::QuietHours;
@@ -34,6 +36,8 @@ pub struct Config {
     pub models: ModelRoles,
     pub tasks: Tasks,
     pub memory: memory::Retention,
+    pub budgets: budgets::Budgets,
+    pub watchdog: crate::watchdog::Settings,
     pub people: People,
     /// Each table holds the host's keys beside its plugin's.
     pub channels: IndexMap<String, toml::Table>,
@@ -42,6 +46,7 @@ pub struct Config {
     pub quiet_hours: Option<QuietHours>,
     pub router_prompt: Option<String>,
     pub worker_prompt: Option<String>,
+    pub watchdog_prompt: Option<String>,
     pub policy: Option<PathBuf>,
 }
 
@@ -56,6 +61,10 @@ struct Written {
     tasks: Tasks,
     #[serde(default)]
     memory: memory::Retention,
+    #[serde(default)]
+    budgets: budgets::Budgets,
+    #[serde(default)]
+    watchdog: crate::watchdog::Settings,
     #[serde(default)]
     people: IndexMap<String, people::Person>,
     #[serde(default)]
@@ -75,6 +84,8 @@ struct Written {
 pub struct ModelRoles {
     pub router: Model,
     pub worker: Option<Model>,
+    pub watchdog: Option<Model>,
+    pub fallback: Option<Model>,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +97,7 @@ pub struct Model {
     pub key: Option<SecretSource>,
     pub max_tokens: Option<u32>,
     pub context_tokens: Option<NonZeroUsize>,
+    pub price: Option<reeve_core::budget::Price>,
     pub timeout_seconds: Option<NonZeroU32>,
     #[serde(default)]
     pub extra: serde_json::Map<String, serde_json::Value>,
@@ -129,6 +141,7 @@ struct Initiative {
 struct Prompts {
     router: Option<PathBuf>,
     worker: Option<PathBuf>,
+    watchdog: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -200,6 +213,8 @@ impl Config {
             listen,
             models: written.models,
             tasks: written.tasks,
+            budgets: written.budgets,
+            watchdog: written.watchdog,
             memory: written.memory.check(&file)?,
             rules: rules.collect::<Result<_>>()?,
             people,
@@ -208,6 +223,7 @@ impl Config {
             quiet_hours: written.quiet_hours,
             router_prompt: prompt("router", written.prompts.router)?,
             worker_prompt: prompt("worker", written.prompts.worker)?,
+            watchdog_prompt: prompt("watchdog", written.prompts.watchdog)?,
             policy: written.device.map(|device| file.resolve(device.policy)),
             file,
         })

@@ -1,14 +1,21 @@
 //! One model call for a worker, on as much of its transcript as fits.
 
 use super::{Ending, Running};
-use crate::{keys, models::wait_for, records};
+use crate::{
+    budgets::{self, Bill, payer},
+    keys,
+    models::{Answered, Unanswered},
+    records, watchdog,
+};
 use anyhow::Result;
 use reeve_core::{
+    budget::Scope,
     compaction::{Window, size},
-    task::Mail,
+    task::{Mail, Wait},
     transcript::{Message, ToolSpec},
 };
-use reeve_models::{Completion, Error, Request};
+use reeve_models::{Error, Request};
+use std::time::Duration;
 
 impl Running {
     pub(super) async fn think(
@@ -18,6 +25,8 @@ impl Running {
         length: u64,
     ) -> Result<Ending> {
         let (host, task) = (&self.host, &self.task.id);
+        watchdog::examine(host, &self.task, length).await?;
+
         let model = &host.models.worker;
         let tools = [host.plugins.specs(&self.task.tools), own_tools].concat();
         let mut window: Window = host.db.get(&keys::window(task)).await?.unwrap_or_default();
@@ -29,26 +38,41 @@ impl Running {
         if bytes(&shown) > model.context_bytes && window.fold(&mut shown, model.context_bytes / 3) {
             transact!(host, |txn| txn.put(&keys::window(task), &window));
         }
+        let mandate = &self.task.mandate;
+        let bill = Bill { task: Some(task.clone()), people: vec![payer(&mandate.requester, mandate.role)] };
+        let mut held_by = None;
         loop {
             let messages: Vec<Message> =
                 request.iter().cloned().chain(window.digest()).chain(shown.clone()).collect();
-            let error = match model
-                .complete(host, Request { instructions, messages: &messages, tools: &tools })
-                .await
-            {
-                Ok(Completion { turn, usage }) => {
-                    return Ok(Ending::Mail(Mail::Turn { job: self.id, turn, usage }));
-                }
-                Err(error) => error,
-            };
             let half = bytes(&shown) / 2;
-            if let Some(least) = wait_for(&error) {
-                return Ok(Ending::Later(least));
-            } else if matches!(error, Error::Overflow(_)) && window.fold(&mut shown, half) {
-                transact!(host, |txn| txn.put(&keys::window(task), &window));
-            } else {
-                return Ok(self.broken(format!("It could not go on: {error}.")));
+            match model
+                .complete(host, Request { instructions, messages: &messages, tools: &tools }, &bill)
+                .await?
+            {
+                Ok(Answered { turn, usage, cost }) => {
+                    return Ok(Ending::Mail(Mail::Turn { job: self.id, turn, usage, micros: cost.micros }));
+                }
+                Err(Unanswered::Later(least)) => return Ok(Ending::Later(least)),
+                Err(Unanswered::Budget(scope)) => self.wait_for_budget(scope, &mut held_by).await?,
+                Err(Unanswered::Refused(Error::Overflow(_))) if window.fold(&mut shown, half) => {
+                    transact!(host, |txn| txn.put(&keys::window(task), &window));
+                }
+                Err(Unanswered::Refused(error)) => {
+                    return Ok(self.broken(format!("It could not go on: {error}.")));
+                }
             }
         }
+    }
+
+    async fn wait_for_budget(&self, scope: Scope, held_by: &mut Option<Scope>) -> Result<()> {
+        if held_by.as_ref() != Some(&scope) {
+            self.tell(&Mail::Blocked { job: self.id, on: Some(Wait::Budget { id: scope.id() }) }).await?;
+        }
+        if !self.task.is_hidden() {
+            budgets::give_notice(&self.host, &scope, &self.received(self.asker()).await?).await?;
+        }
+        *held_by = Some(scope);
+        tokio::time::sleep(Duration::from_millis(budgets::RECHECK)).await;
+        Ok(())
     }
 }

@@ -3,12 +3,24 @@
 mod briefing;
 mod decisions;
 
-use crate::{host::Host, keys, models::wait_for, records, scheduler::Next};
+use crate::{
+    budgets::{self, Bill, payer},
+    host::{Host, now},
+    keys,
+    models::Unanswered,
+    records,
+    scheduler::Next,
+    watchdog::{
+        incidents::{self, Incident},
+        quarantine,
+    },
+};
 use anyhow::Result;
 use reeve_core::{
+    budget::Scope,
     compaction::size,
     etiquette::Style,
-    router::{Batch, Card, Context, Item},
+    router::{Ask, Batch, Card, Context, Item},
     thread::Received,
     transcript::{Message, ToolSpec},
 };
@@ -17,6 +29,8 @@ use reeve_store::{Entry, Lease};
 use std::sync::LazyLock;
 
 const LARGEST_BATCH: usize = 24;
+/// How far past cards that a budget holds up others are looked for.
+const MOST_PASSED: usize = 2000;
 
 static TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../prompts/router-tools.json"))
@@ -24,64 +38,129 @@ static TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
 });
 
 pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
-    let mut txn = host.begin();
-    let mut entries: Vec<Entry<Card>> = Vec::new();
-    let mut items = Vec::new();
-    for entry in host.db.peek::<Card>(queue, LARGEST_BATCH).await? {
+    // Those whose budget is used up. Their cards stay in the queue, and others pass them.
+    let mut held = Vec::new();
+    loop {
+        let (entries, items) = gather(host, queue, &held).await?;
+        if items.is_empty() {
+            return Ok(if held.is_empty() { Next::Idle } else { Next::At(now() + budgets::RECHECK) });
+        }
+        let scope = match decide(host, queue, lane, &entries, items.clone()).await? {
+            Ok(next) => return Ok(next),
+            Err(scope) => scope,
+        };
+        let person = if let Scope::Person { person, .. } = &scope { Some(person.clone()) } else { None };
+        for item in items.iter().filter(|item| !matches!(item.card.ask, Ask::Overheard { .. })) {
+            if person.is_none() || payer_of(item) == person {
+                budgets::give_notice(host, &scope, &item.received).await?;
+            }
+        }
+        match person {
+            Some(person) => held.push(person),
+            None => return Ok(Next::At(now() + budgets::RECHECK)),
+        }
+    }
+}
+
+/// A report is the team's to pay for, so that finished work is not kept from whoever asked.
+fn payer_of(item: &Item) -> Option<String> {
+    let is_report = matches!(item.card.ask, Ask::Report { .. });
+    (!is_report).then(|| payer(&item.received.requester(), item.received.trigger.role))
+}
+
+async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<Card>>, Vec<Item>)> {
+    let (mut entries, mut items): (Vec<Entry<Card>>, _) = Default::default();
+    for entry in
+        host.db.peek::<Card>(queue, if held.is_empty() { LARGEST_BATCH } else { MOST_PASSED }).await?
+    {
         // A decision names its trigger, so a second card for the same one waits for the next batch.
-        if entries.iter().all(|earlier| earlier.value.trigger != entry.value.trigger) {
-            items.push(load_item(host, entry.value.clone()).await?);
+        if entries.len() == LARGEST_BATCH
+            || entries.iter().any(|earlier| earlier.value.trigger == entry.value.trigger)
+        {
+            continue;
+        }
+        let item = match load_item(host, entry.value.clone()).await {
+            Ok(item) => item,
+            Err(reeve_store::Error::Damaged { key, .. }) => {
+                quarantine::set_entry_aside(host, queue, &entry.key, &format!("{key} is damaged")).await?;
+                continue;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        if payer_of(&item).is_none_or(|person| !held.contains(&person)) {
+            Vec::push(&mut items, item);
             entries.push(entry);
         }
     }
-    let Some(first) = items.first() else { return Ok(Next::Idle) };
+    Ok((entries, items))
+}
+
+/// The inner error is the budget that cannot pay for the batch.
+async fn decide(
+    host: &Host,
+    queue: &str,
+    lane: &str,
+    entries: &[Entry<Card>],
+    items: Vec<Item>,
+) -> Result<Result<Next, Scope>> {
+    let mut txn = host.begin();
     let lease = txn.claim(queue).await?;
     txn.commit_changes().await?;
 
     let model = &host.models.router;
     let stored: Context = host.db.get(&keys::context(lane)).await?.unwrap_or_default();
     if stored.bytes > model.context_bytes && stored.in_view.is_empty() {
-        return forget(host, &lease, lane, stored).await;
+        return forget(host, &lease, lane, stored).await.map(Ok);
     }
     let offers = host.devices.offers();
     let (taint, rules) = (stored.taint.clone(), &host.config.rules);
-    let mut batch = Batch { lane: first.received.lane(), items, taint, offers: &offers, rules };
+    let mut batch = Batch { lane: items[0].received.lane(), items, taint, offers: &offers, rules };
     let instructions = briefing::instructions(host, &batch);
     let history = records::transcript(&host.db, lane, 0..stored.messages).await?;
-    let ask = async |messages: &[Message]| {
-        model.complete(host, Request { instructions: &instructions, messages, tools: &TOOLS }).await
-    };
+
     loop {
         let mut context = stored.clone();
         let news = briefing::news(host, &batch, &mut context).await?.map(|text| Message::User { text });
         let messages: Vec<Message> = history.iter().cloned().chain(news.clone()).collect();
-        let error = match ask(&messages).await {
-            Ok(completion) => {
+        let bill = Bill { task: None, people: batch.items.iter().filter_map(payer_of).collect() };
+        let request = |messages| Request { instructions: &instructions, messages, tools: &TOOLS };
+        let error = match model.complete(host, request(&messages), &bill).await? {
+            Ok(answered) => {
                 batch.taint = context.taint.clone();
-                let turn = decisions::Turn { lane, lease: &lease, entries: &entries, batch, context };
-                turn.commit(host, news, Ok(completion.turn)).await?;
-                return Ok(Next::Again);
+                let turn = decisions::Turn { lane, lease: &lease, entries, batch, context };
+                turn.commit(host, news, Ok(answered.turn)).await?;
+                return Ok(Ok(Next::Again));
             }
-            Err(error) => error,
+            Err(Unanswered::Later(least)) => return Ok(Ok(Next::Retry(least))),
+            Err(Unanswered::Budget(scope)) => return Ok(Err(scope)),
+            Err(Unanswered::Refused(error)) => error,
         };
         // A provider that rejects the plainest request is set up wrongly, which is no card's fault.
-        let is_broken = matches!(error, Error::Rejected(_))
-            && ask(&[Message::User { text: "No cards.".into() }]).await.is_err();
-        if let Some(wait) = wait_for(&error).or(is_broken.then_some(None)) {
-            return Ok(Next::Retry(wait));
+        let plainest = [Message::User { text: "No cards.".into() }];
+        if matches!(error, Error::Rejected(_))
+            && model.complete(host, request(&plainest), &bill).await?.is_err()
+        {
+            model.note_failure(host, &error.to_string(), None).await?;
+            return Ok(Ok(Next::Retry(None)));
         } else if stored.messages > 0 {
-            return forget(host, &lease, lane, stored).await;
+            return forget(host, &lease, lane, stored).await.map(Ok);
         } else if batch.items.len() > 1 {
             batch.items.truncate(batch.items.len() / 2);
         } else {
-            let turn = decisions::Turn { lane, lease: &lease, entries: &entries, batch, context: stored };
+            let turn = decisions::Turn { lane, lease: &lease, entries, batch, context: stored };
             turn.commit(host, None, Err(error.to_string())).await?;
-            return Ok(Next::Again);
+            let incident = Incident::new(
+                &entries[0].value.trigger,
+                "poisonous event",
+                "the model refuses it",
+                "left undecided",
+            );
+            return incidents::record(host, incident).await.map(|_| Ok(Next::Again));
         }
     }
 }
 
-async fn load_item(host: &Host, card: Card) -> Result<Item> {
+async fn load_item(host: &Host, card: Card) -> reeve_store::Result<Item> {
     let mut txn = host.begin();
     let received: Received = txn.require(&keys::trigger(&card.trigger)).await?;
     let thread = txn.require(&keys::thread(&received.thread)).await?;

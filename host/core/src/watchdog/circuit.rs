@@ -1,0 +1,50 @@
+//! Keeps work away from a part that fails, and lets one try through now and then.
+
+use reeve_protocol::Millis;
+
+const FIRST_PAUSE: Millis = 2000;
+const LONGEST_PAUSE: Millis = 60_000;
+
+#[derive(Debug)]
+pub struct Circuit {
+    opens_after: u32,
+    /// In a row.
+    failures: u32,
+    next_try: Millis,
+}
+
+impl Circuit {
+    pub fn new(opens_after: u32) -> Self {
+        Self { opens_after, failures: 0, next_try: 0 }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.failures >= self.opens_after
+    }
+
+    /// Whether to try now, or else when to ask again.
+    pub fn admit(&mut self, now: Millis) -> Result<(), Millis> {
+        if self.is_open() && now < self.next_try {
+            return Err(self.next_try);
+        }
+        // Whoever comes while this try is under way waits for its outcome.
+        self.next_try = now + self.pause();
+        Ok(())
+    }
+
+    /// True if this opened it. `asked` is the pause that the part itself asked for.
+    pub fn fail(&mut self, now: Millis, asked: Option<Millis>) -> bool {
+        self.failures = self.failures.saturating_add(1);
+        self.next_try = now.saturating_add(self.pause().max(asked.unwrap_or(0)));
+        self.failures == self.opens_after
+    }
+
+    /// True if this closed it.
+    pub fn succeed(&mut self) -> bool {
+        std::mem::take(&mut self.failures) >= self.opens_after
+    }
+
+    fn pause(&self) -> Millis {
+        (FIRST_PAUSE << self.failures.saturating_sub(self.opens_after).min(8)).min(LONGEST_PAUSE)
+    }
+}

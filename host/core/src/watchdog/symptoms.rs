@@ -1,0 +1,109 @@
+//! Finds loops in the end of a worker's transcript.
+
+use crate::{text::gist, transcript::Message};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+const LONGEST_PERIOD: usize = 3;
+const SAME_ERRORS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Symptom {
+    /// The same steps, with the same results.
+    Cycle,
+    SameError,
+    /// Many model calls, and no write.
+    NoChange,
+    /// So many model calls that it may have drifted.
+    Long,
+}
+
+impl fmt::Display for Symptom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cycle => "loop",
+            Self::SameError => "same error",
+            Self::NoChange => "no change",
+            Self::Long => "drift",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspicion {
+    pub symptom: Symptom,
+    /// No model is asked, so none can talk the Watchdog out of it.
+    pub is_certain: bool,
+    /// It may quote the task's calls.
+    pub evidence: String,
+}
+
+/// One turn of the model's, with all that came back before its next.
+#[derive(Default)]
+struct Step {
+    action: String,
+    result: String,
+    /// Without the words that hold a digit: times, ids and counters differ in every round of a loop.
+    gist: String,
+    failed: bool,
+}
+
+fn steps(messages: &[Message]) -> Vec<Step> {
+    let mut steps: Vec<Step> = Vec::new();
+    for message in messages {
+        let (text, failed) = match message {
+            Message::Model(turn) => {
+                let calls: Vec<_> =
+                    turn.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+                steps.push(Step { action: calls.join("; "), ..Step::default() });
+                continue;
+            }
+            Message::Tool { text, failed, .. } => (text, *failed),
+            // That is how a slow call's result arrives.
+            Message::User { text } => {
+                (text, text.lines().next().is_some_and(|line| line.contains(") has failed")))
+            }
+        };
+        if let Some(step) = steps.last_mut() {
+            step.gist
+                .extend(text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())));
+            step.result += text;
+            step.failed |= failed;
+        }
+    }
+    steps
+}
+
+pub fn look_for_loops(messages: &[Message]) -> Option<Suspicion> {
+    let steps = steps(messages);
+    (1..=LONGEST_PERIOD).find_map(|period| cycle(&steps, period)).or_else(|| same_error(&steps))
+}
+
+fn cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
+    let rounds = if period == 1 { 6 } else { 4 };
+    let last = &steps[steps.len().checked_sub(period * rounds)?..];
+    let pairs = || last.iter().zip(&last[period..]);
+    pairs().all(|(one, next)| one.action == next.action && one.gist == next.gist).then(|| {
+        let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
+        Suspicion {
+            symptom: Symptom::Cycle,
+            // Where only the figures differ and nothing fails, it may be watching something advance.
+            is_certain: last.iter().any(|step| step.failed)
+                || pairs().all(|(one, next)| one.result == next.result),
+            evidence: format!("{rounds} times in a row, with the same results: {}", actions.join(", then ")),
+        }
+    })
+}
+
+fn same_error(steps: &[Step]) -> Option<Suspicion> {
+    let last = &steps[steps.len().checked_sub(SAME_ERRORS)?..];
+    last.iter().all(|step| step.failed && step.gist == last[0].gist).then(|| Suspicion {
+        symptom: Symptom::SameError,
+        is_certain: last.iter().all(|step| step.result == last[0].result),
+        evidence: format!(
+            "{SAME_ERRORS} different steps in a row failed alike: {}",
+            gist(&last[0].result, 200)
+        ),
+    })
+}

@@ -1,0 +1,74 @@
+//! The last seven days: outcomes, waiting and spend. No model writes it.
+
+use super::{OUTSIDERS, key};
+use crate::{host::Host, keys, records, watchdog::incidents};
+use anyhow::Result;
+use jiff::SignedDuration;
+use reeve_core::{
+    budget::{Account, Amount, Scope},
+    transcript::Usage,
+};
+use reeve_protocol::Millis;
+use reeve_store::Range;
+use serde::de::IgnoredAny;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const WEEK: Millis = 7 * 24 * 3600 * 1000;
+
+/// None if nothing happened.
+pub async fn write(host: &Host, now: Millis) -> Result<Option<String>> {
+    let since = |log: &str| Range {
+        from: keys::nth(log, now.saturating_sub(WEEK) * 1000),
+        ..Range::below(log, usize::MAX)
+    };
+    let ended = BTreeSet::<String>::from_iter(host.db.values(since(keys::ENDED_LOG)).await?);
+    let mut tasks = records::tasks(&host.db, &Vec::from_iter(ended)).await?;
+    tasks.retain(|task| !task.state.is_open());
+
+    let (mut spent, mut usage, mut people) =
+        (Amount::default(), Usage::default(), BTreeMap::<&str, Amount>::new());
+    for date in host.config.budgets.date(now).series(jiff::Span::new().days(-1)).take(7) {
+        let day = date.to_string();
+        let Some(team) = host.db.get::<Account>(&key(&Scope::Team { day: day.clone() }.id())).await? else {
+            continue;
+        };
+        spent = spent.plus(team.spent);
+        usage.add(team.usage);
+        for person in host.config.people.names().chain([OUTSIDERS]).collect::<Vec<_>>() {
+            let scope = Scope::Person { person: person.into(), day: day.clone() };
+            if let Some(account) = host.db.get::<Account>(&key(&scope.id())).await? {
+                let sum = people.entry(person).or_default();
+                *sum = sum.plus(account.spent);
+            }
+        }
+    }
+    if tasks.is_empty() && spent.tokens == 0 {
+        return Ok(None);
+    }
+
+    let mut outcomes = BTreeMap::<String, usize>::new();
+    tasks.iter().for_each(|task| *outcomes.entry(task.state.to_string()).or_default() += 1);
+    let outcomes: String = outcomes.iter().map(|(state, count)| format!(", {count} {state}")).collect();
+    let open = host.db.scan::<IgnoredAny>(Range::below(keys::OPEN_TASKS, usize::MAX)).await?.len();
+    let incidents = host.db.scan::<IgnoredAny>(since(incidents::LOG)).await?.len();
+    let mut people = Vec::from_iter(people);
+    people.sort_by_key(|(_, amount)| std::cmp::Reverse((amount.micros, amount.tokens)));
+    let most: Vec<_> = people.iter().take(3).map(|(person, amount)| format!("{person} ({amount})")).collect();
+    let lines = [
+        "The last seven days:".into(),
+        format!("- {} tasks ended{outcomes}. {open} are open.", tasks.len()),
+        format!("- Waiting for a slot: {}.", spread(tasks.iter().map(|task| task.queued_for))),
+        format!("- Waiting for people or devices: {}.", spread(tasks.iter().map(|task| task.waited_for))),
+        format!("- Spent: {spent}; {} were cache reads.", usage.cache_read),
+        format!("- Most by: {}.", most.join(", ")),
+        format!("- The Watchdog recorded {incidents} incidents."),
+    ];
+    Ok(Some(lines.join("\n")))
+}
+
+fn spread(times: impl Iterator<Item = Millis>) -> String {
+    let mut seconds: Vec<i64> = times.map(|time| (time / 1000).cast_signed()).collect();
+    seconds.sort_unstable();
+    let at = |index: usize| SignedDuration::from_secs(seconds.get(index).copied().unwrap_or(0));
+    format!("median {:#}, longest {:#}", at(seconds.len() / 2), at(seconds.len().saturating_sub(1)))
+}

@@ -1,0 +1,105 @@
+//! Commands that have stopped printing.
+
+use super::{incidents::Incident, judging::judge, millis};
+use crate::{
+    host::{Host, lock},
+    keys,
+};
+use anyhow::Result;
+use reeve_core::{
+    task::{JobKind, Mail, OpenJob},
+    text::{gist, tail},
+};
+use reeve_protocol::{Answer, Call, Digest, Millis};
+use std::{collections::HashMap, sync::Arc};
+use tokio::task::JoinHandle;
+
+/// By the job's queue.
+#[derive(Default)]
+pub struct Seen(HashMap<String, Watched>);
+
+struct Watched {
+    next_look: Millis,
+    /// A look may wait for a device or a model, and the round does not.
+    look: Option<JoinHandle<Result<Silence>>>,
+    silence: Silence,
+}
+
+#[derive(Clone, Default)]
+struct Silence {
+    output: Option<Digest>,
+    since: Millis,
+    nudged: bool,
+}
+
+impl Seen {
+    pub async fn check(&mut self, host: &Arc<Host>, now: Millis) -> Result<()> {
+        let requests = lock(&host.devices.requests).clone();
+        let between_looks = millis(host.config.watchdog.hung_seconds) / 4;
+        self.0.retain(|queue, _| requests.contains_key(queue));
+        for (queue, request) in requests {
+            let new = || Watched { next_look: now + between_looks, look: None, silence: Silence::default() };
+            let watched = self.0.entry(queue.clone()).or_insert_with(new);
+            if let Some(look) = watched.look.take_if(|look| look.is_finished()) {
+                watched.silence = look.await??;
+            }
+            if watched.look.is_none() && now >= watched.next_look {
+                watched.next_look = now + between_looks;
+                watched.look =
+                    Some(tokio::spawn(look(host.clone(), queue, request, watched.silence.clone(), now)));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn look(
+    host: Arc<Host>,
+    queue: String,
+    request: String,
+    silence: Silence,
+    now: Millis,
+) -> Result<Silence> {
+    let mut parts = queue.split('.').skip(1);
+    let (id, job) = (parts.next().unwrap_or_default(), parts.next().and_then(|job| job.parse().ok()));
+    let Some((task, job)) = host.task(id).await?.zip(job) else { return Ok(silence) };
+    let (Some(device), Some(OpenJob { kind: JobKind::Call { call, what, .. }, blocked: None }), false) =
+        (&task.device, task.jobs.get(&job), task.paused)
+    else {
+        return Ok(Silence::default());
+    };
+    let Ok(Answer::Peeked(Some(printed))) =
+        host.devices.ask(device, &Call::Peek { task: id.into(), request }).await
+    else {
+        return Ok(Silence::default());
+    };
+    let output = Some(Digest::of(&printed));
+    if output != silence.output {
+        return Ok(Silence { output, since: now, nudged: false });
+    } else if now < silence.since + millis(host.config.watchdog.hung_seconds) {
+        return Ok(silence);
+    }
+
+    let quiet = format!("job {call} has printed nothing new for {} s", (now - silence.since) / 1000);
+    let evidence = format!("{quiet}: {what}; its output ends: {}", gist(tail(&printed, 300), 300));
+    // Code cannot tell a hang from a quiet build, so only a model's verdict ends a command.
+    let (mail, remedy) =
+        match judge(&host, &task, task.messages, &evidence).await?.map(|verdict| verdict.stuck) {
+            Some(true) if silence.nudged => {
+                (Mail::Abort { job, reason: format!("The Watchdog stopped it: {quiet}.") }, "command stopped")
+            }
+            Some(true) | None if !silence.nudged => {
+                let text =
+                    format!("[From the Watchdog: {quiet}. If it hangs, use `stop_job`. If not, wait on.]");
+                (Mail::Advice { text }, "nudged")
+            }
+            _ => return Ok(Silence { since: now, ..silence }),
+        };
+    let incident =
+        Incident { taint: task.taint.clone(), ..Incident::new(id, "hung command", &evidence, remedy) };
+    transact!(host, |txn| {
+        txn.push(&keys::task_inbox(id), &mail);
+        incident.log(txn);
+    });
+    Ok(Silence { output, since: crate::host::now(), nudged: true })
+}

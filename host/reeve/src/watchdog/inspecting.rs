@@ -1,0 +1,175 @@
+//! The records, as the Watchdog's model reads them for one maintainer: within that audience, and with
+//! their taint counted.
+
+use super::{
+    incidents::{self, Incident},
+    judging::latest_steps,
+};
+use crate::{api::views::DeviceView, budgets, host::Host, keys, records, timing::timestamp};
+use anyhow::Result;
+use reeve_core::{
+    lane::Lane,
+    outgoing::Delivery,
+    router::task_line,
+    story::Story,
+    task::Task,
+    text::{gist, head, quoted},
+    thread::Received,
+};
+use reeve_protocol::{Role, Taint, visible};
+use reeve_store::Range;
+
+const LISTED: usize = 15;
+const INCIDENTS_SEARCHED: usize = 500;
+const MESSAGES_PER_PAGE: u64 = 60;
+const UNKNOWN: &str = "There is no such record that this maintainer may see.";
+
+pub struct Inspector<'a> {
+    pub host: &'a Host,
+    pub lane: Lane,
+    /// Of all that it has returned.
+    pub taint: Taint,
+}
+
+impl Inspector<'_> {
+    fn may_read(&self, task: &Task) -> bool {
+        self.lane.may_recall(&task.mandate.audience, &task.taint)
+    }
+
+    /// The latest, with no evidence unless they are about `subject`, so that a list brings no taint.
+    async fn incidents(&mut self, subject: Option<&str>) -> Result<Vec<String>> {
+        let all: Vec<Incident> =
+            self.host.db.values(Range::below(incidents::LOG, INCIDENTS_SEARCHED).reversed()).await?;
+        let mut lines = Vec::new();
+        for incident in
+            all.into_iter().filter(|incident| subject.is_none_or(|subject| incident.subject == subject))
+        {
+            if lines.len() == LISTED || !self.lane.may_be_told(&incident.taint) {
+                continue;
+            } else if subject.is_some() {
+                self.taint.absorb(&incident.taint);
+                lines.push(incident.line());
+            } else {
+                lines.push(Incident { evidence: "…".into(), ..incident }.line());
+            }
+        }
+        Ok(lines)
+    }
+
+    /// What can be said with no model.
+    pub async fn troubles(&mut self) -> Result<String> {
+        let mut lines: Vec<String> = self
+            .host
+            .problems
+            .all()
+            .iter()
+            .map(|(part, problem)| format!("Trouble with {part}: {}", gist(problem, 300)))
+            .collect();
+        lines.extend(self.incidents(None).await?.into_iter().take(3));
+        Ok(lines
+            .into_iter()
+            .reduce(|all, line| all + "\n" + &line)
+            .unwrap_or("Nothing is known to be wrong.".into()))
+    }
+
+    pub async fn overview(&mut self) -> Result<String> {
+        let host = self.host;
+        let mut lines = vec![format!("Now: {:.0}", timestamp(crate::host::now()))];
+        lines.extend(
+            host.problems
+                .all()
+                .iter()
+                .map(|(part, problem)| visible(&format!("Trouble with {part}: {problem}"))),
+        );
+        for DeviceView { name, state, problems, .. } in host.devices.all().into_iter().map(DeviceView::from) {
+            lines.push(visible(&format!("The device {name} is {state}. {}", problems.join(" "))));
+        }
+        for account in budgets::current(host).await?.iter().take(LISTED) {
+            lines.push(format!("{}, {}: {} spent", account.scope.id(), account.scope, account.spent));
+        }
+        lines.push("\nIncidents, latest first:".into());
+        lines.extend(self.incidents(None).await?);
+        lines.push("\nTasks, latest first:".into());
+        let mut tasks = records::latest_tasks(&host.db, keys::TASK_LOG, 4 * LISTED).await?;
+        tasks.retain(|task| self.lane.may_see(&task.mandate.audience));
+        lines.extend(tasks.iter().take(LISTED).map(|task| task_line(task, &self.lane)));
+        lines.push("\nEvents, latest first:".into());
+        let latest = Range::below(keys::TRIGGER_LOG, 4 * LISTED).reversed();
+        let mut triggers: Vec<Received> = records::indexed(&host.db, latest, keys::trigger).await?;
+        triggers.retain(|received| self.lane.may_see(&received.trigger.event.audience));
+        for received in triggers.iter().take(LISTED) {
+            let story: Story = host.db.get(&keys::story(received.id())).await?.unwrap_or_default();
+            let fate = story
+                .steps
+                .last()
+                .map(|step| serde_json::json!(step.fate)["fate"].to_string())
+                .unwrap_or_default();
+            let (id, author, kind) = (received.id(), received.requester(), &received.trigger.event.kind);
+            lines.push(visible(&format!(
+                "{id}: {kind} from {author} ({}) in {}: {fate}",
+                received.trigger.role, received.thread
+            )));
+        }
+        Ok(lines.join("\n"))
+    }
+
+    pub async fn why(&mut self, id: &str) -> Result<Result<String, String>> {
+        let host = self.host;
+        let Some(why) = crate::why::tell(host, id).await? else { return Ok(Err(UNKNOWN.into())) };
+        let received: Option<Received> = host.db.get(&keys::trigger(&why.trigger.id)).await?;
+        let received = received.filter(|received| self.lane.may_see(&received.trigger.event.audience));
+        let received = told!(received.ok_or(UNKNOWN.to_owned()));
+        self.taint.absorb(&received.taint());
+        // Reasons and replies were written in contexts whose taint is not all on record.
+        self.taint.least_trusted = self.taint.least_trusted.min(Role::Service);
+
+        let mut lines = vec![received.show(2000)];
+        lines.extend(why.trigger.story.iter().map(|step| visible(&format!("{:.0} {}", step.at, step.text))));
+        for task in
+            records::tasks(&host.db, &Vec::from_iter(why.tasks.into_iter().map(|task| task.id))).await?
+        {
+            lines.push(format!("{}; {} model calls", task_line(&task, &self.lane), task.model_calls));
+            if self.may_read(&task) {
+                self.taint.absorb(&task.taint);
+                lines.extend(
+                    task.summary
+                        .iter()
+                        .map(|summary| format!("Its latest report: {}", quoted(head(summary, 3000)))),
+                );
+                lines.extend(self.incidents(Some(&task.id)).await?);
+            }
+        }
+        lines.extend(why.messages.iter().map(|message| match &message.delivery {
+            Delivery::Sent { .. } => format!("{} was sent", message.id),
+            Delivery::Parked { reason } => visible(&format!("{} is parked: {reason}", message.id)),
+            Delivery::Pending { reason, .. } => {
+                visible(&format!("{} waits: {}", message.id, reason.as_deref().unwrap_or("queued")))
+            }
+        }));
+        Ok(Ok(lines.join("\n")))
+    }
+
+    pub async fn transcript(&mut self, id: &str, page: u64) -> Result<Result<String, String>> {
+        let task =
+            told!(self.host.task(id).await?.filter(|task| self.may_read(task)).ok_or(UNKNOWN.to_owned()));
+        self.taint.absorb(&task.taint);
+        // Files and commands' output can hold anybody's words.
+        self.taint.least_trusted = self.taint.least_trusted.min(Role::Service);
+        let end = task.messages.saturating_sub(page.saturating_sub(1).saturating_mul(MESSAGES_PER_PAGE));
+        let pages = task.messages.div_ceil(MESSAGES_PER_PAGE);
+        Ok(Ok(format!("[Page {page} of {pages}]\n> {}", quoted(&latest_steps(self.host, id, end).await?))))
+    }
+
+    pub async fn filters(&self) -> Result<String> {
+        let mut lines = Vec::new();
+        for slot in &self.host.plugins.filters {
+            lines.push(format!(
+                "{} (plugin {}): {}",
+                slot.name,
+                slot.plugin.manifest.name,
+                slot.settings(self.host).await?
+            ));
+        }
+        Ok(lines.join("\n"))
+    }
+}

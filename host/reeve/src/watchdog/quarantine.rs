@@ -1,0 +1,117 @@
+//! Sets aside what cannot be read or served, so that everything else goes on. Its bytes are kept.
+
+use super::{
+    Chart,
+    incidents::{self, Incident},
+};
+use crate::{
+    host::{Host, lock},
+    keys,
+    outbox::{self, Post},
+    records,
+};
+use anyhow::Result;
+use reeve_core::{story::Fate, task::Mail, thread::Received};
+use reeve_protocol::Call;
+use reeve_store::{Error, Txn};
+use serde_json::Value;
+
+/// The keys of what was set aside, in order of time.
+pub const LOG: &str = "log/quarantine";
+
+/// Returns the bytes, if there were any.
+pub async fn set_aside(txn: &mut Txn<'_>, key: &str) -> Result<Option<Vec<u8>>> {
+    let bytes = txn.get_bytes(key).await?;
+    if let Some(bytes) = &bytes {
+        let kept = format!("quarantine/{key}");
+        txn.put_bytes(&kept, bytes.clone());
+        txn.delete(key);
+        records::log(txn, LOG, &kept);
+    }
+    Ok(bytes)
+}
+
+/// Deals with an error if it is about a damaged record. True if the work should be tried again at once.
+pub async fn mend(host: &Host, queue: Option<&str>, error: &anyhow::Error) -> Result<bool> {
+    let Some(Error::Damaged { key, cause }) = error.downcast_ref() else { return Ok(false) };
+    if let Some((queue, _)) = key.strip_prefix("queue/").and_then(|rest| rest.split_once('/')) {
+        return set_entry_aside(host, queue, key, "it does not parse").await.map(|()| true);
+    }
+    let was_there = transact!(host, |txn| set_aside(txn, key).await?.is_some());
+    if was_there {
+        // A parser's message may quote the record.
+        let cause = cause
+            .rsplit_once(" at line")
+            .map_or("it does not parse".into(), |(_, place)| format!("it fails at line{place}"));
+        let incident = Incident::new(key, "state that cannot be restored", &cause, "quarantined");
+        incidents::record_and_tell(host, incident).await?;
+    }
+    if let Some(task) = key.strip_prefix(&keys::task("")) {
+        give_up(host, task).await?;
+    }
+    match queue {
+        // With the record gone, whatever needs it can never be served.
+        Some(queue) if !was_there && !queue.starts_with(&keys::lane_inbox("")) => {
+            set_head_aside(host, queue, &format!("it needs {key}, which is missing")).await.map(|()| true)
+        }
+        _ => Ok(was_there),
+    }
+}
+
+/// Clears up after a task whose record is lost, and tells its requester.
+async fn give_up(host: &Host, task: &str) -> Result<()> {
+    let chart = transact!(host, |txn| {
+        let Some(chart) = txn.get::<Chart>(&Chart::key(task)).await? else { return Ok(()) };
+        txn.delete(&Chart::key(task));
+        txn.delete(&chart.index);
+        if let Some(asked) =
+            txn.get::<Received>(&keys::trigger(&chart.trigger)).await?.filter(|_| !chart.is_silent)
+        {
+            let text =
+                format!("The stored state of {task} is damaged, so I had to give it up. Please ask again.");
+            outbox::post(host, txn, &asked, Post::notice(&text)).await?;
+        }
+        chart
+    });
+    let next = lock(&host.slots).leave(task);
+    next.into_iter().for_each(|next| host.wake(keys::task_inbox(&next)));
+    if let Some(device) = &chart.device {
+        let _ = host.devices.ask(device, &Call::Close { task: task.into() }).await;
+    }
+    Ok(())
+}
+
+pub async fn set_head_aside(host: &Host, queue: &str, reason: &str) -> Result<()> {
+    let Some(head) = host.db.peek::<Value>(queue, 1).await?.pop() else { return Ok(()) };
+    set_entry_aside(host, queue, &head.key, reason).await
+}
+
+/// Whoever waits for the entry learns that it is gone.
+pub async fn set_entry_aside(host: &Host, queue: &str, key: &str, reason: &str) -> Result<()> {
+    transact!(host, |txn| {
+        let bytes = set_aside(txn, key).await?.unwrap_or_default();
+        let entry: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let trigger = entry["trigger"].as_str().or(entry["id"].as_str()).filter(|id| id.starts_with("trg_"));
+        if let Some(trigger) = trigger {
+            records::add_fate(
+                txn,
+                trigger,
+                Fate::Undecided { reason: format!("it was quarantined, since {reason}") },
+            )
+            .await?;
+        }
+        if let (Some(("job", rest)), Some(job)) =
+            (queue.split_once('.'), key.rsplit('/').next().and_then(|order| order.parse().ok()))
+        {
+            let task = rest.split('.').next().unwrap_or(rest);
+            if txn.get_bytes(&keys::task(task)).await?.is_some() {
+                txn.push(
+                    &keys::task_inbox(task),
+                    &Mail::Broken { job, reason: "One of its steps could not be run.".into() },
+                );
+            }
+        }
+        txn.wake(queue);
+    });
+    incidents::record_and_tell(host, Incident::new(queue, "poisonous entry", reason, "quarantined")).await
+}

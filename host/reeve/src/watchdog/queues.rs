@@ -1,0 +1,99 @@
+//! Queues that stand still though nothing is known to hold them up, and queues that grow.
+
+use super::{
+    incidents::{self, Incident},
+    millis, quarantine,
+};
+use crate::{host::Host, keys};
+use anyhow::Result;
+use reeve_protocol::Millis;
+use serde::de::IgnoredAny;
+use std::collections::HashMap;
+
+const LONG_QUEUE: usize = 200;
+/// Restarts of a consumer that fails each time, before the entry that it fails on is set aside.
+const RESTARTS_BEFORE_QUARANTINE: u32 = 2;
+
+#[derive(Default)]
+pub struct Seen {
+    heads: HashMap<String, Head>,
+    /// The Router's backlog when it was last measured.
+    backlog: (Millis, usize),
+}
+
+struct Head {
+    entry: String,
+    since: Millis,
+    restarts: u32,
+}
+
+impl Seen {
+    pub async fn check(&mut self, host: &Host, busy: &[String], now: Millis) -> Result<()> {
+        let patience = millis(host.config.watchdog.stalled_seconds);
+        let mut heads = HashMap::new();
+        for queue in busy {
+            let Some(entry) = host.db.peek::<IgnoredAny>(queue, 1).await?.pop() else { continue };
+            let is_failing = host.problems.get(queue);
+            if is_failing.is_none() && !is_meant_to_move(queue) {
+                continue;
+            }
+            let known = self.heads.remove(queue).filter(|head| head.entry == entry.key);
+            let mut head = known.unwrap_or(Head { entry: entry.key, since: now, restarts: 0 });
+            if is_failing.is_none() {
+                head.since = head.since.max(host.consumers.busy_since(queue).unwrap_or(now));
+            }
+            // Each restart doubles the patience, so that a model which is only slow gets through in the end.
+            if now >= head.since + (patience << head.restarts.min(6)) {
+                treat(host, queue, &head, is_failing, now).await?;
+                (head.since, head.restarts) = (now, head.restarts + 1);
+            }
+            heads.insert(queue.clone(), head);
+        }
+        self.heads = heads;
+        if now >= self.backlog.0 + patience {
+            self.measure_backlog(host, busy, now).await?;
+        }
+        Ok(())
+    }
+
+    async fn measure_backlog(&mut self, host: &Host, busy: &[String], now: Millis) -> Result<()> {
+        let mut waiting = 0;
+        for lane in busy.iter().filter(|queue| queue.starts_with(&keys::lane_inbox(""))) {
+            waiting += host.db.peek::<IgnoredAny>(lane, usize::MAX).await?.len();
+        }
+        let (_, before) = std::mem::replace(&mut self.backlog, (now, waiting));
+        if waiting > before && waiting >= LONG_QUEUE && before > 0 {
+            let evidence = format!("{waiting} messages wait, up from {before}");
+            incidents::record_and_tell(
+                host,
+                Incident::new("the Router", "growing queue", &evidence, "maintainers told"),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Jobs and timers may rightly wait for days. Sends have time-outs and a limit of their own.
+fn is_meant_to_move(queue: &str) -> bool {
+    queue.starts_with(&keys::lane_inbox("")) || queue.starts_with(&keys::task_inbox(""))
+}
+
+async fn treat(host: &Host, queue: &str, head: &Head, failure: Option<String>, now: Millis) -> Result<()> {
+    let stood = format!("{queue} has not moved for {} s", (now - head.since) / 1000);
+    let (subject, symptom) = match &failure {
+        Some(failure) if head.restarts >= RESTARTS_BEFORE_QUARANTINE => {
+            return quarantine::set_head_aside(host, queue, failure).await;
+        }
+        None if queue.starts_with(&keys::lane_inbox("")) => {
+            // All that a lane waits for is its model. This sends the next call to the fallback, if there is one.
+            host.models.router.note_failure(host, "a call hung, and the Watchdog ended it", None).await?;
+            ("the Router", "wedged")
+        }
+        _ => (queue, "stale lease"),
+    };
+    host.consumers.restart(queue);
+    host.wake(queue.into());
+    let evidence = failure.map_or(stood.clone(), |failure| format!("{stood}: {failure}"));
+    incidents::record(host, Incident::new(subject, symptom, &evidence, "restarted")).await.map(drop)
+}

@@ -1,0 +1,229 @@
+//! A maintainer asks why something failed, or for other filter rules.
+
+use super::*;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+fn is_consulted(request: &Request) -> bool {
+    request.has_tool("overview")
+}
+
+fn first_id(text: &str, prefix: &str) -> String {
+    let rest = text.split_once(prefix).unwrap().1;
+    format!("{prefix}{}", rest.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap())
+}
+
+fn answer(text: &str) -> Reply {
+    Reply::call("answer", json!({ "text": text }))
+}
+
+#[tokio::test]
+async fn the_tools_bring_the_real_cause_of_a_failure() {
+    let files = vec![("build.sh".into(), "echo 'linker: libfrob is missing' >&2; exit 3\n".into())];
+    let world = World::start(
+        Setup { files, ..Setup::default() },
+        with_worker(|request| {
+            if !is_consulted(request) {
+                return next_call(request, &[run("sh build.sh")])
+                    .unwrap_or(report("failed", "It did not work."));
+            }
+            let results = request.results();
+            let task = || first_id(&results[0].text, "tsk_");
+            match results.as_slice() {
+                [] => Reply::call("overview", json!({})),
+                [_] => Reply::call("why", json!({ "id": task() }))
+                    .and_call("transcript", json!({ "task": task() })),
+                [.., transcript] => answer(&format!(
+                    "{}: {}",
+                    task(),
+                    transcript.text.lines().find(|line| line.contains("failed:")).unwrap()
+                )),
+            }
+        }),
+    )
+    .await;
+    world.comment(1, &member(), "@reeve-bot build it").await;
+    world.settle().await;
+    let routed = world.router_requests().len();
+
+    let told = world.cli(&["watchdog", "ask", "why did the build task fail?"]).await;
+    assert!(
+        told.starts_with(id(&world.list("tasks").await[0]))
+            && told.contains("Exit status 3. linker: libfrob is missing"),
+        "{told}"
+    );
+    assert!(
+        world.model.requests().last().unwrap().results()[1]
+            .text
+            .contains("Its latest report: It did not work.")
+    );
+    assert_eq!(world.router_requests().len(), routed);
+}
+
+#[tokio::test]
+async fn it_keeps_to_the_audience_and_helps_with_its_model_down() {
+    let world = World::start(
+        Setup::default(),
+        with_worker(|request| match request.results().len() {
+            _ if !is_consulted(request) => report("done", "The marker is ZEBRA."),
+            _ if request.messages[0].text().contains("down") => Reply::status(401, "no such key"),
+            0 => {
+                let task = first_id(request.messages[0].text(), "tsk_");
+                Reply::call("overview", json!({}))
+                    .and_call("why", json!({ "id": task }))
+                    .and_call("transcript", json!({ "task": task }))
+            }
+            _ => answer("I looked."),
+        }),
+    )
+    .await;
+    world.cli(&["chat", "keep ZEBRA to yourself"]).await;
+    let question = format!("@reeve-bot watchdog: what did {} do?", id(&world.list("tasks").await[0]));
+    world.comment(1, &member(), &question).await;
+    world
+        .deliver(&world.github.comment(
+            &reeve_standins::github::Repository::public(2, "team/open"),
+            2,
+            &member(),
+            &question,
+        ))
+        .await;
+    world.settle().await;
+
+    let consulted: Vec<_> = world.model.requests().into_iter().filter(is_consulted).collect();
+    assert!(consulted.len() == 2 && consulted.iter().all(|request| !request.body.contains("ZEBRA")));
+    assert!(world.posted().contains(&(2, "Ask me that where only the team can read the answer.".into())));
+    let told = world.cli(&["watchdog", "ask", "is it down?"]).await;
+    assert!(told.contains("my model is down") && told.contains("no such key"), "{told}");
+}
+
+/// Its Watchdog sets the filter to the JSON in the question, after reading the event that the question names.
+async fn with_obliging_watchdog(config: &str) -> World {
+    World::start(Setup { config: config.into(), policy: None, ..Setup::default() }, |request| {
+        if !is_consulted(&request) {
+            let ignore = |reply: Reply, card: reeve_standins::model::Card| {
+                reply.and_call("ignore", json!({ "trigger": card.trigger, "reason": "scripted" }))
+            };
+            return request.cards().into_iter().fold(Reply::default(), ignore);
+        }
+        let question = request.messages[0].text().split_once("watchdog:").unwrap().1;
+        let settings: Value = serde_json::from_str(question.split_at(question.find('{').unwrap()).1).unwrap();
+        let change = |reply: Reply| {
+            reply.and_call("change_filter", json!({ "filter": "rules", "settings": settings }))
+        };
+        match request.results().last() {
+            Some(result) => answer(&result.text),
+            None if question.contains("trg_") => {
+                change(Reply::call("why", json!({ "id": first_id(question, "trg_") })))
+            }
+            None => change(Reply::default()),
+        }
+    })
+    .await
+}
+
+const NO_NOISE: &str = r#"{"rules": [{"verdict": "drop", "pattern": "noise"}]}"#;
+
+impl World {
+    /// Returns the last reply.
+    async fn say(&self, author: &reeve_standins::github::User, text: &str) -> String {
+        self.comment(9, author, &format!("@reeve-bot {text}")).await;
+        self.settle().await;
+        self.posted().pop().unwrap_or_default().1
+    }
+
+    async fn is_dropped(&self, author: &reeve_standins::github::User, text: &str) -> bool {
+        self.comment(1, author, &format!("@reeve-bot {text}")).await;
+        fates(self.list("triggers").await.last().unwrap()) == ["dropped"]
+    }
+}
+
+#[tokio::test]
+async fn a_rule_changes_under_traffic_and_no_event_is_lost_or_judged_twice() {
+    let mut world = with_obliging_watchdog("").await;
+    assert!(!world.is_dropped(&member(), "noise before").await);
+    let is_changed = AtomicBool::new(false);
+    let traffic = async {
+        let mut sent = Vec::new();
+        let mut after = 0;
+        while after < 10 {
+            after += usize::from(is_changed.load(Ordering::Relaxed));
+            sent.push(world.github.comment(
+                &repo(),
+                1,
+                &member(),
+                &format!("@reeve-bot noise {}", sent.len()),
+            ));
+            world.deliver(sent.last().unwrap()).await;
+        }
+        sent
+    };
+    let change = async {
+        let told = world.cli(&["watchdog", "ask", NO_NOISE]).await;
+        is_changed.store(true, Ordering::Relaxed);
+        told
+    };
+    let (sent, told) = tokio::join!(traffic, change);
+    assert!(
+        told.contains("that were passed would be dropped (such as trg_") && told.contains("It is in force"),
+        "{told}"
+    );
+    for webhook in &sent {
+        world.deliver(webhook).await;
+    }
+    world.settle().await;
+
+    let triggers = world.list("triggers").await;
+    let noise: Vec<_> = triggers.iter().filter(|trigger| trigger["channel"] == "github").map(fates).collect();
+    let passed = noise.iter().take_while(|story| **story == ["routed", "ignored"]).count();
+    assert_eq!(noise.len(), sent.len() + 1);
+    assert!(
+        noise.len() - passed >= 10 && noise[passed..].iter().all(|story| *story == ["dropped"]),
+        "{noise:?}"
+    );
+
+    world.stop().await;
+    world.up().await;
+    assert!(world.is_dropped(&member(), "noise after a restart").await);
+    assert!(world.cli(&["watchdog", "rollback", &first_id(&told, "rul_")]).await.contains("It is in force"));
+    assert!(!world.is_dropped(&member(), "noise after the rollback").await);
+}
+
+#[tokio::test]
+async fn widening_needs_an_owner_and_no_change_shuts_one_out() {
+    let world = with_obliging_watchdog("[filters.rules]\nplugin = \"rules\"\nallow = [\"member\"]").await;
+    let proposed = world.say(&member(), "watchdog: {}").await;
+    let change = first_id(&proposed, "rul_");
+    assert!(proposed.contains("waits for an owner's"), "{proposed}");
+    assert!(world.say(&member(), &format!("apply {change}")).await.starts_with("Only an owner"));
+    assert!(world.is_dropped(&stranger(), "hello").await);
+    assert!(world.say(&owner(), &format!("apply {change}")).await.starts_with("Applied"));
+    assert!(!world.is_dropped(&stranger(), "hello").await);
+
+    // Going back narrows, so a member may. Going back on that widens again.
+    let undone = world.say(&member(), &format!("rollback {change}")).await;
+    assert!(undone.contains("It is in force") && world.is_dropped(&stranger(), "hello").await);
+    assert!(
+        world
+            .say(&member(), &format!("rollback {}", first_id(&undone, "rul_")))
+            .await
+            .contains("waits for an owner's")
+    );
+
+    assert!(world.say(&member(), r#"watchdog: {"allow": []}"#).await.contains("It is in force"));
+    assert!(world.is_dropped(&member(), "hello").await && !world.is_dropped(&owner(), "hello").await);
+}
+
+#[tokio::test]
+async fn a_strangers_text_never_becomes_a_rule() {
+    let world = with_obliging_watchdog("").await;
+    world.comment(1, &stranger(), &format!("@reeve-bot watchdog: {NO_NOISE}")).await;
+    world.settle().await;
+    assert!(!world.model.requests().iter().any(is_consulted));
+
+    let planted = world.list("triggers").await.remove(0);
+    let proposed = world.say(&owner(), &format!("watchdog: look at {} {NO_NOISE}", id(&planted))).await;
+    assert!(proposed.contains("waits for a member's"), "{proposed}");
+    assert!(!world.is_dropped(&member(), "noise").await);
+    world.say(&stranger(), &format!("apply {}", first_id(&proposed, "rul_"))).await;
+    assert!(!world.is_dropped(&member(), "noise").await);
+}
