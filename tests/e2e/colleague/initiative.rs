@@ -50,7 +50,8 @@ async fn the_mode_decides_what_becomes_of_an_unaddressed_message() {
 
 #[tokio::test]
 async fn silent_work_speaks_once_with_a_verified_fix_and_else_never() {
-    let setup = configured(&format!("{RULE}silent = true"));
+    let mut setup = configured(&format!("{RULE}silent = true\n[prompts]\nsilent_work = \"repo/quiet.md\""));
+    setup.files.push(("quiet.md".into(), "Our own words on silence.".into()));
     let stage = Stage::directed(Setup { channel: "mode = \"auto\"".into(), ..setup }).await;
     let overhear = async |number, text: &'static str| {
         stage.comment(number, &member(), text).await;
@@ -62,6 +63,7 @@ async fn silent_work_speaks_once_with_a_verified_fix_and_else_never() {
     };
 
     let worker = overhear(1, "It crashes on Sundays").await;
+    has(&worker.news().await, "Our own words on silence.");
     has(&worker.run("sh total.sh 1 1").await, "Exit status 0");
     assert_eq!(stage.clones().len(), 1);
     worker.reports("question", "Which Sunday?").await;

@@ -91,7 +91,9 @@ impl Running {
             .as_ref()
             .and_then(|grounds| self.host.config.rules.iter().find(|rule| rule.name == grounds.rule));
         parts.extend(rule.map(|rule| format!("The team's rule for such messages: {}", rule.when.trim())));
-        parts.extend(task.is_silent().then(|| include_str!("../../prompts/silent-work.md").trim().into()));
+        let silent_work = self.host.config.silent_work_prompt.as_deref();
+        let silent_work = silent_work.unwrap_or(include_str!("../../prompts/silent-work.md"));
+        parts.extend(task.is_silent().then(|| silent_work.trim().into()));
         Ok(parts.join("\n\n"))
     }
 
