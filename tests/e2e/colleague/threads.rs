@@ -103,3 +103,22 @@ async fn an_answer_on_a_new_line_of_chat_returns_to_the_task_and_is_answered_onc
     stage.settle().await;
     assert_eq!(stage.said().await, ["Which colour?", "Painted."]);
 }
+
+#[tokio::test]
+async fn a_question_is_not_put_again_after_a_message_that_was_no_answer() {
+    let stage = Stage::start(bare("")).await;
+    let worker = stage.worker("paint");
+    stage.comment(1, &member(), "@reeve-bot paint").await;
+    worker.reports("question", "Which colour?").await;
+    stage.settle().await;
+    stage.comment(1, &owner(), "Lunch, anybody?").await;
+    worker
+        .call("hand_back", json!({ "trigger": id(&stage.trigger("Lunch").await), "reason": "lunch" }))
+        .await;
+    worker.reports("question", "So which colour?").await;
+    stage.settle().await;
+    stage.comment(1, &member(), "Green").await;
+    worker.reports("question", "Which green?").await;
+    stage.settle().await;
+    assert_eq!(stage.said().await, ["Which colour?", "Which green?"]);
+}

@@ -91,6 +91,11 @@ impl Task {
         self.heard.truncate(MOST_UNREAD);
 
         let is_news = directs || received.trigger.role == Role::Service;
+        if is_news && let Some(kept) = &mut self.since_question {
+            kept.insert(0, trigger.clone());
+            kept.truncate(MOST_UNREAD);
+            self.question_stands = false;
+        }
         let awaits_answer = self.waiting == Some(Wait::Person);
         // A bystander's words keep until something else wakes it, or it would put its question again.
         if (awaits_answer || self.awaits_review) && !is_news

@@ -166,6 +166,12 @@ pub struct Task {
     unread: Vec<String>,
     /// Triggers that it has been passed, and may hand back.
     heard: Vec<String>,
+    /// While its latest report is a question: the triggers that it has been passed since, and has kept.
+    #[serde(default)]
+    since_question: Option<Vec<String>>,
+    /// What woke it was no answer, so its question stands and is not put again.
+    #[serde(default)]
+    question_stands: bool,
     /// Model calls since a member last wrote to it.
     unattended_calls: u32,
 }
@@ -257,6 +263,8 @@ impl Task {
             urgent: false,
             unread: Vec::new(),
             heard: Vec::new(),
+            since_question: None,
+            question_stands: false,
             unattended_calls: 0,
         }
     }

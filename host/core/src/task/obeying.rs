@@ -102,6 +102,10 @@ impl Task {
         self.heard.retain(|other| *other != trigger);
         self.unread.retain(|other| *other != trigger);
         self.askers.retain(|asker| asker.trigger != trigger);
+        if let Some(kept) = &mut self.since_question {
+            kept.retain(|other| *other != trigger);
+            self.question_stands = kept.is_empty();
+        }
         effects.push(Effect::Return { trigger, reason: Some(gist(&reason, 300)) });
         Ok("Handed back. Do nothing more about it.".into())
     }
@@ -112,6 +116,10 @@ impl Task {
             self.summary = Some(summary.clone());
         }
         if state == Reported::Progress {
+            return;
+        }
+        self.since_question = (state == Reported::Question).then(Vec::new);
+        if std::mem::take(&mut self.question_stands) && state == Reported::Question {
             return;
         }
         if self.is_hidden() {
