@@ -73,7 +73,8 @@ impl Server {
     pub async fn repository(&self) -> String {
         self.git(&["init", "--quiet", "--bare", "--template=", "app.git"]).await;
         let hooks = self.folder.path().join("app.git/hooks");
-        let echo = format!("you sent {}", forms(SECRET)[..3].join(" "));
+        // Long enough that git cuts it into several packets.
+        let echo = echo_of(SECRET);
         fs::create_dir(&hooks).unwrap();
         let hook = format!("#!/bin/sh\necho '{echo}'\n[ -e tried ] || ! touch tried\n");
         fs::write(hooks.join("pre-receive"), hook).unwrap();

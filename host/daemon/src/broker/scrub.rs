@@ -8,6 +8,7 @@ use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use secrecy::{ExposeSecret, SecretString, zeroize::Zeroizing};
 
 const MASK: u8 = b'*';
+const PACKET_HEADER: usize = 5;
 /// Encodings of a very short secret would match all over ordinary text.
 const MIN_ENCODED_BYTES: usize = 4;
 
@@ -82,6 +83,26 @@ impl Scrubber {
 
     /// Returns how many bytes are settled, and whether any was masked.
     fn mask(&self, bytes: &mut [u8], ended: bool) -> (usize, bool) {
+        if self.is_idle() || !bytes.windows(PACKET_HEADER).any(is_packet_header) {
+            return self.mask_joined(bytes, ended);
+        }
+        // A git server cuts its messages into packets wherever it likes, and the client joins them.
+        let (mut places, mut at) = (Vec::new(), 0);
+        while at < bytes.len() {
+            if is_packet_header(&bytes[at..]) {
+                at += PACKET_HEADER;
+            } else {
+                places.push(at);
+                at += 1;
+            }
+        }
+        let mut joined: Vec<u8> = places.iter().map(|&at| bytes[at]).collect();
+        let (safe, found) = self.mask_joined(&mut joined, ended);
+        places.iter().zip(joined).for_each(|(&at, byte)| bytes[at] = byte);
+        (places.get(safe).copied().unwrap_or(bytes.len()), found)
+    }
+
+    fn mask_joined(&self, bytes: &mut [u8], ended: bool) -> (usize, bool) {
         let (mut at, mut found) = (0, false);
         while at < bytes.len() && !self.is_idle() {
             if !self.can_start[bytes[at] as usize] {
@@ -99,6 +120,21 @@ impl Scrubber {
         }
         (bytes.len(), found)
     }
+}
+
+/// Four hex digits of length, and the number of a side band.
+fn is_packet_header(bytes: &[u8]) -> bool {
+    matches!(bytes.split_first_chunk::<4>(), Some((length, [1..=3, ..])) if length.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Whether `rest` is at most part of an escape, and then what may become a packet's header.
+fn may_be_interrupted(rest: &[u8]) -> bool {
+    (1..PACKET_HEADER).filter_map(|digits| rest.split_at_checked(rest.len().checked_sub(digits)?)).any(
+        |(before, digits)| {
+            digits.iter().all(u8::is_ascii_hexdigit)
+                && (before.is_empty() || matches!(escape(before), Escape::Unfinished))
+        },
+    )
 }
 
 fn spellings(secret: &str) -> Vec<String> {
@@ -143,6 +179,9 @@ fn match_at(mut pattern: &[u8], input: &[u8], mut at: usize, ended: bool) -> Mat
     while let [wanted, rest @ ..] = pattern {
         if at == input.len() {
             return best.max(need_more);
+        }
+        if !ended && (at > 0 || !input[0].is_ascii_hexdigit()) && may_be_interrupted(&input[at..]) {
+            return Match::NeedMore;
         }
         let (byte, length) = match escape(&input[at..]) {
             Escape::None => (input[at], 1),

@@ -46,6 +46,20 @@ proptest! {
 }
 
 #[test]
+fn a_secret_is_masked_across_gits_packets_and_their_headers_are_kept() {
+    for spelled in ["/dummy+token-0123", "%2Fdummy%2Btoken-0123", "2f64756d6d792b746f6b656e2d30313233"] {
+        for (cut, size) in (0..=spelled.len()).flat_map(|cut| (1..12).map(move |size| (cut, size))) {
+            let packets = |text: &str| {
+                let (first, second) = text.split_at(cut);
+                format!("0085\x02<{first}001a\x02{second}>0000")
+            };
+            let masked = packets(&"*".repeat(spelled.len()));
+            assert_eq!(in_pieces("/dummy+token-0123", &packets(spelled), size), masked, "{cut} {size}");
+        }
+    }
+}
+
+#[test]
 fn only_a_possible_start_of_a_secret_is_held_back() {
     let mut scrubber = Scrubber::new(&["dummy-token-0123".into()]);
     assert_eq!(scrubber.push(b"data: good\n\n"), b"data: good\n\n");
