@@ -13,7 +13,7 @@ use reeve_core::{
     transcript::{Turn, Usage},
     watchdog::Circuit,
 };
-use reeve_daemon::secret::SecretSource;
+use reeve_daemon::{broker::scrub_text, secret::SecretSource};
 use reeve_models::{Error, Request, Settings};
 use std::{sync::Mutex, time::Duration};
 
@@ -180,9 +180,19 @@ impl Model {
     async fn call(&self, host: &Host, request: Request<'_>) -> Result<reeve_models::Completion, Error> {
         let key = self.key.as_ref().map(|key| host.config.secret(key)).transpose();
         let key = key.map_err(|error| Error::Account(error.to_string()))?;
-        let on_retry =
-            |reason: &str| host.problems.set(self.part, format!("the model is unavailable: {reason}"));
-        self.client.complete(key.as_ref(), request, on_retry).await
+        // The client masks the key as it was sent. A provider may echo it encoded.
+        let mask = |text: &str| scrub_text(text, key.as_slice());
+        let on_retry = |reason: &str| {
+            host.problems.set(self.part, format!("the model is unavailable: {}", mask(reason)))
+        };
+        self.client.complete(key.as_ref(), request, on_retry).await.map_err(|mut error| {
+            let (Error::Overflow(reason)
+            | Error::Unavailable { reason, .. }
+            | Error::Account(reason)
+            | Error::Rejected(reason)) = &mut error;
+            *reason = mask(reason);
+            error
+        })
     }
 
     async fn note_health(&self, host: &Host) -> Result<()> {

@@ -45,24 +45,36 @@ async fn a_storm_of_429_opens_the_circuit_and_work_resumes_unaided() {
 
 #[tokio::test]
 async fn a_storm_of_5xx_goes_to_the_fallback() {
-    warm_cache().await;
-    let mut world = World::prepare(Setup::default(), async |request| match request.model.as_str() {
-        "spare" => echo(request),
-        _ => Reply::status(502, "bad gateway"),
-    })
-    .await;
-    let spare = format!(
+    let spare = reeve_standins::model::ModelServer::start(async |request| echo(request)).await;
+    let config = format!(
         "[models.fallback]\napi = \"anthropic\"\nurl = \"{}\"\nname = \"spare\"\nkey.env = \"MODEL_KEY\"\n",
-        world.model.url()
+        spare.url()
     );
-    // The stand-in is as strict as DeepSeek, whose needs the client knows by the name.
-    world.write("reeve.toml", &(world.read("reeve.toml").replace("scripted", "deepseek-scripted") + &spare));
-    world.up().await;
+    let world =
+        World::start(Setup { config, ..Setup::default() }, |_| Reply::status(502, "bad gateway")).await;
     let start = now();
     world.comment(1, &member(), "@reeve-bot hello").await;
     world.incident("A storm of 5xx", start, "failing provider", "spare stands in").await;
     world.settle().await;
     assert_eq!(world.posted(), [(1, "hello".into())]);
+}
+
+#[tokio::test]
+async fn a_models_key_that_its_provider_echoes_is_masked() {
+    let key = reeve_standins::model::KEY;
+    let forms = [
+        key.into(),
+        data_encoding::BASE64.encode(key.as_bytes()),
+        data_encoding::HEXLOWER.encode(key.as_bytes()),
+    ];
+    let echo = format!("bad key: {}", forms.join(" "));
+    let world =
+        World::start(Setup { policy: None, ..Setup::default() }, move |_| Reply::status(503, &echo)).await;
+    world.chat("talk", "hello").await;
+    let incident = world.find("incidents", |_| true).await.to_string();
+    for shown in [incident, world.cli(&["status"]).await, world.read("host.log")] {
+        assert!(shown.contains("bad key") && forms.iter().all(|form| !shown.contains(form)), "{shown}");
+    }
 }
 
 #[tokio::test]

@@ -4,9 +4,9 @@ use super::*;
 use reeve_store::{Commit, SledStore, Store};
 
 /// Each task asks a question, and so stays open until it is answered.
-async fn with_waiting_tasks(count: u64) -> (World, Vec<String>) {
+async fn with_waiting_tasks(count: u64, config: &str) -> (World, Vec<String>) {
     let mut world = World::start(
-        Setup { config: QUICK.into(), ..Setup::default() },
+        Setup { config: config.into(), ..Setup::default() },
         with_worker(|request| match request.turns() {
             0 => report("question", "Shall I?"),
             _ => report("done", "Done."),
@@ -39,7 +39,7 @@ async fn answer_is(world: &World, number: u64) -> String {
 
 #[tokio::test]
 async fn a_damaged_task_is_quarantined_and_the_rest_go_on() {
-    let (mut world, tasks) = with_waiting_tasks(2).await;
+    let (mut world, tasks) = with_waiting_tasks(2, "").await;
     overwrite(&world, [(format!("task/{}", tasks[0]), b"{\"id\": \"tsk".to_vec())]).await;
     let start = now();
     world.up().await;
@@ -58,7 +58,7 @@ async fn a_damaged_task_is_quarantined_and_the_rest_go_on() {
 
 #[tokio::test]
 async fn a_worker_that_cannot_read_its_state_fails_one_task_which_can_be_retried() {
-    let (mut world, tasks) = with_waiting_tasks(1).await;
+    let (mut world, tasks) = with_waiting_tasks(1, "").await;
     overwrite(&world, [(format!("worker/{}", tasks[0]), b"\xff\x00".to_vec())]).await;
     world.up().await;
     let start = now();
@@ -71,7 +71,7 @@ async fn a_worker_that_cannot_read_its_state_fails_one_task_which_can_be_retried
 
 #[tokio::test]
 async fn a_trapping_worker_is_quarantined_and_comes_back() {
-    let (mut world, tasks) = with_waiting_tasks(4).await;
+    let (mut world, tasks) = with_waiting_tasks(4, "").await;
     // Parsing this takes more memory than an instance may have.
     let nest = format!("{}0{},", "{\"\":".repeat(100), "}".repeat(100));
     let bomb = format!("[{}0]", nest.repeat(7000)).into_bytes();
@@ -89,7 +89,7 @@ async fn a_trapping_worker_is_quarantined_and_comes_back() {
 
 #[tokio::test]
 async fn damaged_and_unservable_queue_entries_are_quarantined() {
-    let (mut world, tasks) = with_waiting_tasks(1).await;
+    let (mut world, tasks) = with_waiting_tasks(1, QUICK).await;
     let first = |queue: &str| format!("queue/{queue}/{:020}", 0);
     overwrite(
         &world,

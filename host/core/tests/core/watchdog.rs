@@ -3,13 +3,20 @@ use serde_json::{Value, json};
 
 /// 0 drops, 1 passes and 2 accepts an event whose text is the one letter.
 fn verdict(settings: &Value, text: &str) -> usize {
-    let first = settings["rules"].as_array().unwrap().iter().find(|rule| rule["pattern"].as_str().unwrap().contains(text));
-    first.map_or(1, |rule| ["drop", "pass", "accept"].iter().position(|word| rule["verdict"] == *word).unwrap())
+    let first = settings["rules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|rule| rule["pattern"].as_str().unwrap().contains(text));
+    first.map_or(1, |rule| {
+        ["drop", "pass", "accept"].iter().position(|word| rule["verdict"] == *word).unwrap()
+    })
 }
 
 #[test]
 fn no_change_that_counts_as_narrowing_lets_more_through() {
-    let rules = ["drop", "pass", "accept"].map(|verdict| ["a", "a|b"].map(|pattern| json!({ "verdict": verdict, "pattern": pattern })));
+    let rules = ["drop", "pass", "accept"]
+        .map(|verdict| ["a", "a|b"].map(|pattern| json!({ "verdict": verdict, "pattern": pattern })));
     let mut lists: Vec<Vec<Value>> = vec![vec![]];
     for length in 0..3 {
         for list in lists.clone().into_iter().filter(|list| list.len() == length) {
@@ -18,7 +25,11 @@ fn no_change_that_counts_as_narrowing_lets_more_through() {
     }
     let all: Vec<Value> = lists.into_iter().map(|rules| json!({ "rules": rules })).collect();
     let mut narrowings = 0;
-    for (old, new) in all.iter().flat_map(|old| all.iter().map(move |new| (old, new))).filter(|(old, new)| is_narrowing(old, new)) {
+    for (old, new) in all
+        .iter()
+        .flat_map(|old| all.iter().map(move |new| (old, new)))
+        .filter(|(old, new)| is_narrowing(old, new))
+    {
         assert!(["a", "b"].iter().all(|text| verdict(new, text) <= verdict(old, text)), "{old} to {new}");
         narrowings += usize::from(old != new);
     }

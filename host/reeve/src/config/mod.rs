@@ -47,6 +47,7 @@ pub struct Config {
     pub router_prompt: Option<String>,
     pub worker_prompt: Option<String>,
     pub watchdog_prompt: Option<String>,
+    pub judge_prompt: Option<String>,
     pub silent_work_prompt: Option<String>,
     pub policy: Option<PathBuf>,
 }
@@ -143,6 +144,7 @@ struct Prompts {
     router: Option<PathBuf>,
     worker: Option<PathBuf>,
     watchdog: Option<PathBuf>,
+    judge: Option<PathBuf>,
     silent_work: Option<PathBuf>,
 }
 
@@ -226,6 +228,7 @@ impl Config {
             router_prompt: prompt("router", written.prompts.router)?,
             worker_prompt: prompt("worker", written.prompts.worker)?,
             watchdog_prompt: prompt("watchdog", written.prompts.watchdog)?,
+            judge_prompt: prompt("judge", written.prompts.judge)?,
             silent_work_prompt: prompt("silent_work", written.prompts.silent_work)?,
             policy: written.device.map(|device| file.resolve(device.policy)),
             file,

@@ -64,8 +64,9 @@ pub async fn judge(host: &Host, task: &Task, length: u64, evidence: &str) -> Res
     let parameters = json!({ "type": "object", "required": ["reason", "stuck"], "properties": {
         "reason": { "type": "string", "description": "One sentence." }, "stuck": { "type": "boolean" } } });
     let tools = [ToolSpec { name: "verdict".into(), description: "Give your finding.".into(), parameters }];
-    let (instructions, messages) =
-        (include_str!("../../prompts/watchdog-judge.md"), [Message::User { text }]);
+    let instructions =
+        host.config.judge_prompt.as_deref().unwrap_or(include_str!("../../prompts/watchdog-judge.md"));
+    let messages = [Message::User { text }];
     let bill =
         Bill { task: Some(task.id.clone()), people: vec![payer(&task.mandate.requester, task.mandate.role)] };
     let asking = host.models.watchdog.complete(
