@@ -100,7 +100,7 @@ async fn damaged_and_unservable_queue_entries_are_quarantined() {
     world.up().await;
     assert_eq!(answer_is(&world, 1).await, "Done.");
     world.incident("A queue that stands still under its lease", start, "stale lease", "restarted").await;
-    world.incident("An entry that fails each time", start, "poisonous entry", "quarantined").await;
+    world.incident("A corrupt queue entry", start, "poisonous entry", "quarantined").await;
     until("nothing is wrong", async || (world.get("status").await["problems"] == json!({})).then_some(()))
         .await;
 }
