@@ -50,6 +50,8 @@ by_id! {
     invitation = "invitation/{}";
     /// What a task's device said of the work that it had not published.
     unpublished = "unpublished/{}";
+    /// Set once a task's thread has heard that it waits for a device.
+    told_of_wait = "told-of-wait/{}";
 
     note = "note/{}";
     summary = "summary/{}";

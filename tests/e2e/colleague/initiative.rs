@@ -75,6 +75,12 @@ async fn silent_work_speaks_once_with_a_verified_fix_and_else_never() {
     let refusals = worker.proposes().await;
     has(&refusals, "needs a verified fix");
     has(&refusals, "Not opened");
+    // Neither a fix that was not committed counts, nor one that a command has undone.
+    worker.run("sed -i 's/+/*/' total.sh").await;
+    has(&worker.run("sh test.sh").await, "Exit status 0");
+    has(&worker.proposes().await, "needs a verified fix");
+    worker.run("git checkout total.sh").await;
+    has(&worker.proposes().await, "needs a verified fix");
     worker.reports("done", "I fixed it, and all tests pass.").await;
     stage.settle().await;
     stage.no_clone_is_left().await;

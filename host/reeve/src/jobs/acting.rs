@@ -19,7 +19,7 @@ use std::sync::{
 const MOST_ATTEMPTS: usize = 8;
 
 const UNVERIFIED: &str = "Not published: nobody asked for this task, so it needs a verified fix. The same command \
-    line must fail before your change, and pass after your last edit.";
+    line must fail before your change, and pass after it, with everything committed.";
 const LOST: &str = "The device began this, and lost its result when it was restarted. It was not run again: check \
     what it did before you repeat it.";
 
@@ -52,10 +52,28 @@ impl Acting {
     }
 
     pub async fn perform(&self, action: Action) -> Told<Output> {
-        let Running { host, task, id, queue, .. } = &self.job;
-        if action == Action::Publish && task.is_hidden() && task.evidence.verified_by.is_none() {
+        if action == Action::Publish && self.job.task.is_hidden() && !self.fix_holds().await? {
             return Ok(Err(UNVERIFIED.into()));
         }
+        self.request(action, &self.tool, &self.needs).await
+    }
+
+    /// A command can change files unseen, so the check runs once more, on what has been committed.
+    async fn fix_holds(&self) -> anyhow::Result<bool> {
+        let Some(check) = &self.job.task.evidence.verified_by else { return Ok(false) };
+        let checker = Component { name: "host.check".into(), digest: env!("CARGO_PKG_VERSION").into() };
+        for command in ["git diff --quiet HEAD", check] {
+            let run = Action::Run { command: command.into(), timeout_seconds: None };
+            let ran = self.request(run, &checker, &[Right::Run, Right::Http]).await?;
+            if !matches!(ran, Ok(Output::Run { code: Some(0), .. })) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn request(&self, action: Action, tool: &Component, needs: &[Right]) -> Told<Output> {
+        let Running { host, task, id, queue, .. } = &self.job;
         // The same after a restart, so that the request rejoins its first run.
         let id = format!("{id}.{}", self.requests.fetch_add(1, Ordering::Relaxed));
         lock(&host.devices.requests).insert(queue.clone(), id.clone());
@@ -63,7 +81,7 @@ impl Acting {
 
         let (mut expired, mut refused) = (None, None);
         for _ in 0..MOST_ATTEMPTS {
-            let grant = told!(self.job.grant_for(&self.tool, &self.needs, expired.take().as_ref()).await?);
+            let grant = told!(self.job.grant_for(tool, needs, expired.take().as_ref()).await?);
             let reply = told!(self.job.call_device(&Call::Act(grant.sign(&request))).await?);
             lock(&self.learnt).taint.absorb(&reply.taint.unwrap_or_default());
             let Answer::Acted(outcome) = reply.answer else { return Ok(Err(OUT_OF_TURN.into())) };

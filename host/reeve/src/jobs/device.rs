@@ -27,8 +27,6 @@ use std::{
 const BLINK: Duration = Duration::from_secs(2);
 /// Nor is one that returns this soon, in the middle of a task, worth a message.
 const SHORT_ABSENCE: Duration = Duration::from_secs(120);
-/// In the store, by task.
-const TOLD_OF_WAIT: &str = "told-of-wait";
 
 /// The error is worded for the model, or for the requester.
 pub type Told<T> = Result<Result<T, String>>;
@@ -116,7 +114,7 @@ impl Running {
     /// Tells the thread, once in a task's life.
     async fn explain_wait(&self, device: &str, until: Millis) -> Result<()> {
         let (host, task) = (&self.host, &self.task);
-        let told = format!("{TOLD_OF_WAIT}/{}", task.id);
+        let told = keys::told_of_wait(&task.id);
         if task.is_hidden() || host.begin().get_bytes(&told).await?.is_some() {
             return Ok(());
         }

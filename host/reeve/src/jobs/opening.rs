@@ -113,9 +113,10 @@ impl Running {
             Ok(_) => None,
             Err(why) => Some(format!("Its clone may remain. {why}")),
         };
-        if let Some(note) = note {
-            transact!(host, |txn| txn.put(&keys::unpublished(&task), &note));
-        }
+        transact!(host, |txn| {
+            txn.delete(&keys::told_of_wait(&task));
+            note.iter().for_each(|note| txn.put(&keys::unpublished(&task), note));
+        });
         Ok(Ending::Nothing)
     }
 }
