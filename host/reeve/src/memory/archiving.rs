@@ -83,13 +83,18 @@ impl<'h> Mover<'h> {
 
 /// Deletes what only a running task needs, and its places in the lists of tasks.
 pub async fn retire(db: &Db, txn: &mut Txn<'_>, task: &Task) -> Result<()> {
-    for (key, _) in db.scan_bytes(Range::below(&keys::transcript(&task.id), usize::MAX)).await? {
-        txn.delete(&key);
-    }
-    txn.delete(&keys::worker_state(&task.id));
-    txn.delete(&keys::window(&task.id));
+    drop_workings(db, txn, &task.id).await?;
     txn.delete(&keys::nth(keys::TASK_LOG, task.order));
     txn.delete(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order));
+    Ok(())
+}
+
+async fn drop_workings(db: &Db, txn: &mut Txn<'_>, task: &str) -> Result<()> {
+    for (key, _) in db.scan_bytes(Range::below(&keys::transcript(task), usize::MAX)).await? {
+        txn.delete(&key);
+    }
+    txn.delete(&keys::worker_state(task));
+    txn.delete(&keys::window(task));
     Ok(())
 }
 
@@ -97,7 +102,13 @@ async fn tasks(host: &Host, cutoff: Millis) -> Result<()> {
     let (queued, mut mover) = (queued(&host.db).await?, Mover::new(host).await?);
     let mut walk = Walk(before(keys::TASK_LOG, cutoff));
     while let Some(page) = walk.next::<String>(&host.db).await? {
-        for (_, id) in page {
+        for (entry, id) in page {
+            // The Watchdog sets a damaged task aside, and leaves the rest.
+            if host.db.get_bytes(&keys::task(&id)).await?.is_none() {
+                drop_workings(&host.db, &mut mover.txn, &id).await?;
+                mover.txn.delete(&entry);
+                continue;
+            }
             let is_over =
                 |task: &Task| !task.state.is_open() && task.updated < cutoff && !queued.contains(&id);
             // Read outside the transaction first, so that a busy task does not make it conflict.
@@ -144,7 +155,7 @@ async fn triggers(host: &Host, cutoff: Millis) -> Result<()> {
     let mut walk = Walk(before(keys::TRIGGER_LOG, cutoff));
     while let Some(page) = walk.next::<String>(&host.db).await? {
         for (entry, id) in page {
-            let Some(story) = intact(mover.txn.get::<Story>(&keys::story(&id)).await)? else { continue };
+            let story: Story = intact(mover.txn.get(&keys::story(&id)).await)?.unwrap_or_default();
             let changed = story.steps.last().map_or(order_of(&entry) / 1000, |step| step.at);
             if changed >= cutoff || queued.contains(&id) || is_held(host, &story, &queued).await? {
                 continue;

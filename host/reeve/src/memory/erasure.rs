@@ -8,7 +8,12 @@ use super::{
     archiving::{queued, replies, retire},
     begin, expiry, index, notes,
 };
-use crate::{host::Host, keys, records::Spilled};
+use crate::{
+    host::Host,
+    keys,
+    records::Spilled,
+    watchdog::incidents::{self, Incident},
+};
 use anyhow::Result;
 use reeve_core::{
     memory::{Summary, note::Note},
@@ -212,6 +217,7 @@ impl Plan<'_> {
         index::remove(host, &self.ids).await?;
         self.erase_recent(false).await?;
         self.erase_posts().await?;
+        self.erase_incidents().await?;
         self.erase_archived(false).await?;
         self.erase_archived(true).await?;
         self.erase_recent(true).await?;
@@ -262,6 +268,19 @@ impl Plan<'_> {
             keys::links,
         ] {
             txn.delete(&key(id));
+        }
+        Ok(())
+    }
+
+    /// Their evidence quotes a task's transcript.
+    async fn erase_incidents(&self) -> Result<()> {
+        let mut walk = Walk::below(incidents::LOG);
+        while let Some(page) = walk.next::<Incident>(&self.host.db).await? {
+            let mut txn = begin(self.host).await?;
+            page.iter()
+                .filter(|(_, incident)| self.ids.contains(&incident.subject))
+                .for_each(|(key, _)| txn.delete(key));
+            txn.commit_changes().await?;
         }
         Ok(())
     }

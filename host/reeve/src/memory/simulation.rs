@@ -110,8 +110,12 @@ impl Simulation {
         erasure::erase(&self.host, erasure::Subject::Person(who.into())).await
     }
 
-    pub async fn damage(&self, key: &str) -> Result<()> {
-        transact!(self.host, |txn| txn.put_bytes(key, b"damaged".into()));
+    /// For faults that a simulation cannot bring about. With no bytes, it deletes the record.
+    pub async fn overwrite(&self, key: &str, bytes: Option<&[u8]>) -> Result<()> {
+        transact!(self.host, |txn| match bytes {
+            Some(bytes) => txn.put_bytes(key, bytes.into()),
+            None => txn.delete(key),
+        });
         Ok(())
     }
 

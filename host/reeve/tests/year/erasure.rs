@@ -43,7 +43,12 @@ async fn a_persons_words_go_from_every_tier_and_index_and_others_stay() {
     let recent = work_together(&rig, 30).await;
     rig.pass(2).await;
     let aside = rig.send(rig.input(&Team, 40, MEMBER, "an unindexed quokka")).await;
-    rig.tell(41, OWNER, &format!("task: read {aside}")).await;
+    let reader = rig.task_of(&rig.tell(41, OWNER, &format!("task: read {aside}")).await).await;
+    let incident = json!({
+        "id": "inc_1", "at": 0, "subject": reader, "symptom": "a loop", "evidence": MARK, "remedy": "nudged",
+        "taint": reeve_protocol::Taint::default(),
+    });
+    rig.host.overwrite("log/incident/1", Some(incident.to_string().as_bytes())).await.unwrap();
     let holding = rig.host.keys_holding(MARK).await.unwrap();
     for folder in [
         "trigger/",

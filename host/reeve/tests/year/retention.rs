@@ -76,7 +76,8 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     rig.pass(30).await;
     let folders = rig.census().await.0;
     let left: Vec<_> = folders.keys().map(String::as_str).collect();
-    assert_eq!(left, ["channel", "format", "index-cursor", "lease"]);
+    // The Watchdog, which does not run here, sweeps the budgets' accounts.
+    assert_eq!(left, ["budget", "channel", "format", "index-cursor", "lease", "log/budget"]);
     assert_eq!(folders["lease"], 1, "only that of upkeep itself");
 }
 
@@ -144,8 +145,8 @@ async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
     let (first, second) =
         (rig.tell(1, MEMBER, "task: an ibis").await, rig.tell(2, MEMBER, "task: an ibis").await);
     let aside = rig.send(rig.input(&Team, 3, MEMBER, "an ibis")).await;
-    rig.host.damage(&format!("task/{}", rig.task_of(&first).await)).await.unwrap();
-    rig.host.damage(&format!("trigger/{aside}")).await.unwrap();
+    rig.host.overwrite(&format!("task/{}", rig.task_of(&first).await), Some(b"damaged")).await.unwrap();
+    rig.host.overwrite(&format!("trigger/{aside}"), Some(b"damaged")).await.unwrap();
     assert!(rig.search("ibis").await.contains(&second));
     assert!(rig.host.forget_person("member").await.unwrap_err().to_string().contains("damaged"));
     rig.pass(16).await;
@@ -153,7 +154,7 @@ async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
 
     let segments = rig.host.keys_holding(&second).await.unwrap();
     for segment in segments.iter().filter(|key| key.starts_with("archive/")) {
-        rig.host.damage(segment).await.unwrap();
+        rig.host.overwrite(segment, Some(b"damaged")).await.unwrap();
     }
     let found = rig.search("ibis").await;
     assert!(found.contains(&first) && !found.contains(&second));
@@ -170,4 +171,17 @@ async fn a_dropped_event_keeps_its_thread_for_as_long_as_it_can_be_promoted() {
     rig.pass(11).await;
     let folders = rig.census().await.0;
     assert!(folders.contains_key("thread") && !folders.contains_key("posts"), "{folders:?}");
+}
+
+#[tokio::test]
+async fn a_task_that_was_set_aside_leaves_no_transcript() {
+    let rig = Rig::start(SHORT).await;
+    let task = rig.task_of(&rig.tell(1, MEMBER, "task: an ibis").await).await;
+    rig.host.overwrite(&format!("task/{task}"), None).await.unwrap();
+    rig.pass(16).await;
+    let folders = rig.census().await.0;
+    assert!(
+        ["transcript", "worker", "log/task", "trigger"].iter().all(|folder| !folders.contains_key(*folder)),
+        "{folders:?}"
+    );
 }
