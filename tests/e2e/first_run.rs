@@ -67,6 +67,35 @@ async fn up_needs_only_a_repository_and_a_key() {
         printed(in_repository(&["init"]).output().await.unwrap()).unwrap_err().contains("exists already")
     );
     assert!(printed(in_repository(&["tasks"]).output().await.unwrap()).unwrap_err().contains("not running"));
+
+    assert!(!said.contains("no workspace"), "{said}");
+    world.git(&["clone", "--quiet", ".", "../second"]);
+    let mut up = in_repository(&["up"]);
+    // With no key it ends by itself.
+    let said = up.current_dir(world.path("second")).output().await.unwrap().stdout;
+    assert!(String::from_utf8(said).unwrap().contains("second: it is no workspace in"));
+}
+
+#[tokio::test]
+async fn the_token_in_the_environment_is_the_owners_unless_it_is_short() {
+    let mut world = unstarted().await;
+    world.env = vec![("REEVE_TOKEN".into(), "short".into())];
+    assert!(world.try_cli(&["up"]).await.unwrap_err().contains("REEVE_TOKEN must have at least 16"));
+
+    world.env = vec![("REEVE_TOKEN".into(), "a-token-of-our-own".into())];
+    world.up().await;
+    assert!(!world.path("data/api.token").exists());
+    assert!(world.cli(&["status"]).await.contains("online"));
+    for (header, status) in [
+        ("Bearer a-token-of-our-own", 200),
+        ("bearer  a-token-of-our-own", 200),
+        ("Bearer A-TOKEN-OF-OUR-OWN", 401),
+        ("Digest a-token-of-our-own", 401),
+        ("Bearer", 401),
+    ] {
+        let request = world.http.get(format!("{}/api/v1/tasks", world.url)).header("authorization", header);
+        assert_eq!(request.send().await.unwrap().status(), status, "{header}");
+    }
 }
 
 #[tokio::test]

@@ -2,9 +2,13 @@
 
 use crate::{rig::*, scripts::*};
 use reeve_standins::model::Reply;
-use serde_json::json;
-use std::sync::Arc;
-use tokio::{io::AsyncWriteExt, sync::watch};
+use reeve_store::{Db, Range, SledStore};
+use serde_json::{Value, json};
+use std::{process::Stdio, sync::Arc};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    sync::watch,
+};
 
 async fn five_mentions_get_five_answers(api: &'static str) {
     // Each task reports only when the next has, so all five must be open at once, and they end in reverse.
@@ -84,7 +88,9 @@ async fn lines_in_chat_are_answered_and_listed() {
     .await;
     assert!(world.cli(&["chat", "cat", "total.sh"]).await.contains("echo $(($1 + $2))"));
 
-    let piped = std::process::Stdio::piped;
+    assert!(world.try_cli(&["chat", " "]).await.unwrap_err().contains("the message is empty"));
+
+    let piped = Stdio::piped;
     let mut chat = world.command().arg("chat").stdin(piped()).stdout(piped()).spawn().unwrap();
     chat.stdin.take().unwrap().write_all("\u{feff}echo first\r\n\r\necho second".as_bytes()).await.unwrap();
     let answers = printed(chat.wait_with_output().await.unwrap()).unwrap();
@@ -104,6 +110,45 @@ async fn lines_in_chat_are_answered_and_listed() {
     ] {
         assert!(why.contains(part), "{part} is not in {why}");
     }
+}
+
+#[tokio::test]
+async fn an_open_chat_keeps_quiet_hours() {
+    let hour = |offset| (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(offset)).strftime("%H:%M");
+    let config =
+        format!("[quiet_hours]\nfrom = \"{}\"\nuntil = \"{}\"\ntime_zone = \"UTC\"", hour(-2), hour(2));
+    let script = with_worker(|request| report("failed", asked(request)));
+    let mut world = World::start(Setup { config, ..Setup::default() }, script).await;
+    world.chat("earlier", "From yesterday").await;
+    world.settle().await;
+
+    world.stop().await;
+    age_triggers_by_a_day(&world).await;
+    world.up().await;
+    let terminal = std::fs::File::options().read(true).write(true).open("/dev/ptmx").unwrap();
+    let mut chat = world.command();
+    let mut chat =
+        chat.arg("chat").stdin(terminal).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut notes = BufReader::new(chat.stderr.take().unwrap()).lines();
+    assert!(notes.next_line().await.unwrap().unwrap().contains("Ctrl-C leaves"));
+
+    world.cli(&["retry", id(&world.list("tasks").await[0])]).await;
+    let held = world.find("messages", |message| message["delivery"]["reason"] == "quiet hours").await;
+    assert!(world.cli(&["why", id(&held)]).await.contains("From yesterday"));
+    world.chat("later", "From just now").await;
+    let first = BufReader::new(chat.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    assert!(first.contains("From just now"), "{first}");
+}
+
+async fn age_triggers_by_a_day(world: &World) {
+    let store = Arc::new(SledStore::open(&world.path("data/store")).unwrap());
+    let db = Db::open(store, "test".into(), Box::new(|_| ())).await.unwrap();
+    let mut txn = db.begin(0);
+    for (key, mut record) in db.scan::<Value>(Range::below("trigger", 10)).await.unwrap() {
+        record["at"] = (record["at"].as_u64().unwrap() - 24 * 3600 * 1000).into();
+        txn.put(&key, &record);
+    }
+    txn.commit().await.unwrap();
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use crate::{
     api,
-    config::Config,
+    config::{Config, TOKEN_VARIABLE},
     devices::{Devices, local::Daemon},
     host::{Host, random_hex},
     models::Models,
@@ -132,11 +132,16 @@ pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<St
 }
 
 fn api_token(config: &Config) -> Result<String> {
-    if !config.token_file().exists() && std::env::var_os(crate::config::TOKEN_VARIABLE).is_none() {
+    let is_given = std::env::var_os(TOKEN_VARIABLE).is_some();
+    if !is_given && !config.token_file().exists() {
         private_file::write(&config.token_file(), (random_hex()? + &random_hex()?).as_bytes())?;
     }
     let token = config.api_token()?;
-    ensure!(token.len() >= SHORTEST_TOKEN, "the API token must have at least {SHORTEST_TOKEN} characters");
+    ensure!(
+        token.len() >= SHORTEST_TOKEN,
+        "the API token in {} must have at least {SHORTEST_TOKEN} characters; without one, Reeve makes its own",
+        if is_given { TOKEN_VARIABLE.into() } else { config.token_file().display().to_string() }
+    );
     Ok(token)
 }
 

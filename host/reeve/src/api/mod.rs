@@ -25,6 +25,7 @@ use subtle::ConstantTimeEq;
 
 /// GitHub sends no more.
 const LARGEST_BODY: usize = 25 << 20;
+const SCHEME: &[u8] = b"Bearer ";
 
 type Shared = State<Arc<Host>>;
 type Answer<T> = Result<Json<T>, Failure>;
@@ -70,7 +71,10 @@ async fn require_token(
     next: Next,
 ) -> Result<Response, Failure> {
     let header = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
-    let given = header.and_then(|value| value.strip_prefix(b"Bearer ")).map(Digest::of);
+    let given = header
+        .and_then(|value| value.split_at_checked(SCHEME.len()))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME))
+        .map(|(_, given)| Digest::of(given.trim_ascii_start()));
     if !given.is_some_and(|given| given.0.ct_eq(&token.0).into()) {
         return Err(Failure(StatusCode::UNAUTHORIZED, "This takes the host's API token.".into()));
     }

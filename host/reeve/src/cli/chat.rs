@@ -4,8 +4,12 @@ use super::{client::Client, say};
 use crate::{
     api::views::{MessageView, Page, Status, Why},
     channels::CHAT,
+    host::now,
+    timing::timestamp,
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use reeve_core::outgoing::Delivery;
+use reeve_protocol::Millis;
 use serde_json::{Value, json};
 use std::{
     collections::{BTreeMap, HashSet},
@@ -33,6 +37,8 @@ struct Chat {
     /// The threads whose answers are shown. At a terminal, all of chat's are.
     threads: Option<HashSet<String>>,
     cursor: Option<String>,
+    /// Messages to show, each once it is due.
+    unshown: Vec<MessageView>,
     problems: BTreeMap<String, String>,
 }
 
@@ -46,20 +52,27 @@ impl Args {
             host.get(&["messages"], &[("newest", "true"), ("limit", "1")]).await?;
         let is_live = self.text.is_empty() && std::io::stdin().is_terminal();
         let threads = (!is_live).then(HashSet::new);
-        let mut chat =
-            Chat { host, unsettled: Vec::new(), threads, cursor: latest.next, problems: BTreeMap::new() };
+        let mut chat = Chat {
+            host,
+            unsettled: Vec::new(),
+            threads,
+            cursor: latest.next,
+            unshown: Vec::new(),
+            problems: BTreeMap::new(),
+        };
         let mut is_reading = self.text.is_empty();
         if is_live {
             eprintln!(
                 "Ask for several things at once, if you like. `status` lists tasks. Ctrl-C leaves; they go on."
             );
         } else if !is_reading {
+            ensure!(!self.text.concat().trim().is_empty(), "the message is empty");
             chat.send(&self.text.join(" "), self.conversation.as_deref()).await?;
         }
 
         let mut lines = BufReader::new(tokio::io::stdin()).lines();
         let (mut ticks, mut polls) = (tokio::time::interval(POLL), 0);
-        while is_reading || !chat.unsettled.is_empty() {
+        while is_reading || !chat.unsettled.is_empty() || !chat.unshown.is_empty() {
             tokio::select! {
                 line = lines.next_line(), if is_reading => match line.context("cannot read the input as UTF-8")? {
                     Some(line) => chat.send(&line, self.conversation.as_deref()).await?,
@@ -106,7 +119,8 @@ impl Chat {
                 ),
             }
         }
-        self.show_messages().await?;
+        self.fetch_messages().await?;
+        self.show_due_messages();
         unanswered.iter().for_each(|note| eprintln!("({})", reeve_protocol::visible(note)));
 
         if with_status && !self.unsettled.is_empty() {
@@ -119,7 +133,7 @@ impl Chat {
         Ok(())
     }
 
-    async fn show_messages(&mut self) -> Result<()> {
+    async fn fetch_messages(&mut self) -> Result<()> {
         loop {
             let query: Vec<_> = self.cursor.iter().map(|cursor| ("after", cursor.as_str())).collect();
             let page: Page<MessageView> = self.host.get(&["messages"], &query).await?;
@@ -127,13 +141,36 @@ impl Chat {
             if page.items.is_empty() {
                 return Ok(());
             }
-            for message in page.items.iter().filter(|message| message.channel == CHAT) {
+            for message in page.items.into_iter().filter(|message| message.channel == CHAT) {
                 match &self.threads {
-                    None => say(format!("reeve: {}", message.text.replace('\n', "\n       "))),
-                    Some(threads) if threads.contains(&message.thread) => say(&message.text),
-                    Some(_) => {}
+                    Some(threads) if !threads.contains(&message.thread) => continue,
+                    // A command that waits for hours says why.
+                    Some(_) if due(&message) > now() => eprintln!(
+                        "(Quiet hours hold an answer until {:.0}. `reeve why {}` shows it now.)",
+                        timestamp(due(&message)),
+                        message.id
+                    ),
+                    _ => {}
                 }
+                self.unshown.push(message);
             }
         }
+    }
+
+    fn show_due_messages(&mut self) {
+        for message in self.unshown.extract_if(.., |message| due(message) <= now()) {
+            match self.threads {
+                None => say(format!("reeve: {}", message.text.replace('\n', "\n       "))),
+                Some(_) => say(&message.text),
+            }
+        }
+    }
+}
+
+/// When quiet hours let it go.
+fn due(message: &MessageView) -> Millis {
+    match &message.delivery {
+        Delivery::Pending { not_before, .. } => *not_before,
+        Delivery::Sent { .. } | Delivery::Parked { .. } => 0,
     }
 }

@@ -29,7 +29,7 @@ use tracing_subscriber::EnvFilter;
 #[derive(Parser)]
 #[command(name = "reeve", version)]
 struct Cli {
-    /// The configuration [default: reeve/reeve.toml in your configuration folder]
+    /// The configuration [default: reeve.toml here, else reeve/reeve.toml in your configuration folder]
     #[arg(long, global = true, env = "REEVE_CONFIG")]
     config: Option<PathBuf>,
     #[command(subcommand)]
@@ -151,6 +151,9 @@ impl Cli {
                     say(starter::write(&file, provider)?);
                 }
                 let config = local.config()?;
+                if local.0.is_none() {
+                    starter::note_on_current_repository(&config).into_iter().for_each(say);
+                }
                 up::run(Config { listen: listen.unwrap_or(config.listen), ..config }).await
             }
             Command::Chat(args) => args.run(host()?).await,

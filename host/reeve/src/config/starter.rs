@@ -1,8 +1,8 @@
 //! The configuration and the policy that a new installation starts with.
 
-use super::{DEFAULT_LISTEN, user_folder};
+use super::{Config, DEFAULT_LISTEN, user_folder};
 use anyhow::{Context, Result, ensure};
-use reeve_daemon::private_file;
+use reeve_daemon::{policy::Policy, private_file};
 use reeve_models::{Provider, USUAL_PROVIDERS};
 use std::{
     path::{Path, PathBuf},
@@ -43,7 +43,7 @@ pub fn write(file: &Path, provider: Provider) -> Result<String> {
             "  Members' tasks work in private clones of {}, with no network.",
             repository.display()
         ));
-        chosen.push("  Their commits arrive there as branches. Your checkout is never changed.".into());
+        chosen.push("  What they publish arrives there as branches. Your checkout is never changed.".into());
         chosen.extend(
             toolchains.read_only.iter().map(|path| format!("  Commands may read {}.", path.display())),
         );
@@ -66,6 +66,22 @@ pub fn write(file: &Path, provider: Provider) -> Result<String> {
     );
     private_file::write(&file, text.as_bytes())?;
     Ok(chosen.join("\n"))
+}
+
+/// Whoever starts Reeve in a second repository expects tasks to work on that one.
+pub fn note_on_current_repository(config: &Config) -> Option<String> {
+    let (file, here) = (config.policy.as_ref()?, current_repository()?.canonicalize().ok()?);
+    // A broken policy is the daemon's to report.
+    let policy = Policy::load(file).ok()?;
+    let mut known =
+        policy.settings().workspaces.values().filter_map(|workspace| workspace.path.canonicalize().ok());
+    (!known.any(|path| path.starts_with(&here) || here.starts_with(&path))).then(|| {
+        format!(
+            "Tasks cannot work on {}: it is no workspace in {}. Add it there, with rules for it.",
+            here.display(),
+            file.display()
+        )
+    })
 }
 
 fn current_repository() -> Option<PathBuf> {
