@@ -90,6 +90,12 @@ async fn it_keeps_to_the_audience_and_helps_with_its_model_down() {
     world.settle().await;
 
     let consulted: Vec<_> = world.model.requests().into_iter().filter(is_consulted).collect();
+    let shown: Vec<_> = consulted[1]
+        .results()
+        .iter()
+        .map(|result| result.text.contains("tsk_") || result.text.contains("ZEBRA"))
+        .collect();
+    assert_eq!(shown, [false; 3], "by overview, why and transcript");
     assert!(consulted.len() == 2 && consulted.iter().all(|request| !request.body.contains("ZEBRA")));
     assert!(world.posted().contains(&(2, "Ask me that where only the team can read the answer.".into())));
     let told = world.cli(&["watchdog", "ask", "is it down?"]).await;
@@ -189,7 +195,7 @@ async fn a_rule_changes_under_traffic_and_no_event_is_lost_or_judged_twice() {
 }
 
 #[tokio::test]
-async fn widening_needs_an_owner_and_no_change_shuts_one_out() {
+async fn widening_needs_an_owner() {
     let world = with_obliging_watchdog("[filters.rules]\nplugin = \"rules\"\nallow = [\"member\"]").await;
     let proposed = world.say(&member(), "watchdog: {}").await;
     let change = first_id(&proposed, "rul_");
@@ -208,7 +214,11 @@ async fn widening_needs_an_owner_and_no_change_shuts_one_out() {
             .await
             .contains("waits for an owner's")
     );
+}
 
+#[tokio::test]
+async fn no_change_shuts_an_owner_out() {
+    let world = with_obliging_watchdog("").await;
     assert!(world.say(&member(), r#"watchdog: {"allow": []}"#).await.contains("It is in force"));
     assert!(world.is_dropped(&member(), "hello").await && !world.is_dropped(&owner(), "hello").await);
 }
