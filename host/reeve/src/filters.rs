@@ -79,8 +79,23 @@ async fn verdict(filter: Option<&Filter>, trigger: &Trigger) -> Verdict {
 
 /// The first verdict that is not `pass`, with its filter's name.
 pub async fn judge<'h>(host: &'h Host, trigger: &Trigger) -> Result<Option<(&'h str, Verdict)>> {
+    match first_verdict(host, trigger, true).await? {
+        // A change to one filter may have taken away the `accept` that kept an owner from the next.
+        Some((_, Verdict::Drop(_))) if trigger.role == Role::Owner => {
+            first_verdict(host, trigger, false).await
+        }
+        verdict => Ok(verdict),
+    }
+}
+
+async fn first_verdict<'h>(
+    host: &'h Host,
+    trigger: &Trigger,
+    with_changes: bool,
+) -> Result<Option<(&'h str, Verdict)>> {
     for slot in &host.plugins.filters {
-        match slot.check(slot.changed(host).await?.as_ref(), trigger).await {
+        let changed = if with_changes { slot.changed(host).await? } else { None };
+        match slot.check(changed.as_ref(), trigger).await {
             Verdict::Pass(_) => {}
             verdict => return Ok(Some((&slot.name, verdict))),
         }

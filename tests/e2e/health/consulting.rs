@@ -237,3 +237,62 @@ async fn a_strangers_text_never_becomes_a_rule() {
     world.say(&stranger(), &format!("apply {}", first_id(&proposed, "rul_"))).await;
     assert!(!world.is_dropped(&member(), "noise").await);
 }
+
+#[tokio::test]
+async fn a_change_to_one_filter_does_not_leave_an_owner_to_the_next() {
+    let world = with_obliging_watchdog(
+        r#"[filters.rules]
+plugin = "rules"
+rules = [{ verdict = "accept", role = "owner" }]
+[filters.second]
+plugin = "rules"
+rules = [{ verdict = "drop", pattern = "noise" }]"#,
+    )
+    .await;
+    assert!(world.say(&member(), "watchdog: {}").await.contains("It is in force"));
+    assert!(world.is_dropped(&member(), "noise").await && !world.is_dropped(&owner(), "noise").await);
+}
+
+#[tokio::test]
+async fn a_draft_is_dropped_if_the_model_never_answers() {
+    let world = World::start(Setup::default(), |request| match request.results().len() {
+        0 => Reply::call("change_filter", json!({ "filter": "rules", "settings": { "allow": [] } })),
+        _ => Reply::status(401, "no such key"),
+    })
+    .await;
+    assert!(world.say(&member(), "watchdog: less noise").await.contains("my model is down"));
+    assert!(!world.is_dropped(&member(), "hello").await);
+}
+
+#[tokio::test]
+async fn it_is_shown_no_strangers_account_unawares_and_no_private_task_of_a_teams_event() {
+    use reeve_core::story::{Fate, Step, Story};
+    let mut world = World::start(
+        Setup::default(),
+        with_worker(|request| match request.results().len() {
+            _ if !is_consulted(request) => report("done", "Done."),
+            0 => Reply::call("overview", json!({})).and_call(
+                "why",
+                json!({ "id": first_id(request.messages[0].text().split_once("watchdog:").unwrap().1, "trg_") }),
+            ),
+            _ => answer("I looked."),
+        }),
+    )
+    .await;
+    world.cli(&["chat", "keep ZEBRA to yourself"]).await;
+    let task = id(&world.list("tasks").await[0]).to_owned();
+    world.comment(1, &stranger(), "just passing").await;
+    world.settle().await;
+    let event = id(&world.find("triggers", |trigger| trigger["channel"] == "github").await).to_owned();
+    world.stop().await;
+    let story =
+        Story { steps: vec![Step { at: now().as_millisecond() as u64, fate: Fate::Forwarded { task } }] };
+    super::state::overwrite(&world, [(format!("story/{event}"), serde_json::to_vec(&story).unwrap())]).await;
+    world.up().await;
+    world.say(&member(), &format!("watchdog: what came of {event}?")).await;
+
+    let last = world.model.requests().into_iter().rfind(is_consulted).unwrap();
+    let (overview, why) = (last.results()[0].text.clone(), last.results()[1].text.clone());
+    assert!(overview.contains(&event) && !overview.contains("github:"), "{overview}");
+    assert!(why.contains("just passing") && !why.contains("ZEBRA"), "{why}");
+}

@@ -1,7 +1,7 @@
 //! Stored state that is damaged while the host is down.
 
 use super::*;
-use reeve_store::{Commit, SledStore, Store};
+use reeve_store::{Commit, Range, SledStore, Store};
 
 /// Each task asks a question, and so stays open until it is answered.
 async fn with_waiting_tasks(count: u64, config: &str) -> (World, Vec<String>) {
@@ -22,13 +22,18 @@ async fn with_waiting_tasks(count: u64, config: &str) -> (World, Vec<String>) {
     (world, tasks)
 }
 
-async fn overwrite(world: &World, records: impl IntoIterator<Item = (String, Vec<u8>)>) {
+pub async fn overwrite(world: &World, records: impl IntoIterator<Item = (String, Vec<u8>)>) {
     let writes = records.into_iter().map(|(key, bytes)| (key, Some(bytes))).collect();
     SledStore::open(&world.path("data/store"))
         .unwrap()
         .commit(Commit { checks: Vec::new(), writes })
         .await
         .unwrap();
+}
+
+async fn keys_below(world: &World, folder: &str) -> Vec<String> {
+    let store = SledStore::open(&world.path("data/store")).unwrap();
+    store.scan(Range::below(folder, usize::MAX)).await.unwrap().into_iter().map(|(key, _)| key).collect()
 }
 
 async fn answer_is(world: &World, number: u64) -> String {
@@ -103,4 +108,58 @@ async fn damaged_and_unservable_queue_entries_are_quarantined() {
     world.incident("A corrupt queue entry", start, "poisonous entry", "quarantined").await;
     until("nothing is wrong", async || (world.get("status").await["problems"] == json!({})).then_some(()))
         .await;
+}
+
+#[tokio::test]
+async fn a_task_that_is_given_up_leaves_no_transcript_out_of_erasures_reach() {
+    let (mut world, tasks) = with_waiting_tasks(1, "").await;
+    let transcript = format!("transcript/{}", tasks[0]);
+    assert!(!keys_below(&world, &transcript).await.is_empty());
+    overwrite(&world, [(format!("task/{}", tasks[0]), b"{\"request\": \"ask me".to_vec())]).await;
+    world.up().await;
+    until("it is given up", async || {
+        world.posted().iter().any(|(_, text)| text.contains("is damaged")).then_some(())
+    })
+    .await;
+    world.stop().await;
+    assert_eq!(keys_below(&world, &transcript).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_task_does_not_wait_for_a_result_that_was_damaged() {
+    let mut world = World::start(Setup::default(), with_worker(|_| Reply::status(401, "no such key"))).await;
+    world.comment(1, &member(), "@reeve-bot think").await;
+    until("its model is called", async || world.worker_requests().pop()).await;
+    let task = id(&world.list("tasks").await[0]).to_owned();
+    world.stop().await;
+    let jobs = keys_below(&world, "queue").await.into_iter().filter(|key| key.starts_with("queue/job."));
+    let result = (format!("queue/task.{task}/{:020}", 0), Some(b"not mail".to_vec()));
+    let writes = jobs.map(|key| (key, None)).chain([result]).collect();
+    SledStore::open(&world.path("data/store"))
+        .unwrap()
+        .commit(Commit { checks: Vec::new(), writes })
+        .await
+        .unwrap();
+    world.up().await;
+    world.find("tasks", |task| task["state"] == "failed").await;
+}
+
+#[tokio::test]
+async fn an_old_account_stays_while_its_task_can_be_reopened() {
+    let (mut world, tasks) = with_waiting_tasks(1, "").await;
+    world.up().await;
+    assert_eq!(answer_is(&world, 1).await, "Done.");
+    let team = id(&world.find("budgets", |account| account["scope"]["of"] == "team").await).to_owned();
+    world.stop().await;
+    let own = format!("budget/{}", reeve_core::budget::Scope::Task { task: tasks[0].clone() }.id());
+    let long_ago =
+        |order: u64, key: &str| (format!("log/budget/{order:020}"), json!(key).to_string().into_bytes());
+    overwrite(&world, [long_ago(1, &own), long_ago(2, &format!("budget/{team}"))]).await;
+    world.up().await;
+    until("old accounts go", async || {
+        world.list("budgets").await.iter().all(|account| id(account) != team).then_some(())
+    })
+    .await;
+    world.stop().await;
+    assert!(keys_below(&world, "budget").await.contains(&own));
 }

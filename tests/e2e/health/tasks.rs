@@ -195,3 +195,10 @@ async fn healthy_look_alikes_are_never_touched() {
     assert_eq!((count(": loud build"), count(": a question"), count(": many files")), (0, 0, 2));
     assert!(count(": quiet build") > 0);
 }
+
+#[tokio::test]
+async fn a_failing_command_that_never_prints_the_same_is_stopped_within_sixty_calls() {
+    let step = |_| run("date +%N | tr 0-9 a-j; exit 1");
+    let world = is_paused("One failing command with random output", "loop", |_| verdict(false), step).await;
+    assert!(working_calls(&world).len() <= 60);
+}

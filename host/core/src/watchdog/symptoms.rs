@@ -6,6 +6,8 @@ use std::fmt;
 
 const LONGEST_PERIOD: usize = 3;
 const SAME_ERRORS: usize = 8;
+/// Three runs of this many, one for each remedy, end well within 60 model calls.
+const SAME_FAILING_STEPS: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,7 +79,27 @@ fn steps(messages: &[Message]) -> Vec<Step> {
 
 pub fn look_for_loops(messages: &[Message]) -> Option<Suspicion> {
     let steps = steps(messages);
-    (1..=LONGEST_PERIOD).find_map(|period| cycle(&steps, period)).or_else(|| same_error(&steps))
+    (1..=LONGEST_PERIOD)
+        .find_map(|period| cycle(&steps, period))
+        .or_else(|| same_error(&steps))
+        .or_else(|| (1..=LONGEST_PERIOD).find_map(|period| failing_cycle(&steps, period)))
+}
+
+/// Random names and shuffled lines make one failure read differently each time.
+fn failing_cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
+    let last = &steps[steps.len().checked_sub(SAME_FAILING_STEPS)?..];
+    let repeats = last.iter().zip(&last[period..]).all(|(one, next)| one.action == next.action);
+    (repeats && last.windows(period).all(|round| round.iter().any(|step| step.failed))).then(|| {
+        let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
+        Suspicion {
+            symptom: Symptom::Cycle,
+            is_certain: true,
+            evidence: format!(
+                "{SAME_FAILING_STEPS} steps of a loop that fails each time: {}",
+                actions.join(", then ")
+            ),
+        }
+    })
 }
 
 fn cycle(steps: &[Step], period: usize) -> Option<Suspicion> {

@@ -67,10 +67,14 @@ pub async fn serve(host: &Host, queue: &str) -> Result<Next> {
     };
     let text = match consultation.run(&asked).await? {
         Ok(answer) => answer,
-        Err(why) => format!(
-            "I cannot look into it: {why}. This is what I know:\n{}",
-            consultation.inspector.troubles().await?
-        ),
+        Err(why) => {
+            // The model never stood by its draft.
+            consultation.change = None;
+            format!(
+                "I cannot look into it: {why}. This is what I know:\n{}",
+                consultation.inspector.troubles().await?
+            )
+        }
     };
     let Consultation { inspector, asker, change, .. } = consultation;
     transact!(host, |txn| {

@@ -92,7 +92,11 @@ impl Inspector<'_> {
         lines.push("\nTasks, latest first:".into());
         let mut tasks = records::latest_tasks(&host.db, keys::TASK_LOG, 4 * LISTED).await?;
         tasks.retain(|task| self.lane.may_see(&task.mandate.audience));
-        lines.extend(tasks.iter().take(LISTED).map(|task| task_line(task, &self.lane)));
+        // It brings no taint, so it has none of others' words. Even an account, such as an address, can be words.
+        lines.extend(tasks.iter().take(LISTED).map(|task| match task.requested_by {
+            role if role >= Role::Member => task_line(task, &self.lane),
+            role => format!("{} ({}) in {}, asked for by: {role}", task.id, task.status(), task.thread),
+        }));
         lines.push("\nEvents, latest first:".into());
         let latest = Range::below(keys::TRIGGER_LOG, 4 * LISTED).reversed();
         let mut triggers: Vec<Received> = records::indexed(&host.db, latest, keys::trigger).await?;
@@ -104,7 +108,9 @@ impl Inspector<'_> {
                 .last()
                 .map(|step| serde_json::json!(step.fate)["fate"].to_string())
                 .unwrap_or_default();
-            let (id, author, kind) = (received.id(), received.requester(), &received.trigger.event.kind);
+            let (id, kind) = (received.id(), &received.trigger.event.kind);
+            let author =
+                if received.trigger.role >= Role::Member { received.requester() } else { "somebody".into() };
             lines.push(visible(&format!(
                 "{id}: {kind} from {author} ({}) in {}: {fate}",
                 received.trigger.role, received.thread
@@ -128,6 +134,10 @@ impl Inspector<'_> {
         for task in
             records::tasks(&host.db, &Vec::from_iter(why.tasks.into_iter().map(|task| task.id))).await?
         {
+            // A private task can follow one of the team's threads.
+            if !self.lane.may_see(&task.mandate.audience) {
+                continue;
+            }
             lines.push(format!("{}; {} model calls", task_line(&task, &self.lane), task.model_calls));
             if self.may_read(&task) {
                 self.taint.absorb(&task.taint);

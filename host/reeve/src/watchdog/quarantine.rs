@@ -11,9 +11,13 @@ use crate::{
     records,
 };
 use anyhow::Result;
-use reeve_core::{story::Fate, task::Mail, thread::Received};
+use reeve_core::{
+    story::Fate,
+    task::{Mail, Task},
+    thread::Received,
+};
 use reeve_protocol::Call;
-use reeve_store::{Error, Txn};
+use reeve_store::{Error, Range, Txn};
 use serde_json::Value;
 
 /// The keys of what was set aside, in order of time.
@@ -64,6 +68,12 @@ async fn give_up(host: &Host, task: &str) -> Result<()> {
         let Some(chart) = txn.get::<Chart>(&Chart::key(task)).await? else { return Ok(()) };
         txn.delete(&Chart::key(task));
         txn.delete(&chart.index);
+        // Retention and erasure find these only through the task's record.
+        for (key, _) in host.db.scan_bytes(Range::below(&keys::transcript(task), usize::MAX)).await? {
+            txn.delete(&key);
+        }
+        txn.delete(&keys::worker_state(task));
+        txn.delete(&keys::window(task));
         if let Some(asked) =
             txn.get::<Received>(&keys::trigger(&chart.trigger)).await?.filter(|_| !chart.is_silent)
         {
@@ -111,7 +121,29 @@ pub async fn set_entry_aside(host: &Host, queue: &str, key: &str, reason: &str) 
                 );
             }
         }
+        if let Some(task) = queue.strip_prefix(&keys::task_inbox("")) {
+            break_finished_jobs(host, txn, task).await?;
+        }
         txn.wake(queue);
     });
     incidents::record_and_tell(host, Incident::new(queue, "poisonous entry", reason, "quarantined")).await
+}
+
+/// Lost mail may have been a job's result, for which the task would wait for ever. A result that is still
+/// in the inbox comes first, and the task then ignores this.
+async fn break_finished_jobs(host: &Host, txn: &mut Txn<'_>, id: &str) -> Result<()> {
+    let Ok(Some(Task { jobs, .. })) = host.task(id).await else { return Ok(()) };
+    let mut queues = host.db.busy_queues().await?;
+    queues.retain(|queue| queue.starts_with(&format!("job.{id}.")));
+    for job in jobs.into_keys() {
+        let mut is_running = false;
+        for queue in &queues {
+            is_running |= host.db.is_queued(queue, job).await?;
+        }
+        if !is_running {
+            let reason = "The result of one of its steps was damaged.".into();
+            txn.push(&keys::task_inbox(id), &Mail::Broken { job, reason });
+        }
+    }
+    Ok(())
 }

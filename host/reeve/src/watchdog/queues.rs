@@ -33,6 +33,11 @@ impl Seen {
         let mut heads = HashMap::new();
         for queue in busy {
             let Some(entry) = host.db.peek::<IgnoredAny>(queue, 1).await?.pop() else { continue };
+            // A consumer clears its failure only when it ends, and a job's next try may rightly last for days.
+            if host.consumers.busy_since(queue).is_some_and(|since| since > 0 && now >= since + patience / 2)
+            {
+                host.problems.clear(queue);
+            }
             let is_failing = host.problems.get(queue);
             if is_failing.is_none() && !is_meant_to_move(queue) {
                 continue;

@@ -102,10 +102,8 @@ async fn sweep(host: &Host, now: Millis) -> Result<()> {
             let account: Option<Account> =
                 if log == budgets::LOG { host.db.get(listed).await? } else { None };
             match account.map(|account| account.scope) {
-                // An open task must not get a fresh budget by growing old.
-                Some(Scope::Task { task })
-                    if host.task(&task).await?.is_some_and(|task| task.state.is_open()) =>
-                {
+                // A task that is open, or can be reopened, must not get a fresh budget by growing old.
+                Some(Scope::Task { task }) if host.db.get_bytes(&keys::task(&task)).await?.is_some() => {
                     crate::records::log(&mut txn, log, &listed);
                 }
                 _ => txn.delete(listed),
