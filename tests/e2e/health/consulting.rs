@@ -296,3 +296,33 @@ async fn it_is_shown_no_strangers_account_unawares_and_no_private_task_of_a_team
     assert!(overview.contains(&event) && !overview.contains("github:"), "{overview}");
     assert!(why.contains("just passing") && !why.contains("ZEBRA"), "{why}");
 }
+
+#[tokio::test]
+async fn slow_work_is_not_restarted_for_a_failure_that_has_passed() {
+    let config = "[watchdog]\nstalled_seconds = 12\n[filters.rules]\nplugin = \"rules\"".into();
+    let fails_next = std::sync::Arc::new(AtomicBool::new(false));
+    let fails = fails_next.clone();
+    let mut world = World::start_async(Setup { config, policy: None, ..Setup::default() }, move |_| {
+        let fails = fails.swap(false, Ordering::Relaxed);
+        async move {
+            if !fails {
+                std::future::pending::<()>().await;
+            }
+            Reply::call("change_filter", json!({ "filter": "rules", "settings": { "allow": [] } }))
+        }
+    })
+    .await;
+    world.comment(1, &member(), "@reeve-bot watchdog: less noise").await;
+    until("its model is called", async || world.model.requests().pop()).await;
+    world.stop().await;
+    // A replay fails on settings that do not load.
+    let stored = json!({ "configured": {}, "settings": { "unheard_of": 1 } });
+    super::state::overwrite(&world, [("filter/rules".into(), stored.to_string().into_bytes())]).await;
+    fails_next.store(true, Ordering::Relaxed);
+    world.up().await;
+
+    let is_failing = async || world.get("status").await["problems"].to_string().contains("consult.");
+    until("it fails", async || is_failing().await.then_some(())).await;
+    until("that has passed", async || (!is_failing().await).then_some(())).await;
+    assert!(world.list("incidents").await.iter().all(|incident| incident["symptom"] != "stale lease"));
+}
