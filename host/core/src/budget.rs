@@ -76,7 +76,7 @@ impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.micros {
             0 => write!(f, "{} tokens", self.tokens),
-            ..10_000 => write!(f, "{} tokens, {:.4} in money", self.tokens, self.money()),
+            1..10_000 => write!(f, "{} tokens, {:.4} in money", self.tokens, self.money()),
             _ => write!(f, "{} tokens, {:.2} in money", self.tokens, self.money()),
         }
     }
