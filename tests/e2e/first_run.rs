@@ -77,10 +77,18 @@ async fn up_needs_only_a_repository_and_a_key() {
 }
 
 #[tokio::test]
-async fn the_token_in_the_environment_is_the_owners_unless_it_is_short() {
+async fn the_token_in_the_environment_is_the_owners_and_a_short_one_serves_only_loopback() {
     let mut world = unstarted().await;
     world.env = vec![("REEVE_TOKEN".into(), "short".into())];
-    assert!(world.try_cli(&["up"]).await.unwrap_err().contains("REEVE_TOKEN must have at least 16"));
+    let refusal = world.try_cli(&["up", "--listen", "0.0.0.0:0"]).await.unwrap_err();
+    assert!(refusal.contains("REEVE_TOKEN must have at least 16"));
+    world.up().await;
+    assert!(
+        world.cli(&["status"]).await.contains("online") && world.read("host.log").contains("at least 16")
+    );
+    world.stop().await;
+    world.env = vec![("REEVE_TOKEN".into(), " ".into())];
+    assert!(world.try_cli(&["up"]).await.unwrap_err().contains("at least 16"));
 
     world.env = vec![("REEVE_TOKEN".into(), "a-token-of-our-own".into())];
     world.up().await;

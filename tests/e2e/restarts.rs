@@ -95,6 +95,16 @@ async fn failed_sends_are_parked_or_retried_and_never_doubled() {
 }
 
 #[tokio::test]
+async fn a_send_that_is_accepted_with_a_strange_answer_is_not_repeated() {
+    let world = echoing_world(&Gate::closed(), |_| false).await;
+    world.github.fail_next_post(Fault::Status(201));
+    world.comment(1, &member(), "@reeve-bot once").await;
+    world.settle().await;
+    assert_eq!(world.github.requests().iter().filter(|request| request.starts_with("POST")).count(), 1);
+    assert_eq!(world.list("messages").await[0]["delivery"]["state"], "sent");
+}
+
+#[tokio::test]
 async fn a_task_goes_on_after_a_kill_with_its_clone_and_its_reasoning() {
     for api in ["openai", "anthropic"] {
         let gate = Gate::closed();

@@ -143,7 +143,8 @@ fn updated_thread(host: &Host, known: Option<Thread>, received: &Received) -> Th
     let Trigger { source, role, event, .. } = &received.trigger;
     let mut thread = known.unwrap_or_else(|| Thread::new(received.thread.clone(), source.clone(), event));
     let title = gist(event.data["title"].as_str().unwrap_or_default(), 300);
-    if !title.is_empty() && title != thread.title {
+    // A conversation's name in chat is most often only its random id.
+    if !title.is_empty() && title != thread.title && source != CHAT {
         let opener = event.data["opening"]["author"].as_str();
         thread.titled_by = match opener {
             Some(opener) => host.config.people.role_of_account(source, opener).min(*role),

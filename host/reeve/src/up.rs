@@ -137,11 +137,15 @@ fn api_token(config: &Config) -> Result<String> {
         private_file::write(&config.token_file(), (random_hex()? + &random_hex()?).as_bytes())?;
     }
     let token = config.api_token()?;
-    ensure!(
-        token.len() >= SHORTEST_TOKEN,
-        "the API token in {} must have at least {SHORTEST_TOKEN} characters; without one, Reeve makes its own",
-        if is_given { TOKEN_VARIABLE.into() } else { config.token_file().display().to_string() }
-    );
+    if token.len() < SHORTEST_TOKEN {
+        let place = if is_given { TOKEN_VARIABLE.into() } else { config.token_file().display().to_string() };
+        let advice = format!(
+            "the API token in {place} must have at least {SHORTEST_TOKEN} characters before other machines can \
+             reach this host; without one, Reeve makes its own"
+        );
+        ensure!(config.listen.ip().is_loopback() && !token.is_empty(), advice);
+        tracing::warn!("{advice}");
+    }
     Ok(token)
 }
 

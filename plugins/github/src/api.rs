@@ -42,7 +42,7 @@ fn next_page(links: &str) -> Option<&str> {
 }
 
 /// A renamed repository redirects. The host refuses a target outside the configured URL.
-fn call(method: &str, path: &str, body: &[u8]) -> Result<Response, Failure> {
+pub fn call(method: &str, path: &str, body: &[u8]) -> Result<Response, Failure> {
     let mut request = Request {
         method: method.into(),
         path: path.into(),

@@ -17,6 +17,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 
 #[derive(Deserialize)]
 struct Posted {
+    #[serde(default)]
     html_url: String,
     user: Option<Id>,
     body: Option<String>,
@@ -71,7 +72,9 @@ pub fn reply(message: &Message, account: Option<Account>) -> Result<String, Fail
         Some(first) => format!("{comments}/{first}/replies"),
         None => comments,
     };
-    Ok(api::post::<Posted>(&path, &json!({ "body": body(message) }))?.html_url)
+    // A 2xx means that it is posted, whatever else the answer says.
+    let answer = api::call("POST", &path, json!({ "body": body(message) }).to_string().as_bytes())?;
+    Ok(serde_json::from_slice::<Posted>(&answer.body).map(|posted| posted.html_url).unwrap_or_default())
 }
 
 pub fn pull_request(message: &Message) -> Result<String, Failure> {

@@ -58,7 +58,7 @@ impl Running {
         let (task, event) = (&self.task, &received.trigger.event);
         let thread: Thread = self.host.begin().require(&keys::thread(&task.thread)).await?;
         let mut earlier = Vec::new();
-        if !thread.title.is_empty() && thread.source != crate::channels::CHAT {
+        if !thread.title.is_empty() {
             taint.absorb(&Taint::of(thread.titled_by, &thread.audience));
             earlier.push(format!("[title: {}]", visible(&thread.title)));
         }
