@@ -133,9 +133,8 @@ impl Model {
         request: Request<'_>,
         bill: &Bill,
     ) -> Result<Result<Answered, Unanswered>> {
-        if let Err(until) = lock(&self.circuit).admit(now()) {
-            return Ok(Err(Unanswered::Later(Some(Duration::from_millis(until.saturating_sub(now()))))));
-        }
+        let later = |until: u64| Unanswered::Later(Some(Duration::from_millis(until.saturating_sub(now()))));
+        told!(lock(&self.circuit).would_admit(now()).map_err(later));
         let tools =
             request.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
         let bytes =
@@ -144,6 +143,13 @@ impl Model {
         let output = self.client.settings().max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into();
         let estimate = Amount::of(Usage { fresh, output, ..Usage::default() }, self.price);
         let reservation = told!(budgets::reserve(host, bill, estimate).await?.map_err(Unanswered::Budget));
+
+        // Only now, so that work which cannot pay does not use up an open circuit's one try.
+        let admitted = lock(&self.circuit).admit(now());
+        if let Err(until) = admitted {
+            reservation.settle(host, Usage::default(), Amount::default()).await?;
+            return Ok(Err(later(until)));
+        }
 
         let mut completed = self.call(host, request).await;
         if let Ok(completion) = &mut completed

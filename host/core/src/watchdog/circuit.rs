@@ -22,11 +22,14 @@ impl Circuit {
         self.failures >= self.opens_after
     }
 
-    /// Whether to try now, or else when to ask again.
+    /// Whether a try would be let through now, or else when to ask again.
+    pub fn would_admit(&self, now: Millis) -> Result<(), Millis> {
+        if self.is_open() && now < self.next_try { Err(self.next_try) } else { Ok(()) }
+    }
+
+    /// Likewise, and takes the try.
     pub fn admit(&mut self, now: Millis) -> Result<(), Millis> {
-        if self.is_open() && now < self.next_try {
-            return Err(self.next_try);
-        }
+        self.would_admit(now)?;
         // Whoever comes while this try is under way waits for its outcome.
         self.next_try = now + self.pause();
         Ok(())

@@ -51,6 +51,10 @@ fn an_open_circuit_lets_one_try_through_at_a_time_and_obeys_the_pause_asked_for(
     assert!(!circuit.fail(0, None) && circuit.admit(0).is_ok());
     assert!(circuit.fail(0, Some(90_000)));
     assert_eq!(circuit.admit(89_999), Err(90_000));
-    assert!(circuit.admit(90_000).is_ok() && circuit.admit(90_001).is_err());
+    assert!(
+        circuit.would_admit(90_000).is_ok()
+            && circuit.admit(90_000).is_ok()
+            && circuit.admit(90_001).is_err()
+    );
     assert!(circuit.succeed() && circuit.admit(90_002).is_ok() && !circuit.succeed());
 }

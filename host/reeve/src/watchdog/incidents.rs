@@ -127,7 +127,7 @@ async fn chosen_thread(host: &Host) -> Result<Option<Received>> {
     let posts: Vec<String> =
         host.db.values(Range::below(&keys::posts(thread.trim()), 1000).reversed()).await?;
     let latest = match posts.iter().find(|post| post.starts_with("trg_")) {
-        Some(id) => host.db.get::<Received>(&keys::trigger(id)).await?,
+        Some(id) => crate::memory::archive::get::<Received>(&host.db, &keys::trigger(id)).await?,
         None => None,
     };
     let latest = latest.filter(|received| received.trigger.event.audience != Audience::Public);
