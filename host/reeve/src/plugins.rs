@@ -8,7 +8,7 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;
-use reeve_core::transcript::ToolSpec;
+use reeve_core::{etiquette::Style, transcript::ToolSpec};
 use reeve_daemon::toml_file::closest;
 use reeve_runtime::{Builtin, LoadError, Offered, Runtime, Tool, Worker, World, builtins};
 use serde::de::DeserializeOwned;
@@ -76,6 +76,11 @@ impl Plugins {
         }
         let host_tools = serde_json::from_str(include_str!("../prompts/task-tools.json"))?;
         Ok(Self { channels: channels.into_iter().collect(), filters, worker, tools: vec![tools], host_tools })
+    }
+
+    /// A channel that is no longer configured gets the stricter one.
+    pub fn style_of(&self, channel: &str) -> Style {
+        self.channels.get(channel).map_or(Style::Chat, Channel::style)
     }
 
     pub fn offered(&self) -> impl Iterator<Item = (&Tool, &Offered)> {

@@ -87,16 +87,10 @@ async fn money_is_counted_with_cache_reads_apart_and_shows_on_the_task_and_in_th
 
 #[tokio::test]
 async fn the_digest_is_sent_once_when_a_week_has_passed() {
-    use reeve_store::{Commit, SledStore, Store};
     let mut world = World::start(Setup::default(), with_worker(|request| busy(request, 0))).await;
     world.cli(&["chat", "hello"]).await;
     world.stop().await;
-    let writes = vec![("digest-due".into(), Some(b"1".to_vec()))];
-    SledStore::open(&world.path("data/store"))
-        .unwrap()
-        .commit(Commit { checks: Vec::new(), writes })
-        .await
-        .unwrap();
+    super::state::overwrite(&world, [("digest-due".into(), b"1".to_vec())]).await;
     world.up().await;
     world
         .find("messages", |message| message["text"].as_str().unwrap().contains("1 tasks ended, 1 done"))

@@ -23,7 +23,10 @@ async fn with_waiting_tasks(count: u64, config: &str) -> (World, Vec<String>) {
 }
 
 pub async fn overwrite(world: &World, records: impl IntoIterator<Item = (String, Vec<u8>)>) {
-    let writes = records.into_iter().map(|(key, bytes)| (key, Some(bytes))).collect();
+    commit(world, records.into_iter().map(|(key, bytes)| (key, Some(bytes))).collect()).await;
+}
+
+async fn commit(world: &World, writes: Vec<(String, Option<Vec<u8>>)>) {
     SledStore::open(&world.path("data/store"))
         .unwrap()
         .commit(Commit { checks: Vec::new(), writes })
@@ -134,12 +137,7 @@ async fn a_task_does_not_wait_for_a_result_that_was_damaged() {
     world.stop().await;
     let jobs = keys_below(&world, "queue").await.into_iter().filter(|key| key.starts_with("queue/job."));
     let result = (format!("queue/task.{task}/{:020}", 0), Some(b"not mail".to_vec()));
-    let writes = jobs.map(|key| (key, None)).chain([result]).collect();
-    SledStore::open(&world.path("data/store"))
-        .unwrap()
-        .commit(Commit { checks: Vec::new(), writes })
-        .await
-        .unwrap();
+    commit(&world, jobs.map(|key| (key, None)).chain([result]).collect()).await;
     world.up().await;
     world.find("tasks", |task| task["state"] == "failed").await;
 }

@@ -278,6 +278,11 @@ impl Task {
         lane.may_see(&self.mandate.audience) && (!lane.outsider || self.lane().outsider) && !self.is_hidden()
     }
 
+    /// The trigger under which it puts a question or a notice: that of whoever wrote to it last.
+    pub fn asker(&self) -> &str {
+        self.askers.last().map_or(&self.mandate.trigger, |asker| &asker.trigger)
+    }
+
     pub fn is_silent(&self) -> bool {
         self.brief.grounds.as_ref().is_some_and(|grounds| grounds.silent)
     }

@@ -2,6 +2,7 @@
 
 use super::{
     Answer, Body, Failure, Query, Shared,
+    orders::outcome,
     views::{Outcome, Page, Why},
 };
 use crate::{
@@ -104,8 +105,4 @@ async fn forget_person(State(host): Shared, Path(who): Path<String>) -> Answer<O
 async fn erase(host: Arc<Host>, subject: Subject) -> Answer<Outcome> {
     // On a task of its own, so that a caller who hangs up does not stop it halfway.
     outcome(tokio::spawn(async move { erasure::erase(&host, subject).await }).await??)
-}
-
-fn outcome(outcome: Result<String, String>) -> Answer<Outcome> {
-    outcome.map(|outcome| Json(Outcome { outcome })).map_err(Failure::refused)
 }

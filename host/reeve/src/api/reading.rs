@@ -8,10 +8,7 @@ use axum::{
 };
 use reeve_core::{outgoing::Outgoing, story::Story, task::Task, thread::Received};
 use reeve_store::Range;
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -66,10 +63,7 @@ pub async fn status(State(host): Shared) -> Answer<Status> {
     for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await? {
         *tasks.entry(task.state.to_string()).or_default() += 1;
     }
-    let mut waiting_for_router = 0;
-    for lane in host.db.busy_queues().await?.iter().filter(|queue| queue.starts_with(&keys::lane_inbox(""))) {
-        waiting_for_router += host.db.peek::<IgnoredAny>(lane, usize::MAX).await?.len();
-    }
+    let waiting_for_router = crate::router::backlog(&host, &host.db.busy_queues().await?).await?;
     let parked: Vec<Outgoing> =
         records::indexed(&host.db, Range::below(keys::PARKED, PARKED_SHOWN).reversed(), keys::message)
             .await?;

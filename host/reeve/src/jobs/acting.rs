@@ -131,7 +131,7 @@ impl Acting {
             answer: None,
         };
         let may_describe = job.task.lane().may_be_told(&lock(&self.learnt).taint);
-        job.ask(&approval, job.asker(), may_describe).await?;
+        job.ask(&approval, job.task.asker(), may_describe).await?;
 
         let waiting = Call::Await { approval: id.clone() };
         let heard = tokio::select! {

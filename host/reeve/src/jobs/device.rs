@@ -130,7 +130,7 @@ impl Running {
         transact!(host, |txn| {
             if txn.get_bytes(&told).await?.is_none() {
                 txn.put(&told, &until);
-                let received: Received = txn.require(&keys::trigger(self.asker())).await?;
+                let received: Received = txn.require(&keys::trigger(self.task.asker())).await?;
                 outbox::post(host, txn, &received, Post::notice(&text)).await?;
             }
         });

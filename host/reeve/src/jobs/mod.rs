@@ -130,11 +130,6 @@ impl Running {
         Ok(self.host.begin().require(&keys::trigger(trigger)).await?)
     }
 
-    /// Where the job puts a question: to whoever wrote to the task last.
-    fn asker(&self) -> &str {
-        self.task.askers.last().map_or(&self.task.mandate.trigger, |asker| &asker.trigger)
-    }
-
     async fn tell(&self, mail: &Mail) -> Result<()> {
         transact!(self.host, |txn| txn.push(&keys::task_inbox(&self.task.id), mail));
         Ok(())

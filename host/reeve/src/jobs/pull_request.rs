@@ -63,7 +63,8 @@ impl Running {
             return refusal(&format!("its text is longer than {longest} bytes"));
         }
         if !task.lane().may_be_told(&task.taint)
-            && (task.is_hidden() || !self.may_release(self.asker(), &format!("{title}\n\n{text}")).await?)
+            && (task.is_hidden()
+                || !self.may_release(self.task.asker(), &format!("{title}\n\n{text}")).await?)
         {
             return refusal("you have read data that its readers may not see, and nobody released your text");
         }

@@ -69,7 +69,7 @@ impl Running {
             self.tell(&Mail::Blocked { job: self.id, on: Some(Wait::Budget { id: scope.id() }) }).await?;
         }
         if !self.task.is_hidden() {
-            budgets::give_notice(&self.host, &scope, &self.received(self.asker()).await?).await?;
+            budgets::give_notice(&self.host, &scope, &self.received(self.task.asker()).await?).await?;
         }
         *held_by = Some(scope);
         tokio::time::sleep(Duration::from_millis(budgets::RECHECK)).await;

@@ -19,7 +19,6 @@ use anyhow::Result;
 use reeve_core::{
     budget::Scope,
     compaction::size,
-    etiquette::Style,
     router::{Ask, Batch, Card, Context, Item},
     thread::Received,
     transcript::{Message, ToolSpec},
@@ -60,6 +59,15 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
             None => return Ok(Next::At(now() + budgets::RECHECK)),
         }
     }
+}
+
+/// How many cards wait in the lanes among these queues.
+pub async fn backlog(host: &Host, queues: &[String]) -> Result<usize> {
+    let mut waiting = 0;
+    for lane in queues.iter().filter(|queue| queue.starts_with(&keys::lane_inbox(""))) {
+        waiting += host.db.peek::<serde::de::IgnoredAny>(lane, usize::MAX).await?.len();
+    }
+    Ok(waiting)
 }
 
 /// A report is the team's to pay for, so that finished work is not kept from whoever asked.
@@ -164,8 +172,7 @@ async fn load_item(host: &Host, card: Card) -> reeve_store::Result<Item> {
     let mut txn = host.begin();
     let received: Received = txn.require(&keys::trigger(&card.trigger)).await?;
     let thread = txn.require(&keys::thread(&received.thread)).await?;
-    let style =
-        host.plugins.channels.get(&received.trigger.source).map_or(Style::Chat, |channel| channel.style());
+    let style = host.plugins.style_of(&received.trigger.source);
     Ok(Item { card, received, thread, style, decided: false })
 }
 

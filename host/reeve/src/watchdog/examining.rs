@@ -131,8 +131,8 @@ async fn treat(
         }
         Remedy::Pause => {
             txn.push(&inbox, &Mail::Pause);
-            let asker = task.askers.last().map_or(&task.mandate.trigger, |asker| &asker.trigger);
-            let received = txn.require(&keys::trigger(asker)).await?;
+
+            let received = txn.require(&keys::trigger(task.asker())).await?;
             // The evidence quotes the task's own calls, which this thread may not be meant to see.
             let text = format!(
                 "I paused {id}: it is not getting anywhere, even after a nudge and a fresh start. Tell it what to do \

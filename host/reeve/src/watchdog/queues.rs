@@ -62,10 +62,7 @@ impl Seen {
     }
 
     async fn measure_backlog(&mut self, host: &Host, busy: &[String], now: Millis) -> Result<()> {
-        let mut waiting = 0;
-        for lane in busy.iter().filter(|queue| queue.starts_with(&keys::lane_inbox(""))) {
-            waiting += host.db.peek::<IgnoredAny>(lane, usize::MAX).await?.len();
-        }
+        let waiting = crate::router::backlog(host, busy).await?;
         let (_, before) = std::mem::replace(&mut self.backlog, (now, waiting));
         if waiting > before && waiting >= LONG_QUEUE && before > 0 {
             let evidence = format!("{waiting} messages wait, up from {before}");
