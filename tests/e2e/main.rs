@@ -1,13 +1,18 @@
 //! Real hosts, daemons, components, sandboxes and git. The model is scripted, and GitHub is a stand-in.
 
 mod architecture;
+mod channels;
 mod colleague;
 mod devices;
 mod first_run;
 mod health;
 mod main_job;
+mod mcp;
 mod memory;
+mod packages;
 mod restarts;
 mod rig;
 mod scripts;
+mod sdks;
+mod swaps;
 mod webhooks;

@@ -78,7 +78,7 @@ async fn verdict(filter: Option<&Filter>, trigger: &Trigger) -> Verdict {
 }
 
 /// The first verdict that is not `pass`, with its filter's name.
-pub async fn judge<'h>(host: &'h Host, trigger: &Trigger) -> Result<Option<(&'h str, Verdict)>> {
+pub async fn judge(host: &Host, trigger: &Trigger) -> Result<Option<(String, Verdict)>> {
     match first_verdict(host, trigger, true).await? {
         // A change to one filter may have taken away the `accept` that kept an owner from the next.
         Some((_, Verdict::Drop(_))) if trigger.role == Role::Owner => {
@@ -88,16 +88,16 @@ pub async fn judge<'h>(host: &'h Host, trigger: &Trigger) -> Result<Option<(&'h 
     }
 }
 
-async fn first_verdict<'h>(
-    host: &'h Host,
+async fn first_verdict(
+    host: &Host,
     trigger: &Trigger,
     with_changes: bool,
-) -> Result<Option<(&'h str, Verdict)>> {
-    for slot in &host.plugins.filters {
+) -> Result<Option<(String, Verdict)>> {
+    for slot in &host.plugins().filters {
         let changed = if with_changes { slot.changed(host).await? } else { None };
         match slot.check(changed.as_ref(), trigger).await {
             Verdict::Pass(_) => {}
-            verdict => return Ok(Some((&slot.name, verdict))),
+            verdict => return Ok(Some((slot.name.clone(), verdict))),
         }
     }
     Ok(None)

@@ -1,22 +1,23 @@
 //! What the drivers share. Nothing here is state that a restart would miss.
 
 use crate::{
-    config::Config, devices::Devices, keys, models::Models, plugins::Plugins, scheduler::Consumers,
-    watchdog::Watchdog,
+    channels::Channel, config::Config, devices::Devices, keys, models::Models, plugins::Plugins,
+    scheduler::Consumers, watchdog::Watchdog,
 };
 use reeve_core::{slots::Slots, task::Task};
 use reeve_protocol::Millis;
 use reeve_store::{Db, Txn};
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
 };
 use tokio::sync::mpsc::UnboundedSender;
 
 pub struct Host {
     pub config: Config,
     pub db: Db,
-    pub plugins: Plugins,
+    /// Replaced whole when a component is swapped. A call in flight keeps the one that it began with.
+    pub plugins: Mutex<Arc<Plugins>>,
     pub models: Models,
     pub devices: Devices,
     pub slots: Mutex<Slots>,
@@ -34,6 +35,14 @@ pub struct Host {
 impl Host {
     pub fn begin(&self) -> Txn<'_> {
         self.db.begin(now())
+    }
+
+    pub fn plugins(&self) -> Arc<Plugins> {
+        lock(&self.plugins).clone()
+    }
+
+    pub fn channel(&self, name: &str) -> Option<Arc<Channel>> {
+        self.plugins().channels.get(name).cloned()
     }
 
     pub fn wake(&self, queue: String) {

@@ -45,7 +45,7 @@ pub struct Skipped {
 }
 
 /// A fault of the input's or the component's is a [`reeve_runtime::ChannelError`].
-pub async fn ingest(host: &Arc<Host>, channel: &Channel, input: ChannelInput) -> Result<Ingested> {
+pub async fn ingest(host: &Arc<Host>, channel: &Arc<Channel>, input: ChannelInput) -> Result<Ingested> {
     let known = channel.state(host).await?;
     if known.is_none() && input.kind != "start" {
         return Err(channel.not_started().into());
@@ -65,7 +65,7 @@ pub async fn ingest(host: &Arc<Host>, channel: &Channel, input: ChannelInput) ->
         }
         for (verdict, trigger) in &judged {
             if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
-                let verdict = verdict.as_ref().map(|(filter, verdict)| (*filter, verdict));
+                let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
                 accept(host, txn, channel, trigger, verdict).await?;
             }
         }

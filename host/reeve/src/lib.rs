@@ -28,6 +28,7 @@ macro_rules! told {
 
 mod api;
 mod approvals;
+mod authoring;
 mod budgets;
 mod channels;
 pub mod cli;
@@ -43,6 +44,7 @@ mod keys;
 pub mod memory;
 mod models;
 mod outbox;
+mod packages;
 mod plugins;
 mod recall;
 mod records;

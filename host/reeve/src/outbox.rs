@@ -42,8 +42,8 @@ impl<'a> Post<'a> {
 
 /// Answers in the thread of `to`, in as many messages as its channel needs.
 pub async fn post(host: &Host, txn: &mut Txn<'_>, to: &Received, post: Post<'_>) -> Result<()> {
-    let channel = host.plugins.channels.get(&to.trigger.source);
-    let is_chat = channel.is_some_and(|channel| channel.style() == Style::Chat);
+    let channel = host.channel(&to.trigger.source);
+    let is_chat = channel.as_ref().is_some_and(|channel| channel.style() == Style::Chat);
     let morning = match host.config.quiet_hours.as_ref().and_then(|hours| hours.end(txn.now)) {
         Some(end) if is_chat && !is_anybody_awake(host, to, txn.now).await? => Some(end),
         _ => None,
@@ -135,7 +135,7 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
 }
 
 async fn send(host: &Arc<Host>, message: &Outgoing) -> Result<Result<String, ChannelError>> {
-    let Some(channel) = host.plugins.channels.get(&message.channel) else {
+    let Some(channel) = host.channel(&message.channel) else {
         return Ok(Err(ChannelError::Refused(format!(
             "the channel {} is no longer configured",
             message.channel

@@ -13,9 +13,10 @@ use reeve_daemon::toml_file::closest;
 use reeve_runtime::{Builtin, LoadError, Offered, Runtime, Tool, Worker, World, builtins};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub struct Plugins {
-    pub channels: IndexMap<String, Channel>,
+    pub channels: IndexMap<String, Arc<Channel>>,
     /// In the order in which they decide.
     pub filters: Vec<Slot>,
     pub worker: Worker,
@@ -39,7 +40,7 @@ impl Plugins {
             config.channels.iter().map(|(name, table)| (name.as_str(), table)).chain([(CHAT, &chat)]);
         let channels = channels.map(|(name, table)| async move {
             let section = Section::new(config, "channels", name, table)?;
-            anyhow::Ok((name.to_owned(), Channel::load(runtime, section).await?))
+            anyhow::Ok((name.to_owned(), Arc::new(Channel::load(runtime, section).await?)))
         });
         let filters = config.filters.iter().map(|(name, table)| async move {
             let mut section = Section::new(config, "filters", name, table)?;
@@ -80,7 +81,7 @@ impl Plugins {
 
     /// A channel that is no longer configured gets the stricter one.
     pub fn style_of(&self, channel: &str) -> Style {
-        self.channels.get(channel).map_or(Style::Chat, Channel::style)
+        self.channels.get(channel).map_or(Style::Chat, |channel| channel.style())
     }
 
     pub fn offered(&self) -> impl Iterator<Item = (&Tool, &Offered)> {

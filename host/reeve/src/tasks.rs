@@ -146,7 +146,7 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
             return Ok(Next::At(later));
         }
         let state = txn.get_bytes(&keys::worker_state(id)).await?.unwrap_or_default();
-        let stepped = host.plugins.worker.step(&state, &events).await;
+        let stepped = host.plugins().worker.step(&state, &events).await;
         note_worker_health(host, stepped.as_ref().err()).await?;
         match stepped {
             Ok((state, commands)) => {
@@ -241,7 +241,7 @@ async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> 
             if !story.is_with_a_task() {
                 let received: Received = txn.require(&keys::trigger(&trigger)).await?;
                 let mode = host
-                    .plugins
+                    .plugins()
                     .channels
                     .get(&received.trigger.source)
                     .map_or(Mode::Off, |channel| channel.mode);

@@ -70,8 +70,10 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     let server = tokio::spawn(axum::serve(listener, api::routes(host.clone(), &token)).into_future());
     let Started { daemon, .. } = started.insert(Started { host: host.clone(), daemon: None });
 
-    let channels = host.plugins.channels.keys().map(|name| start_channel(host.clone(), name.clone()));
-    let channels = futures_util::future::join_all(channels.map(tokio::spawn));
+    let plugins = host.plugins();
+    let channels =
+        futures_util::future::join_all(plugins.channels.values().map(|channel| channel.open(&host)));
+    drop(plugins);
     if let Some(policy) = &config.policy {
         *daemon = Some(Daemon::start(&host, policy, &url).await?);
     }
@@ -114,7 +116,7 @@ pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<St
     let db =
         Db::open(store, random_hex()?, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
     let host = Host {
-        plugins: Plugins::load(&config).await?,
+        plugins: Mutex::new(Arc::new(Plugins::load(&config).await?)),
         devices: Devices::load(&config, &db).await?,
         slots: Mutex::new(Slots::new(config.tasks.parallel.get())),
         problems: Default::default(),
@@ -161,13 +163,6 @@ fn own_url(mut address: SocketAddr) -> Result<Url> {
     Ok(format!("http://{address}").parse()?)
 }
 
-/// Returns after the first attempt. If that fails, more follow.
-async fn start_channel(host: Arc<Host>, name: String) {
-    if !host.plugins.channels[&name].start(&host).await {
-        tokio::spawn(async move { host.plugins.channels[&name].keep_starting(&host).await });
-    }
-}
-
 fn greet(host: &Host, url: &Url) {
     let (router, worker) = (host.models.router.name(), host.models.worker.name());
     let mut lines = vec![
@@ -180,7 +175,8 @@ fn greet(host: &Host, url: &Url) {
         let sandbox = described.sandbox_fault.as_ref().unwrap_or(&described.sandbox);
         lines.push(format!("  Workspaces: {}. Sandbox: {sandbox}", names.join(", ")));
     }
-    let hooks = host.plugins.channels.values().filter(|channel| channel.manifest.signature.is_some());
+    let plugins = host.plugins();
+    let hooks = plugins.channels.values().filter(|channel| channel.manifest.signature.is_some());
     lines.extend(hooks.map(|channel| format!("  Webhook: {url}hooks/{}", channel.name)));
     lines.push("Talk to it from another terminal, with `reeve chat`.".into());
     crate::cli::say(lines.join("\n"));

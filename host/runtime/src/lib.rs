@@ -6,6 +6,7 @@
 mod bindings;
 mod builtins;
 mod channel;
+pub mod channel_manifest;
 mod clock;
 mod engine;
 mod error;
@@ -22,9 +23,10 @@ pub use channel::{
     Channel, ChannelError, ChannelInput, Outgoing, Received, Service, ServiceError, ServiceRequest,
     ServiceResponse,
 };
+pub use channel_manifest::{ChannelManifest, HeaderTemplate, Scheme, Signature, Style};
 pub use engine::Runtime;
 pub use error::{Fault, LoadError};
 pub use filter::Filter;
-pub use manifest::{ChannelManifest, HeaderTemplate, Manifest, Scheme, Signature, Style, World};
+pub use manifest::{Manifest, World};
 pub use tool::{Device, Offered, Tool};
 pub use worker::Worker;

@@ -2,8 +2,10 @@
 //!
 //! They share no code with the clients that they check.
 
+pub mod feishu;
 pub mod github;
 pub mod model;
+pub mod slack;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio::{net::TcpListener, task::JoinHandle};

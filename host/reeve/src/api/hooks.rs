@@ -24,7 +24,7 @@ pub async fn receive(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer<Ingested> {
-    let channel = host.plugins.channels.get(&name).filter(|channel| channel.manifest.signature.is_some());
+    let channel = host.channel(&name).filter(|channel| channel.manifest.signature.is_some());
     let channel = channel.ok_or(Failure::not_found("webhook"))?;
     let body = body.map_err(|error| match error.status() {
         StatusCode::PAYLOAD_TOO_LARGE => {
@@ -45,11 +45,10 @@ pub async fn receive(
     take_in(&host, channel, ChannelInput { kind: "webhook".into(), meta, body: body.into() }).await
 }
 
-pub async fn take_in(host: &Arc<Host>, channel: &Channel, input: ChannelInput) -> Answer<Ingested> {
+pub async fn take_in(host: &Arc<Host>, channel: Arc<Channel>, input: ChannelInput) -> Answer<Ingested> {
     // On a task of its own, so that a sender who hangs up cannot stop it between its commit and its wakes.
-    let (host, name) = (host.clone(), channel.name.clone());
-    let ingested =
-        tokio::spawn(async move { ingest::ingest(&host, &host.plugins.channels[&name], input).await });
+    let host = host.clone();
+    let ingested = tokio::spawn(async move { ingest::ingest(&host, &channel, input).await });
     ingested.await?.map(Json).map_err(|error| match error.downcast_ref() {
         Some(ChannelError::Malformed(why) | ChannelError::Refused(why)) => Failure::bad_request(why),
         Some(ChannelError::Retry { reason, .. }) => Failure(StatusCode::SERVICE_UNAVAILABLE, reason.clone()),

@@ -67,7 +67,7 @@ pub async fn chat(State(host): Shared, Body(line): Body<Line>) -> Answer<Ingeste
         "time": timestamp(now()),
     });
     let input = ChannelInput { kind: "line".into(), meta: Vec::new(), body: body.to_string().into() };
-    take_in(&host, &host.plugins.channels[CHAT], input).await
+    take_in(&host, host.plugins().channels[CHAT].clone(), input).await
 }
 
 #[derive(Deserialize)]

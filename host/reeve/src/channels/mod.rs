@@ -25,7 +25,7 @@ pub const CHAT: &str = "chat";
 pub struct Channel {
     pub name: String,
     pub component: reeve_runtime::Channel,
-    pub manifest: &'static ChannelManifest,
+    pub manifest: ChannelManifest,
     pub mode: Mode,
     /// When it last took an input without fault.
     pub heard_at: AtomicU64,
@@ -55,7 +55,7 @@ impl Channel {
         Ok(Self {
             name,
             component,
-            manifest,
+            manifest: manifest.clone(),
             mode,
             heard_at: crate::host::now().into(),
             url,
@@ -76,8 +76,8 @@ impl Channel {
         }
     }
 
-    pub fn service(&self, host: &Arc<Host>) -> Arc<dyn reeve_runtime::Service> {
-        Arc::new(Service { host: host.clone(), channel: self.name.clone() })
+    pub fn service(self: &Arc<Self>, host: &Arc<Host>) -> Arc<dyn reeve_runtime::Service> {
+        Arc::new(Service { host: host.clone(), channel: self.clone() })
     }
 
     /// None until its `start` has succeeded once.
@@ -102,7 +102,11 @@ impl Channel {
         })
     }
 
-    pub async fn deliver(&self, host: &Arc<Host>, message: Outgoing) -> Result<Result<String, ChannelError>> {
+    pub async fn deliver(
+        self: &Arc<Self>,
+        host: &Arc<Host>,
+        message: Outgoing,
+    ) -> Result<Result<String, ChannelError>> {
         let Some(state) = self.state(host).await? else { return Ok(Err(self.not_started())) };
         Ok(self.component.deliver(message, &state, self.service(host)).await)
     }
@@ -115,7 +119,7 @@ impl Channel {
     }
 
     /// Gives the component its `start` input. The host's status shows a failure.
-    pub async fn start(&self, host: &Arc<Host>) -> bool {
+    pub async fn start(self: &Arc<Self>, host: &Arc<Host>) -> bool {
         let part = self.part();
         let input = ChannelInput { kind: "start".into(), ..Default::default() };
         let started = ingest::ingest(host, self, input).await;
@@ -126,7 +130,17 @@ impl Channel {
         started.is_ok()
     }
 
-    pub async fn keep_starting(&self, host: &Arc<Host>) {
+    /// Starts it, and keeps it running until [`Self::close`]. The handle ends after the first attempt.
+    pub fn open(self: &Arc<Self>, host: &Arc<Host>) -> tokio::task::JoinHandle<()> {
+        let (channel, host) = (self.clone(), host.clone());
+        tokio::spawn(async move {
+            if !channel.start(&host).await {
+                tokio::spawn(async move { channel.keep_starting(&host).await });
+            }
+        })
+    }
+
+    pub async fn keep_starting(self: &Arc<Self>, host: &Arc<Host>) {
         for failures in 0.. {
             tokio::time::sleep(backoff(failures, Duration::from_secs(60))).await;
             if self.start(host).await {

@@ -15,7 +15,7 @@ const HOST_HEADERS: [&str; 5] =
 
 pub struct Service {
     pub host: Arc<Host>,
-    pub channel: String,
+    pub channel: Arc<Channel>,
 }
 
 fn is_below(url: &Url, base: &Url) -> bool {
@@ -43,7 +43,7 @@ impl Channel {
 #[async_trait::async_trait]
 impl reeve_runtime::Service for Service {
     async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
-        let channel = &self.host.plugins.channels[&self.channel];
+        let channel = &self.channel;
         let base = channel.url.as_ref().ok_or_else(|| forbidden("this channel has no service"))?;
         let url = match request.path.starts_with('/') {
             true => Url::parse(&format!("{}{}", base.as_str().trim_end_matches('/'), request.path)),

@@ -4,6 +4,7 @@ mod approve;
 mod chat;
 pub(crate) mod client;
 mod devices;
+mod inspect;
 mod memory;
 mod reports;
 mod supervision;

@@ -89,8 +89,8 @@ impl Running {
             "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
             name => {
-                let Some((tool, offered)) =
-                    self.host.plugins.offered().find(|(_, offered)| offered.spec.name == name)
+                let plugins = self.host.plugins();
+                let Some((tool, offered)) = plugins.offered().find(|(_, offered)| offered.spec.name == name)
                 else {
                     return Ok(Err(format!("The tool `{name}` is no longer installed.")));
                 };

@@ -33,7 +33,8 @@ impl Running {
             };
             taint.absorb(&known);
             let holds = |right: &Right| opened.limits.rights.contains(right);
-            let offered = self.host.plugins.offered().map(|(_, offered)| offered);
+            let plugins = self.host.plugins();
+            let offered = plugins.offered().map(|(_, offered)| offered);
             tools.extend(
                 offered
                     .filter(|tool| tool.needs.first().is_none_or(holds))

@@ -11,7 +11,7 @@ use reeve_core::{
 use reeve_runtime::{ChannelError, Outgoing};
 use serde::Deserialize;
 use serde_json::json;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 const KIND: &str = "pull-request";
 const MOST_ATTEMPTS: u32 = 8;
@@ -34,8 +34,8 @@ struct Receipt {
 }
 
 impl Running {
-    pub(super) fn pull_request_channel(&self, received: &Received) -> Option<&Channel> {
-        let channel = self.host.plugins.channels.get(&received.trigger.source);
+    pub(super) fn pull_request_channel(&self, received: &Received) -> Option<Arc<Channel>> {
+        let channel = self.host.channel(&received.trigger.source);
         channel.filter(|channel| channel.manifest.sends.iter().any(|kind| kind == KIND))
     }
 
@@ -77,7 +77,7 @@ impl Running {
             maybe_sent: true,
             data: json!({ "branch": branch, "title": title, "draft": draft || task.is_silent() }),
         };
-        let Receipt { thread, url } = told!(self.deliver(channel, message).await?);
+        let Receipt { thread, url } = told!(self.deliver(&channel, message).await?);
         let thread = thread_id(&channel.name, &thread);
         transact!(host, |txn| {
             if txn.get_bytes(&keys::thread(&thread)).await?.is_none() {
@@ -93,7 +93,7 @@ impl Running {
         Ok(Ok(answer))
     }
 
-    async fn deliver(&self, channel: &Channel, message: Outgoing) -> Told<Receipt> {
+    async fn deliver(&self, channel: &Arc<Channel>, message: Outgoing) -> Told<Receipt> {
         let mut failures = 0;
         loop {
             let why = match channel.deliver(&self.host, message.clone()).await? {

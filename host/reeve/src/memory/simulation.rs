@@ -47,7 +47,7 @@ impl Simulation {
     /// It has no listener and no device.
     pub async fn start(config: &Path) -> Result<Self> {
         let (host, wakes) = up::assemble(Config::find(Some(config))?).await?;
-        for channel in host.plugins.channels.values() {
+        for channel in host.plugins().channels.values() {
             ensure!(channel.start(&host).await, "a channel did not start: {:?}", host.problems.all());
         }
         Ok(Self { scheduler: tokio::spawn(scheduler::run(host.clone(), wakes)), host })
@@ -61,7 +61,7 @@ impl Simulation {
 
     /// Returns the ids of its triggers.
     pub async fn deliver(&self, channel: &str, input: ChannelInput) -> Result<Vec<String>> {
-        let channel = self.host.plugins.channels.get(channel).context("there is no such channel")?;
+        let channel = &self.host.channel(channel).context("there is no such channel")?;
         Ok(ingest::ingest(&self.host, channel, input).await?.triggers)
     }
 

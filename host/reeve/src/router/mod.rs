@@ -172,7 +172,7 @@ async fn load_item(host: &Host, card: Card) -> reeve_store::Result<Item> {
     let mut txn = host.begin();
     let received: Received = txn.require(&keys::trigger(&card.trigger)).await?;
     let thread = txn.require(&keys::thread(&received.thread)).await?;
-    let style = host.plugins.style_of(&received.trigger.source);
+    let style = host.plugins().style_of(&received.trigger.source);
     Ok(Item { card, received, thread, style, decided: false })
 }
 

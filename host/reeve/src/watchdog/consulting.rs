@@ -57,7 +57,7 @@ pub async fn serve(host: &Host, queue: &str) -> Result<Next> {
     let mut consultation = Consultation {
         inspector: Inspector { host, lane: asked.lane(), taint: asked.taint() },
         asker: Actor { name: asked.requester(), role: asked.trigger.role },
-        style: host.plugins.style_of(&asked.trigger.source),
+        style: host.plugins().style_of(&asked.trigger.source),
         change: None,
         answer: None,
     };

@@ -4,7 +4,9 @@ use crate::{
     controls::Outcome,
     filters::{Override, Slot},
     host::{Host, now, random_hex},
-    keys, records,
+    keys,
+    plugins::Plugins,
+    records,
 };
 use anyhow::Result;
 use reeve_core::{control::Actor, derive_id, event::Verdict, thread::Received, watchdog::is_narrowing};
@@ -38,15 +40,16 @@ pub fn key(id: &str) -> String {
     format!("change/{id}")
 }
 
-fn slot<'h>(host: &'h Host, name: &str) -> Result<&'h Slot, String> {
-    let names: Vec<_> = host.plugins.filters.iter().map(|slot| slot.name.as_str()).collect();
-    let slot = host.plugins.filters.iter().find(|slot| slot.name == name);
+fn slot<'h>(plugins: &'h Plugins, name: &str) -> Result<&'h Slot, String> {
+    let names: Vec<_> = plugins.filters.iter().map(|slot| slot.name.as_str()).collect();
+    let slot = plugins.filters.iter().find(|slot| slot.name == name);
     slot.ok_or(format!("There is no such filter. There are: {}.", names.join(", ")))
 }
 
 /// Checks and replays new settings. Nothing is stored.
 pub async fn draft(host: &Host, filter: &str, to: Value, by: &Actor) -> Result<Result<Change, String>> {
-    let slot = told!(slot(host, filter));
+    let plugins = host.plugins();
+    let slot = told!(slot(&plugins, filter));
     let from = slot.settings(host).await?;
     if from == to {
         return Ok(Err("Those are its settings already.".into()));
@@ -114,7 +117,8 @@ pub async fn submit(
 
 pub async fn apply(host: &Host, txn: &mut Txn<'_>, id: &str, by: &Actor) -> Result<Outcome> {
     let mut change: Change = told!(txn.get(&key(id)).await?.ok_or("There is no such change.".to_owned()));
-    let slot = told!(slot(host, &change.filter));
+    let plugins = host.plugins();
+    let slot = told!(slot(&plugins, &change.filter));
     let least = if change.widens { Role::Owner } else { Role::Member };
     if by.role < least {
         return Ok(Err(format!(

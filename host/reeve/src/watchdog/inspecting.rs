@@ -172,7 +172,7 @@ impl Inspector<'_> {
 
     pub async fn filters(&self) -> Result<String> {
         let mut lines = Vec::new();
-        for slot in &self.host.plugins.filters {
+        for slot in &self.host.plugins().filters {
             lines.push(format!(
                 "{} (plugin {}): {}",
                 slot.name,

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     budgets::{self, digest},
+    channels::Channel,
     host::Host,
     keys,
 };
@@ -34,14 +35,14 @@ pub struct Seen {
 
 impl Seen {
     pub async fn check(&mut self, host: &Arc<Host>, now: Millis) -> Result<()> {
-        for (name, channel) in &host.plugins.channels {
+        for (name, channel) in &host.plugins().channels {
             if self.probes.get(name).is_some_and(|probe| !probe.is_finished()) {
                 continue;
             } else if let Some(probe) = self.probes.remove(name) {
                 probe.await??;
             }
             if now >= channel.heard_at.load(Ordering::Relaxed) + millis(host.config.watchdog.silent_seconds) {
-                self.probes.insert(name.clone(), tokio::spawn(probe(host.clone(), name.clone())));
+                self.probes.insert(name.clone(), tokio::spawn(probe(host.clone(), channel.clone())));
             }
         }
         if now >= self.next_sweep {
@@ -54,8 +55,7 @@ impl Seen {
 }
 
 /// A channel that is only quiet starts again at once, and nothing is recorded.
-async fn probe(host: Arc<Host>, name: String) -> Result<()> {
-    let channel = &host.plugins.channels[&name];
+async fn probe(host: Arc<Host>, channel: Arc<Channel>) -> Result<()> {
     if !channel.start(&host).await {
         let part = channel.part();
         let evidence = host.problems.get(&part).unwrap_or_default();

@@ -1,0 +1,1 @@
+//! Makes, builds and tests plugins, with no host.

@@ -1,0 +1,1 @@
+//! `reeve inspect`: what a saved payload, mail or calendar becomes.

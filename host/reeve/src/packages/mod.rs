@@ -1,0 +1,1 @@
+//! Plugins as they travel: fetched, checked and signed.

@@ -1,0 +1,1 @@
+//! Feishu, against its stand-in.

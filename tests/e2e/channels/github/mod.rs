@@ -1,0 +1,1 @@
+//! GitHub, against its stand-in.

@@ -1,0 +1,1 @@
+//! Slack, against its stand-in.

@@ -1,0 +1,1 @@
+//! Signing, checking and fetching plugins.

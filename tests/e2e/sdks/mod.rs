@@ -1,0 +1,1 @@
+//! Plugins in each language, built from the templates.

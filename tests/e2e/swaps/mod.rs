@@ -1,0 +1,1 @@
+//! Components replaced while the host runs.
