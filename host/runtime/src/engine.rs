@@ -1,17 +1,17 @@
 //! Compiles components, and links each to what its world may import.
 
 use crate::{
-    LoadError, World,
+    Import, LoadError, World,
     bindings::{capabilities, log, service},
     clock::Clock,
     error::one_line,
     host::Host,
     limits::{COMPONENT_BYTES, MIB},
 };
-use std::{io, path::Path, sync::Arc};
+use std::{collections::BTreeSet, io, path::Path, sync::Arc};
 use wasmtime::{
     Cache, CacheConfig, Config, Engine,
-    component::{Component, HasSelf, InstancePre, Linker},
+    component::{Component, HasSelf, InstancePre, Linker, types::ComponentItem},
 };
 
 /// Loads components. Clones share one engine.
@@ -20,6 +20,13 @@ pub struct Runtime {
     engine: Engine,
     cache: Cache,
     pub(crate) clock: Arc<Clock>,
+}
+
+/// What a component is, by its types alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub world: World,
+    pub imports: BTreeSet<Import>,
 }
 
 impl Runtime {
@@ -46,37 +53,75 @@ impl Runtime {
         self.cache.cache_hits()
     }
 
+    /// Compiles a component and runs none of it. Without a `world`, its exports decide.
+    pub async fn examine(&self, bytes: &[u8], world: Option<World>) -> Result<Shape, LoadError> {
+        let (runtime, bytes) = (self.clone(), bytes.to_vec());
+        off_thread(move || {
+            let component = runtime.component(&bytes)?;
+            let exported = |world: &World| component.get_export_index(None, world.export()).is_some();
+            let world = world.or_else(|| World::ALL.into_iter().find(exported)).ok_or_else(|| {
+                LoadError::Unfit(format!(
+                    "it is no filter, channel, worker or tool of `reeve:plugin@0.1.0`: it exports [{}]",
+                    runtime.exports(&component)
+                ))
+            })?;
+            runtime.link(world, &component)?;
+            let imports = Import::ALL.into_iter().filter(|import| runtime.calls(&component, *import));
+            Ok(Shape { world, imports: imports.collect() })
+        })
+        .await
+    }
+
     /// Blocks, for seconds if the cache misses.
     pub(crate) fn compile(&self, world: World, bytes: &[u8]) -> Result<InstancePre<Host>, LoadError> {
+        self.link(world, &self.component(bytes)?)
+    }
+
+    fn component(&self, bytes: &[u8]) -> Result<Component, LoadError> {
         check_header(bytes)?;
-        let component = Component::from_binary(&self.engine, bytes)
-            .map_err(|error| unfit("it is not a valid component", &error))?;
-        self.check_exports(world, &component)?;
+        Component::from_binary(&self.engine, bytes).map_err(|error| {
+            let cut = format!("{error:#}").contains("unexpected end");
+            unfit(
+                if cut {
+                    "it is not a valid component, and seems cut short"
+                } else {
+                    "it is not a valid component"
+                },
+                &error,
+            )
+        })
+    }
+
+    fn link(&self, world: World, component: &Component) -> Result<InstancePre<Host>, LoadError> {
+        let needed = [world.export(), "reeve:plugin/setup@0.1.0"];
+        if let Some(missing) = needed.iter().find(|name| component.get_export_index(None, **name).is_none()) {
+            return Err(LoadError::Unfit(format!(
+                "it is not a {world}: it lacks the export `{missing}`, and exports [{}]. Build it for the world \
+                 `reeve:plugin/{world}@0.1.0`",
+                self.exports(component)
+            )));
+        }
         self.linker(world)
-            .and_then(|linker| linker.instantiate_pre(&component))
+            .and_then(|linker| linker.instantiate_pre(component))
             .map_err(|error| unfit(&format!("it imports what a {world} does not get"), &error))
     }
 
-    fn check_exports(&self, world: World, component: &Component) -> Result<(), LoadError> {
-        let own = match world {
-            World::Filter => "filtering",
-            World::Channel => "translating",
-            World::Worker => "stepping",
-            World::Tool => "calling",
-        };
-        let needed = [own, "setup"].map(|interface| format!("reeve:plugin/{interface}@0.1.0"));
-        let Some(missing) =
-            needed.iter().find(|name| component.get_export_index(None, name.as_str()).is_none())
-        else {
-            return Ok(());
-        };
+    fn exports(&self, component: &Component) -> String {
         let shape = component.component_type();
-        let exports: Vec<_> = shape.exports(&self.engine).map(|(name, _)| name).collect();
-        Err(LoadError::Unfit(format!(
-            "it is not a {world}: it lacks the export `{missing}`, and exports [{}]. Build it for the world \
-             `reeve:plugin/{world}@0.1.0`",
-            one_line(&exports.join(", "))
-        )))
+        one_line(&shape.exports(&self.engine).map(|(name, _)| name).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Types alone do not count: every tool imports the type of its device.
+    fn calls(&self, component: &Component, import: Import) -> bool {
+        let (shape, wanted) = (component.component_type(), format!("reeve:plugin/{import}"));
+        let mut named =
+            shape.imports(&self.engine).filter(|(name, _)| name.split('@').next() == Some(&wanted));
+        named.any(|(_, item)| match item.ty {
+            ComponentItem::ComponentInstance(interface) => interface
+                .exports(&self.engine)
+                .any(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_))),
+            _ => true,
+        })
     }
 
     fn linker(&self, world: World) -> wasmtime::Result<Linker<Host>> {
@@ -92,11 +137,20 @@ impl Runtime {
     }
 }
 
+pub(crate) async fn off_thread<T: Send + 'static>(
+    compile: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    let finished = tokio::task::spawn_blocking(compile).await;
+    finished.map_err(|error| LoadError::Unfit(format!("its compilation did not finish: {error}")))?
+}
+
 fn check_header(bytes: &[u8]) -> Result<(), LoadError> {
     Err(LoadError::Unfit(if bytes.len() > COMPONENT_BYTES {
         format!("it is larger than {} MiB", COMPONENT_BYTES / MIB)
     } else if bytes.starts_with(b"\0asm\x01\0\0\0") {
         "it is a core module, not a component: wrap it with `wasm-tools component new`".into()
+    } else if bytes.starts_with(b"\x7fELF") {
+        "it is precompiled machine code, which is never accepted: give the WebAssembly component".into()
     } else if !bytes.starts_with(b"\0asm") {
         "it is not a WebAssembly file".into()
     } else {

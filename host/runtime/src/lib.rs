@@ -24,9 +24,10 @@ pub use channel::{
     ServiceResponse,
 };
 pub use channel_manifest::{ChannelManifest, HeaderTemplate, Scheme, Signature, Style};
-pub use engine::Runtime;
+pub use engine::{Runtime, Shape};
 pub use error::{Fault, LoadError};
 pub use filter::Filter;
-pub use manifest::{Manifest, World};
+pub use limits::COMPONENT_BYTES;
+pub use manifest::{Import, Manifest, Requests, World};
 pub use tool::{Device, Offered, Tool};
 pub use worker::Worker;

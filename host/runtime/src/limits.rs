@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmtime::{ResourceLimiter, Result};
 
 pub(crate) const MIB: usize = 1 << 20;
-pub(crate) const COMPONENT_BYTES: usize = 64 * MIB;
+pub const COMPONENT_BYTES: usize = 64 * MIB;
 pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 pub(crate) const TABLE_ENTRIES: usize = 100_000;
 pub(crate) const HANDLES: usize = 1000;

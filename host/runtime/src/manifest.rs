@@ -1,8 +1,10 @@
 //! `plugin.toml`: what the host must know of a plugin without running it.
 
-use crate::ChannelManifest;
+use crate::{ChannelManifest, LoadError, Tool, error::one_line};
+use reeve_protocol::Right;
 use serde::Deserialize;
-use std::fmt;
+use serde_json::Value;
+use std::{collections::BTreeSet, fmt};
 
 const FORMAT: u32 = 1;
 
@@ -17,6 +19,29 @@ pub struct Manifest {
     /// Empty in other worlds.
     #[serde(default)]
     pub channel: ChannelManifest,
+    /// `[channel]` as it was written, so that two versions compare key by key.
+    #[serde(skip)]
+    pub channel_table: Value,
+    #[serde(default)]
+    pub requests: Requests,
+    /// A JSON Schema of the settings that the component gets.
+    pub settings: Option<serde_json::Map<String, Value>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Requests {
+    pub imports: BTreeSet<Import>,
+    /// The rights that its tools may need.
+    pub needs: BTreeSet<Right>,
+}
+
+/// An interface through which a component reaches beyond itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Import {
+    Service,
+    Capabilities,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -33,19 +58,100 @@ impl Manifest {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
+            #[serde(default)]
+            channel: Value,
         }
         // First alone, so that a newer format is not reported as an unknown key.
-        let Versioned { format } = toml::from_str(text).map_err(|error| error.to_string())?;
+        let Versioned { format, channel } = toml::from_str(text).map_err(|error| error.to_string())?;
         if format != FORMAT {
             return Err(format!(
                 "the manifest has format {format}, and this version of Reeve reads {FORMAT}"
             ));
         }
-        let manifest: Self = toml::from_str(text).map_err(|error| error.to_string())?;
+        let mut manifest: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         if manifest.world != World::Channel && manifest.channel != ChannelManifest::default() {
             return Err(format!("a {} has no `[channel]` table", manifest.world));
         }
+        manifest.channel_table = channel;
+        if manifest.channel.url.is_some() || !manifest.channel.credentials.is_empty() {
+            manifest.requests.imports.insert(Import::Service);
+        }
+        manifest.validate()?;
         Ok(manifest)
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        let Self { name, version, world, requests, .. } = self;
+        // Both become parts of file names.
+        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(plain) || name.starts_with('-') {
+            return Err("`name` must be 1 to 64 lower-case letters, digits, `-` or `_`".into());
+        }
+        if let Err(error) = semver::Version::parse(version) {
+            return Err(format!("`version` must be like 1.2.0: {error}"));
+        }
+        if let Some(import) = requests.imports.iter().find(|import| import.world() != *world) {
+            return Err(format!("a {world} cannot request `{import}`: only a {} can", import.world()));
+        }
+        if *world != World::Tool && !requests.needs.is_empty() {
+            return Err(format!("a {world} has no `needs`: only a tool has"));
+        }
+        Ok(())
+    }
+
+    pub fn check_imports(&self, imports: &BTreeSet<Import>) -> Result<(), LoadError> {
+        let Some(import) = imports.difference(&self.requests.imports).next() else { return Ok(()) };
+        Err(LoadError::Unfit(format!(
+            "it imports `{import}`, which its manifest does not request: add it to `imports` in `[requests]`"
+        )))
+    }
+
+    /// For every load, since what a tool describes may depend on its settings.
+    pub fn check_needs(&self, tool: &Tool) -> Result<(), LoadError> {
+        for offered in tool.specs() {
+            if let Some(need) = offered.needs.iter().find(|need| !self.requests.needs.contains(need)) {
+                return Err(LoadError::Unfit(one_line(&format!(
+                    "its tool `{}` needs `{need}`, which its manifest does not request: add it to `needs` in \
+                     `[requests]`",
+                    offered.spec.name
+                ))));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Import {
+    pub(crate) const ALL: [Self; 2] = [Self::Service, Self::Capabilities];
+
+    fn world(self) -> World {
+        match self {
+            Self::Service => World::Channel,
+            Self::Capabilities => World::Tool,
+        }
+    }
+}
+
+impl fmt::Display for Import {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Service => "service",
+            Self::Capabilities => "capabilities",
+        })
+    }
+}
+
+impl World {
+    pub(crate) const ALL: [Self; 4] = [Self::Filter, Self::Channel, Self::Worker, Self::Tool];
+
+    /// The export that sets it apart.
+    pub(crate) fn export(self) -> &'static str {
+        match self {
+            Self::Filter => "reeve:plugin/filtering@0.1.0",
+            Self::Channel => "reeve:plugin/translating@0.1.0",
+            Self::Worker => "reeve:plugin/stepping@0.1.0",
+            Self::Tool => "reeve:plugin/calling@0.1.0",
+        }
     }
 }
 

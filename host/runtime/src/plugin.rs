@@ -4,7 +4,7 @@ use crate::{
     Fault, LoadError, Runtime, World,
     bindings::setup,
     clock::Clock,
-    engine::unfit,
+    engine::{off_thread, unfit},
     error::one_line,
     host::{Call, Host},
     limits::{self, MIB},
@@ -101,12 +101,10 @@ impl<E: Exports> Plugin<E> {
         settings: Value,
     ) -> Result<Arc<Self>, LoadError> {
         let (compiler, bytes) = (runtime.clone(), bytes.to_vec());
-        let (component, digest) = tokio::task::spawn_blocking(move || {
-            (compiler.compile(E::WORLD, &bytes), data_encoding::HEXLOWER.encode(&Sha256::digest(&bytes)))
+        let (component, digest) = off_thread(move || {
+            Ok((compiler.compile(E::WORLD, &bytes)?, data_encoding::HEXLOWER.encode(&Sha256::digest(&bytes))))
         })
-        .await
-        .map_err(|error| LoadError::Unfit(format!("its compilation did not finish: {error}")))?;
-        let component = component?;
+        .await?;
         let plugin = Self {
             name: name.into(),
             digest,

@@ -1,0 +1,45 @@
+//! Whose packages a host runs: the `[plugins]` table of its configuration.
+
+use super::Package;
+use anyhow::{Result, bail};
+use reeve_protocol::PublicKey;
+use serde::{Deserialize, Deserializer, de::Error};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trust {
+    publishers: Vec<Pin>,
+    /// Admits anything, since whoever may install an unsigned package can also strip a signature.
+    pub development: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Pin(PublicKey);
+
+impl Trust {
+    pub fn admit(&self, package: &Package) -> Result<()> {
+        let name = &package.manifest.name;
+        match &package.publisher {
+            _ if self.development => Ok(()),
+            Some(key) if self.publishers.iter().any(|pin| pin.0.to_string() == *key) => Ok(()),
+            Some(key) => bail!(
+                "`{name}` is signed by a publisher who is not pinned. If the publisher confirms that {key} is \
+                 their key, add it to `publishers` in `[plugins]`"
+            ),
+            None => bail!(
+                "`{name}` is unsigned. Sign it with `reeve plugin sign`, or set `development = true` in `[plugins]`"
+            ),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Pin {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?
+            .trim()
+            .to_ascii_lowercase()
+            .parse()
+            .map(Self)
+            .map_err(D::Error::custom)
+    }
+}
