@@ -6,6 +6,7 @@ use crate::{
     router::Ask,
     story::Fate,
     task::Task,
+    text::gist,
     thread::{Received, Thread},
 };
 use reeve_protocol::Role;
@@ -47,6 +48,9 @@ pub fn admit(arrival: &Arrival<'_>, thread: &mut Thread) -> Route {
     let trigger = &arrival.received.trigger;
     if trigger.event.author.own {
         return dropped("the host", "Reeve wrote it");
+    }
+    if let Some(why) = trigger.event.data["unanswerable"].as_str() {
+        return dropped("the channel", &gist(why, 300));
     }
     if let Some((filter, Verdict::Drop(reason))) = arrival.verdict {
         return dropped(&format!("the filter {filter}"), reason);

@@ -13,13 +13,23 @@ pub struct Outgoing {
     pub trigger: String,
     /// The task that it speaks for.
     pub task: Option<String>,
+    /// Null for a message outside any thread, whose `data.to` says where it goes.
     pub reply_to: Value,
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub data: serde_json::Map<String, Value>,
     pub text: String,
     pub taint: Taint,
     pub at: Millis,
     /// Counted before each try, so that after a crash the channel looks before it sends.
     pub attempts: u32,
     pub delivery: Delivery,
+}
+
+impl Outgoing {
+    /// It does not go to the thread that caused it.
+    pub fn is_elsewhere(&self) -> bool {
+        self.data.contains_key("to")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,8 @@ use crate::{
 use reeve_protocol::{Audience, Intent, Mandate, Millis, Role, Taint, visible};
 use serde::{Deserialize, Serialize};
 
+const ENCLOSURES_SHOWN: usize = 10;
+
 /// A trigger as it is stored. It never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Received {
@@ -72,8 +74,22 @@ impl Received {
             let line = event.data["line"].as_u64().map(|line| format!(", line {line}")).unwrap_or_default();
             shown += &format!("\n[It is about {}{line}.]", visible(&gist(path, 300)));
         }
-        if text.len() < event.text.len() || self.pages > 1 {
-            shown += &format!("\n[Cut short. `recall` its id for the whole: {} page(s).]", self.pages);
+        let enclosures = event.data["enclosures"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let own_pages = enclosures.first().and_then(|enclosure| enclosure["first"].as_u64());
+        let own_pages = own_pages.map_or(self.pages as u64, |first| first.saturating_sub(1));
+        if text.len() < event.text.len() || own_pages > 1 {
+            shown += &format!("\n[Cut short. `recall` its id for the whole: {own_pages} page(s).]");
+        }
+        for enclosure in enclosures.iter().take(ENCLOSURES_SHOWN) {
+            let (what, first, last) = (&enclosure["what"], &enclosure["first"], &enclosure["last"]);
+            let what = visible(what.as_str().unwrap_or_default());
+            shown += &match first.as_u64() <= last.as_u64() {
+                true => format!("\n[With {what}: `recall` its id, pages {first} to {last}.]"),
+                false => format!("\n[With {what}, whose content Reeve does not have.]"),
+            };
+        }
+        if enclosures.len() > ENCLOSURES_SHOWN {
+            shown += &format!("\n[More attachments follow, up to page {}.]", self.pages);
         }
         shown
     }

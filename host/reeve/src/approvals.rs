@@ -116,8 +116,15 @@ impl Running {
                 txn.put(&keys::approval(&approval.id), approval);
                 txn.put(&unanswered_key(&approval.id), &approval.id);
                 let received: Received = txn.require(&keys::trigger(trigger)).await?;
-                outbox::post(&self.host, txn, &received, Post::notice(&approval.notice(may_describe)))
-                    .await?;
+                let text = approval.notice(may_describe);
+                if may_describe
+                    && approval.kind == ApprovalKind::Confirm
+                    && approval.description.len() <= SHOWN_IN_THREAD
+                {
+                    outbox::ask(&self.host, txn, &received, &text, &approval.id).await?;
+                } else {
+                    outbox::post(&self.host, txn, &received, Post::notice(&text)).await?;
+                }
             }
         });
         Ok(())
@@ -146,7 +153,18 @@ impl Running {
 
     /// Whether a person lets `text`, which the task wrote, go to an audience wider than its sources had.
     pub async fn may_release(&self, trigger: &str, text: &str) -> Result<bool> {
+        self.may_release_in(
+            &format!("a thread whose audience is {}", self.task.mandate.audience),
+            trigger,
+            text,
+        )
+        .await
+    }
+
+    pub async fn may_release_in(&self, place: &str, trigger: &str, text: &str) -> Result<bool> {
         let task = &self.task;
+        let strangers =
+            if task.taint.least_trusted == Role::Outsider { " It has read an outsider's text." } else { "" };
         let sources: Vec<String> = task.taint.sources.iter().map(ToString::to_string).collect();
         let quoted: String = text.lines().map(|line| format!("\n  | {}", visible(line))).collect();
         let is_members = task.mandate.role >= Role::Member;
@@ -155,8 +173,7 @@ impl Running {
             task: task.id.clone(),
             kind: ApprovalKind::Confirm,
             description: format!(
-                "Post this in a thread whose audience is {}:{quoted}\nThe task has read data meant for: {}.",
-                task.mandate.audience,
+                "Post this in {place}:{quoted}\nThe task has read data meant for: {}.{strangers}",
                 sources.join(", ")
             ),
             expires: crate::host::now() + RELEASE_LASTS,

@@ -3,7 +3,7 @@
 
 use crate::{
     channels::{CHAT, Channel},
-    controls, filters,
+    controls, enclosures, filters,
     host::Host,
     keys,
     outbox::{self, Post},
@@ -18,15 +18,17 @@ use reeve_core::{
     event::{Event, Trigger, Verdict},
     story::Fate,
     task::Mail,
-    text::{PAGE_BYTES, gist, pieces},
+    text::gist,
     thread::{Received, Thread},
 };
 use reeve_protocol::{Audience, Millis, Role};
-use reeve_runtime::ChannelInput;
+use reeve_runtime::{Action, ChannelError, ChannelInput};
 use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering};
+
+const MOST_RACES: usize = 20;
 
 /// What one input came to.
 #[derive(Serialize)]
@@ -34,6 +36,9 @@ pub struct Ingested {
     /// Those that were known already included.
     pub triggers: Vec<String>,
     pub skipped: Vec<String>,
+    /// What the component wants a webhook's sender to get, in place of the rest.
+    #[serde(skip)]
+    pub response: Option<Value>,
 }
 
 /// A delivery that was understood to be no event.
@@ -44,43 +49,90 @@ pub struct Skipped {
     pub reason: String,
 }
 
-/// A fault of the input's or the component's is a [`reeve_runtime::ChannelError`].
+/// A fault of the input's or the component's is a [`ChannelError`].
 pub async fn ingest(host: &Arc<Host>, channel: &Arc<Channel>, input: ChannelInput) -> Result<Ingested> {
-    let known = channel.state(host).await?;
-    if known.is_none() && input.kind != "start" {
+    ingest_at(host, channel, input, None).await
+}
+
+/// `cursor` is where the source has got to, once this input is in.
+pub async fn ingest_at(
+    host: &Arc<Host>,
+    channel: &Arc<Channel>,
+    mut input: ChannelInput,
+    cursor: Option<&Value>,
+) -> Result<Ingested> {
+    input.meta.extend(channel.meta());
+    for _ in 0..MOST_RACES {
+        if let Some(ingested) = translate_and_commit(host, channel, input.clone(), cursor).await? {
+            return Ok(ingested);
+        }
+    }
+    Err(ChannelError::Retry {
+        reason: "other inputs keep changing the channel's state".into(),
+        after_ms: None,
+    }
+    .into())
+}
+
+/// None if the input would replace a state that has changed since the component saw it.
+async fn translate_and_commit(
+    host: &Arc<Host>,
+    channel: &Arc<Channel>,
+    input: ChannelInput,
+    cursor: Option<&Value>,
+) -> Result<Option<Ingested>> {
+    let (known, is_start) = (channel.state(host).await?, input.kind == "start");
+    if known.is_none() && !is_start {
         return Err(channel.not_started().into());
     }
     let state = known.as_ref().unwrap_or(&Value::Null);
     let output = channel.component.receive(input, state, channel.service(host)).await?;
-    channel.heard_at.store(crate::host::now(), Ordering::Relaxed);
+    if !is_start {
+        channel.heard_at.store(crate::host::now(), Ordering::Relaxed);
+    }
     let new_state = output.state.or(known.is_none().then_some(Value::Null));
+    let new_state = new_state.filter(|state| Some(state) != known.as_ref());
     let mut judged = Vec::new();
     for event in output.events {
         let trigger = identify(host, channel, event);
         judged.push((filters::judge(host, &trigger).await?, trigger));
     }
-    transact!(host, |txn| {
-        if let Some(state) = &new_state {
-            txn.put(&keys::channel_state(&channel.name), state);
-        }
-        for (verdict, trigger) in &judged {
-            if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
-                let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
-                accept(host, txn, channel, trigger, verdict).await?;
+    let has_news =
+        new_state.is_some() || cursor.is_some() || !judged.is_empty() || !output.skipped.is_empty();
+    if has_news {
+        transact!(host, |txn| {
+            if let Some(state) = &new_state {
+                if txn.get::<Value>(&keys::channel_state(&channel.name)).await? != known {
+                    return Ok(None);
+                }
+                txn.put(&keys::channel_state(&channel.name), state);
             }
+            cursor.iter().for_each(|cursor| txn.put(&keys::cursor(&channel.name), cursor));
+            for (verdict, trigger) in &judged {
+                if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
+                    let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
+                    accept(host, txn, channel, trigger, verdict).await?;
+                }
+            }
+            output.skipped.iter().for_each(|reason| log_skipped(txn, channel, reason.clone()));
+        });
+    }
+    let mut response = None;
+    for action in output.actions {
+        match action {
+            Action::Respond { json } => response = Some(json),
+            action => channel.ask(action),
         }
-        for reason in &output.skipped {
-            let skipped = Skipped { channel: channel.name.clone(), at: txn.now, reason: reason.clone() };
-            records::log(txn, keys::SKIPPED_LOG, &skipped);
-        }
-    });
-    Ok(Ingested {
-        triggers: judged.into_iter().map(|(_, trigger)| trigger.id).collect(),
-        skipped: output.skipped,
-    })
+    }
+    let triggers = judged.into_iter().map(|(_, trigger)| trigger.id).collect();
+    Ok(Some(Ingested { triggers, skipped: output.skipped, response }))
 }
 
-fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
+pub fn log_skipped(txn: &mut Txn<'_>, channel: &Channel, reason: String) {
+    records::log(txn, keys::SKIPPED_LOG, &Skipped { channel: channel.name.clone(), at: txn.now, reason });
+}
+
+pub fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
     let source = channel.name.clone();
     // Two services may give two conversations one id.
     if let Audience::Private(conversation) = &mut event.audience
@@ -90,7 +142,8 @@ fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
     }
     let (person, role) = match host.config.people.identify(&source, &event.author.id) {
         // A check speaks for the machine that ran it, whoever's push set it off.
-        _ if event.kind == "ci" => (None, Role::Service),
+        _ if event.kind == "ci" || channel.manifest.service => (None, Role::Service),
+        _ if event.data["unverified"] == true => (None, Role::Outsider),
         Some(person) => (Some(person.name), person.role),
         None => (None, Role::Outsider),
     };
@@ -99,11 +152,7 @@ fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
 
 /// Stores a trigger, with its text in pages if it is long.
 pub fn store(txn: &mut Txn<'_>, mut trigger: Trigger, thread: String) -> Received {
-    let mut pages = 1;
-    if trigger.event.text.len() > PAGE_BYTES {
-        pages = records::spill(txn, &trigger.id, &trigger.event.text);
-        trigger.event.text = pieces(&trigger.event.text, PAGE_BYTES)[0].into();
-    }
+    let pages = enclosures::spill(txn, &mut trigger);
     let received = Received { trigger, thread, at: txn.now, pages };
     txn.put(&keys::trigger(received.id()), &received);
     records::log(txn, keys::TRIGGER_LOG, &received.id());

@@ -46,6 +46,10 @@ by_id! {
     /// Of a long trigger or output.
     pages = "pages/{}";
     channel_state = "channel/{}";
+    /// Where a channel's transport has got to.
+    cursor = "cursor/{}";
+    /// What an open task's thread shows of it.
+    progress = "progress/{}";
     approval = "approval/{}";
     invitation = "invitation/{}";
     /// What a task's device said of the work that it had not published.
@@ -71,6 +75,7 @@ by_id! {
     /// One for each thread, so that its messages stay in order.
     outbox = "send.{}";
     timer = "timer.{}";
+    progress_queue = "progress.{}";
 }
 
 /// The folder that holds all records of one kind.

@@ -36,6 +36,7 @@ mod config;
 mod controls;
 mod demo;
 mod devices;
+mod enclosures;
 mod filters;
 mod host;
 mod ingest;
@@ -46,6 +47,7 @@ mod models;
 mod outbox;
 mod packages;
 mod plugins;
+mod progress;
 mod recall;
 mod records;
 mod router;
@@ -56,6 +58,11 @@ pub mod timing;
 mod up;
 mod watchdog;
 mod why;
+
+/// Its cache is shared by all of a user's installations, so that each component is compiled once.
+fn shared_runtime() -> Option<reeve_runtime::Runtime> {
+    reeve_runtime::Runtime::new(&dirs::cache_dir()?.join("reeve")).ok()
+}
 
 /// It follows no redirect, since its requests carry secrets.
 fn http_client(url: &url::Url) -> reqwest::ClientBuilder {

@@ -10,14 +10,16 @@ use anyhow::Result;
 use reeve_core::{
     derive_id,
     etiquette::Style,
+    event::Trigger,
     outgoing::{Delivery, Outgoing},
     story::Fate,
     text::{gist, harmless, pieces},
     thread::Received,
 };
-use reeve_protocol::{Millis, Taint};
+use reeve_protocol::{Audience, Millis, Taint};
 use reeve_runtime::ChannelError;
 use reeve_store::{Range, Txn};
+use serde_json::{Map, Value};
 use std::{sync::Arc, time::Duration};
 
 const GIVE_UP_AFTER_ATTEMPTS: u32 = 200;
@@ -42,28 +44,118 @@ impl<'a> Post<'a> {
 
 /// Answers in the thread of `to`, in as many messages as its channel needs.
 pub async fn post(host: &Host, txn: &mut Txn<'_>, to: &Received, post: Post<'_>) -> Result<()> {
-    let channel = host.channel(&to.trigger.source);
-    let is_chat = channel.as_ref().is_some_and(|channel| channel.style() == Style::Chat);
-    let morning = match host.config.quiet_hours.as_ref().and_then(|hours| hours.end(txn.now)) {
-        Some(end) if is_chat && !is_anybody_awake(host, to, txn.now).await? => Some(end),
-        _ => None,
+    answer(host, txn, to, post, Map::new()).await
+}
+
+/// Asks for a yes or a no, which a channel may offer as buttons.
+pub async fn ask(host: &Host, txn: &mut Txn<'_>, to: &Received, text: &str, approval: &str) -> Result<()> {
+    answer(host, txn, to, Post::notice(text), Map::from_iter([("approval".into(), approval.into())])).await
+}
+
+/// Posts outside any thread, given a channel, a place on it and who reads there. `id` is that of the first message.
+pub async fn post_elsewhere(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    cause: &Received,
+    post: Post<'_>,
+    (channel, to, audience): (&str, &str, Audience),
+    id: &str,
+) -> Result<()> {
+    let route = Route::elsewhere(channel, to, audience, Map::new());
+    enqueue(host, txn, cause, &post, Route { first_id: Some(id), ..route }).await
+}
+
+struct Route<'a> {
+    channel: &'a str,
+    reply_to: Value,
+    data: Map<String, Value>,
+    thread: String,
+    audience: Audience,
+    first_id: Option<&'a str>,
+}
+
+impl<'a> Route<'a> {
+    fn elsewhere(channel: &'a str, to: &str, audience: Audience, mut data: Map<String, Value>) -> Self {
+        data.insert("to".into(), to.into());
+        Self {
+            channel,
+            reply_to: Value::Null,
+            data,
+            thread: derive_id("thr", &[channel, "to", to]),
+            audience,
+            first_id: None,
+        }
+    }
+}
+
+async fn answer(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    to: &Received,
+    post: Post<'_>,
+    data: Map<String, Value>,
+) -> Result<()> {
+    let Trigger { source, event, .. } = &to.trigger;
+    let answer_in =
+        host.channel(source).and_then(|channel| host.config.destinations.get(channel.answer_in.as_ref()?));
+    let route = match answer_in {
+        Some(destination) => {
+            Route::elsewhere(&destination.channel, &destination.to, destination.audience(), data)
+        }
+        None => Route {
+            channel: source,
+            reply_to: event.reply_to.clone(),
+            data,
+            thread: to.thread.clone(),
+            audience: event.audience.clone(),
+            first_id: None,
+        },
     };
+    enqueue(host, txn, to, &post, route).await?;
+    if let Some(task) = post.task {
+        let deed = format!("posted: {}", gist(&harmless(post.text.trim()), 1000));
+        tasks::announce(host, txn, task, &to.thread, &deed, post.taint.least_trusted).await?;
+    }
+    Ok(())
+}
+
+async fn enqueue(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    to: &Received,
+    post: &Post<'_>,
+    mut route: Route<'_>,
+) -> Result<()> {
+    let channel = host.channel(route.channel);
+    let is_chat = channel.as_ref().is_some_and(|channel| channel.style() == Style::Chat);
+    let morning = if is_chat { quiet_until(host, to).await? } else { None };
     // What waits for the morning has a queue of its own, so that it holds up no direct answer.
-    let queue = keys::outbox(&morning.map_or(to.thread.clone(), |_| format!("{}.quiet", to.thread)));
+    let queue = keys::outbox(&morning.map_or(route.thread.clone(), |_| format!("{}.quiet", route.thread)));
     let longest = channel.and_then(|channel| channel.manifest.longest_message).map_or(usize::MAX, Into::into);
     let text = harmless(post.text.trim());
-    for part in pieces(&text, longest) {
+    if route.data.contains_key("to") {
+        route.data.insert("title".into(), gist(text.lines().next().unwrap_or_default(), 80).into());
+    }
+    let mut parts = pieces(&text, longest).into_iter().peekable();
+    while let Some(part) = parts.next() {
         let story_so_far =
             txn.get::<reeve_core::story::Story>(&keys::story(to.id())).await?.unwrap_or_default();
         let id = derive_id("out", &[to.id(), &story_so_far.steps.len().to_string()]);
+        let id = route.first_id.take().map_or(id, Into::into);
+        let mut data = route.data.clone();
+        // Nobody should be able to approve what they have seen only the start of.
+        if parts.peek().is_some() {
+            data.remove("approval");
+        }
         let message = Outgoing {
             id: id.clone(),
-            channel: to.trigger.source.clone(),
-            thread: to.thread.clone(),
-            audience: to.trigger.event.audience.clone(),
+            channel: route.channel.into(),
+            thread: route.thread.clone(),
+            audience: route.audience.clone(),
             trigger: to.id().into(),
             task: post.task.map(Into::into),
-            reply_to: to.trigger.event.reply_to.clone(),
+            reply_to: route.reply_to.clone(),
+            data,
             text: part.into(),
             taint: post.taint.clone(),
             at: txn.now,
@@ -76,21 +168,25 @@ pub async fn post(host: &Host, txn: &mut Txn<'_>, to: &Received, post: Post<'_>)
         txn.put(&keys::message(&id), &message);
         txn.push(&queue, &id);
         records::log(txn, keys::MESSAGE_LOG, &id);
-        records::log(txn, &keys::posts(&to.thread), &id);
+        if !message.is_elsewhere() {
+            records::log(txn, &keys::posts(&to.thread), &id);
+        }
         records::add_fate(txn, to.id(), Fate::Replied { message: id }).await?;
-    }
-    if let Some(task) = post.task {
-        let deed = format!("posted: {}", gist(&text, 1000));
-        tasks::announce(host, txn, task, &to.thread, &deed, post.taint.least_trusted).await?;
     }
     Ok(())
 }
 
-/// A task answers under the message that first asked, so the thread's later ones count too.
-async fn is_anybody_awake(host: &Host, to: &Received, now: Millis) -> Result<bool> {
+/// The end of quiet hours, if they hold now and nobody in the thread is awake.
+pub async fn quiet_until(host: &Host, to: &Received) -> Result<Option<Millis>> {
+    let now = now();
+    let Some(end) = host.config.quiet_hours.as_ref().and_then(|hours| hours.end(now)) else {
+        return Ok(None);
+    };
+    // A task answers under the message that first asked, so the thread's later ones count too.
     let latest = Range::below(&keys::posts(&to.thread), LATEST_POSTS).reversed();
     let latest: Vec<Received> = records::indexed(&host.db, latest, keys::trigger).await?;
-    Ok(latest.iter().chain([to]).any(|post| post.trigger.event.author.human && now <= post.at + STILL_AWAKE))
+    let is_awake = |post: &Received| post.trigger.event.author.human && now <= post.at + STILL_AWAKE;
+    Ok((!latest.iter().chain([to]).any(is_awake)).then_some(end))
 }
 
 pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
@@ -103,6 +199,9 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
         && not_before > txn.now
     {
         return Ok(Next::At(not_before));
+    }
+    if let Some(until) = host.channel(&message.channel).and_then(|channel| channel.held_until()) {
+        return Ok(Next::At(until));
     }
     message.attempts += 1;
     txn.put(&key, &message);
@@ -143,11 +242,11 @@ async fn send(host: &Arc<Host>, message: &Outgoing) -> Result<Result<String, Cha
     };
     let outgoing = reeve_runtime::Outgoing {
         id: message.id.clone(),
-        kind: "reply".into(),
+        kind: if message.is_elsewhere() { "post" } else { "reply" }.into(),
         reply_to: message.reply_to.clone(),
         text: message.text.clone(),
         maybe_sent: message.attempts > 1,
-        data: serde_json::json!({}),
+        data: message.data.clone().into(),
     };
     channel.deliver(host, outgoing).await
 }

@@ -27,9 +27,8 @@ pub struct Plugins {
 
 impl Plugins {
     pub async fn load(config: &Config) -> Result<Self> {
-        // Shared by all of a user's installations, so that each component is compiled once.
-        let shared = dirs::cache_dir().and_then(|folder| Runtime::new(&folder.join("reeve")).ok());
-        let runtime = shared.map_or_else(|| Runtime::new(&config.data_dir.join("cache")), Ok);
+        let runtime =
+            crate::shared_runtime().map_or_else(|| Runtime::new(&config.data_dir.join("cache")), Ok);
         let runtime = &runtime.context("cannot set up the cache of compiled components")?;
 
         if config.channels.contains_key(CHAT) {
@@ -74,6 +73,13 @@ impl Plugins {
                 runtime,
                 loaded: None.into(),
             });
+        }
+        for (name, destination) in &config.destinations {
+            let channel = channels.iter().find(|(known, _)| *known == destination.channel);
+            if !channel.is_some_and(|(_, channel)| channel.manifest.sends("post")) {
+                let why = format!("`{}` is not a configured channel that can post", destination.channel);
+                bail!(config.file.error_at(&["destinations", name, "channel"], why));
+            }
         }
         let host_tools = serde_json::from_str(include_str!("../prompts/task-tools.json"))?;
         Ok(Self { channels: channels.into_iter().collect(), filters, worker, tools: vec![tools], host_tools })

@@ -2,7 +2,7 @@
 
 use crate::{
     host::{Host, lock, now},
-    jobs, outbox, router, schedules, tasks,
+    jobs, outbox, progress, router, schedules, tasks,
     watchdog::{consulting, quarantine},
 };
 use anyhow::{Result, anyhow, bail};
@@ -142,6 +142,7 @@ async fn serve(host: &Arc<Host>, queue: &str, bell: &Bell) -> Result<Next> {
         Some(("task", task)) => tasks::step(host, queue, task).await,
         Some(("job", rest)) => jobs::serve(host, queue, rest.split('.').next().unwrap_or(rest), bell).await,
         Some(("send", _)) => outbox::serve(host, queue).await,
+        Some(("progress", task)) => progress::serve(host, queue, task).await,
         Some(("consult", _)) => consulting::serve(host, queue).await,
         Some(("timer", _)) => schedules::serve(host, queue).await,
         _ if host.db.peek::<serde::de::IgnoredAny>(queue, 1).await?.is_empty() => Ok(Next::Idle),

@@ -4,7 +4,7 @@ use crate::{
     host::{Host, lock},
     ingest, keys,
     outbox::{self, Post},
-    records,
+    progress, records,
     scheduler::Next,
     watchdog::{
         Chart,
@@ -128,7 +128,7 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     let lease = txn.claim(queue).await?;
     let (was_open, limits) = (task.state.is_open(), host.config.tasks.limits());
-    let mut effects = Vec::new();
+    let (mut effects, shown) = (Vec::new(), progress::line(&task));
     task.pass_time(txn.now);
     for entry in entries {
         if txn.consume(&entry).await? {
@@ -171,6 +171,7 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     task.settle(has_slot, txn.now);
     save(&mut txn, &task, was_open);
+    progress::note(host, &mut txn, &task, &shown).await?;
     for effect in effects {
         record(host, &mut txn, &task, effect).await?;
     }

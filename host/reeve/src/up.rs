@@ -176,7 +176,7 @@ fn greet(host: &Host, url: &Url) {
         lines.push(format!("  Workspaces: {}. Sandbox: {sandbox}", names.join(", ")));
     }
     let plugins = host.plugins();
-    let hooks = plugins.channels.values().filter(|channel| channel.manifest.signature.is_some());
+    let hooks = plugins.channels.values().filter(|channel| channel.verifier.is_some());
     lines.extend(hooks.map(|channel| format!("  Webhook: {url}hooks/{}", channel.name)));
     lines.push("Talk to it from another terminal, with `reeve chat`.".into());
     crate::cli::say(lines.join("\n"));

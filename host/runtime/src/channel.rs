@@ -8,6 +8,7 @@ use crate::{
     plugin::{Plugin, world},
 };
 use reeve_core::event::Event;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -29,7 +30,39 @@ pub struct ChannelInput {
 pub struct Received {
     pub events: Vec<Event>,
     pub skipped: Vec<String>,
+    pub actions: Vec<Action>,
     pub state: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Timer { after_ms: u64 },
+    Respond { json: Value },
+    Connect { url: String },
+    Frame(Frame),
+    Restart {},
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Frame {
+    Text(String),
+    #[serde(rename = "base64", deserialize_with = "from_base64")]
+    Binary(Vec<u8>),
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+    data_encoding::BASE64.decode(String::deserialize(from)?.as_bytes()).map_err(serde::de::Error::custom)
+}
+
+fn action(kind: &str, data: &str) -> Result<Action, Fault> {
+    if !["timer", "respond", "connect", "frame", "restart"].contains(&kind) {
+        return Err(Fault::invalid("action", format!("this host knows no `{kind}`")));
+    }
+    let data: Value = json("action", data)?;
+    let tagged = serde_json::json!({ kind: data });
+    serde_json::from_value(tagged).map_err(|error| Fault::invalid("action", format!("`{kind}`: {error}")))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,9 +111,11 @@ pub struct ServiceResponse {
     pub body: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ServiceError {
+    #[error("{0}")]
     Forbidden(String),
+    #[error("{0}")]
     Unanswered(String),
 }
 
@@ -110,10 +145,12 @@ impl Channel {
             Box::pin(async move { guest.call_receive(store, &input, &state).await })
         });
         let output = output.await??;
-        if let Some(action) = output.actions.first() {
-            return Err(Fault::invalid("action", format!("this host knows no `{}`", action.kind)).into());
-        }
         Ok(Received {
+            actions: output
+                .actions
+                .iter()
+                .map(|item| action(&item.kind, &item.data))
+                .collect::<Result<_, _>>()?,
             events: output.events.into_iter().map(Event::try_from).collect::<Result<_, _>>()?,
             skipped: output.skipped.iter().map(|reason| one_line(reason)).collect(),
             state: output.state.map(|state| json("`state`", &state)).transpose()?,

@@ -1,28 +1,51 @@
 //! The `[channel]` table of a manifest: what the host does on a channel's behalf.
+//! `docs/channels/README.md` describes each key.
 
-use serde::Deserialize;
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use serde::{Deserialize, Deserializer, de::Error as _};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ChannelManifest {
     pub style: Style,
+    pub transport: Transport,
+    /// Every author is a machine that the channel has authenticated.
+    pub service: bool,
     /// The kinds of message that it delivers.
     pub sends: Vec<String>,
     /// The default for the setting `url`.
     pub url: Option<String>,
+    /// Further hosts, for sockets and for downloads with no credential. A leading dot means subdomains.
+    pub hosts: Vec<String>,
     /// In characters.
     pub longest_message: Option<NonZeroUsize>,
+    /// The secret settings that may be absent.
+    pub optional: Vec<String>,
     /// Without one, the channel takes no webhooks.
     pub signature: Option<Signature>,
-    /// By the name of the setting that holds the secret, which is also the name that requests use.
-    pub credentials: BTreeMap<String, HeaderTemplate>,
+    /// By the name that requests use.
+    #[serde(deserialize_with = "credentials")]
+    pub credentials: BTreeMap<String, Credential>,
 }
 
 impl Default for ChannelManifest {
     fn default() -> Self {
-        let (url, longest_message, signature, credentials) = Default::default();
-        Self { style: Style::Chat, sends: vec!["reply".into()], url, longest_message, signature, credentials }
+        let (url, hosts, longest_message, optional, signature, credentials) = Default::default();
+        Self {
+            style: Style::Chat,
+            transport: Transport::Http,
+            service: false,
+            sends: vec!["reply".into()],
+            url,
+            hosts,
+            longest_message,
+            optional,
+            signature,
+            credentials,
+        }
     }
 }
 
@@ -34,23 +57,84 @@ pub enum Style {
     Document,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Transport {
+    Http,
+    /// IMAP and SMTP.
+    Mail,
+    /// One document, from a URL or a file.
+    Feed,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Signature {
     pub scheme: Scheme,
+    #[serde(default)]
     pub header: String,
     /// What stands before the signature in the header's value.
     #[serde(default)]
     pub prefix: String,
     /// The setting that holds the key.
     pub secret: String,
+    /// The setting that holds Lark's verification token.
+    pub token: Option<String>,
+    /// What is signed, in terms of `{timestamp}` and `{body}`. By default, the body alone.
+    pub signed: Option<String>,
+    /// The header that gives the time of signing, in seconds since the epoch.
+    pub timestamp: Option<String>,
+    pub window_seconds: Option<u32>,
+    /// The configuration may say how its sender signs.
+    #[serde(default)]
+    pub adjustable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Scheme {
-    /// HMAC-SHA256 of the body, in hex.
-    #[serde(rename = "hmac-sha256-hex")]
     HmacSha256Hex,
+    /// The header holds the secret itself.
+    Token,
+    /// Feishu's and Lark's signed and encrypted events.
+    Lark,
+}
+
+/// In its strings, `{name}` stands for the plain setting of that name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub header: Option<HeaderTemplate>,
+    /// Becomes the request's JSON body.
+    pub body: Option<BTreeMap<String, String>>,
+    /// The setting that holds the secret. By default, the credential's own name.
+    pub secret: Option<String>,
+    pub jwt: Option<Jwt>,
+    pub exchange: Option<Exchange>,
+    /// The requests that the component may make with it, such as `GET /app/*`. By default, any.
+    pub only: Option<Vec<String>>,
+}
+
+/// A short-lived RS256 token.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Jwt {
+    pub issuer: String,
+    /// The setting that holds the private key.
+    pub key: String,
+}
+
+/// A token that the host gets from the service, with another credential.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exchange {
+    pub path: String,
+    pub credential: String,
+    /// The field of the answer that holds it.
+    pub token: String,
+    /// Values of an answer's `code` that mean it has lapsed, as 401 does.
+    #[serde(default)]
+    pub stale_codes: Vec<i64>,
 }
 
 /// Written as `Authorization: Bearer {secret}`.
@@ -64,12 +148,100 @@ pub struct HeaderTemplate {
 impl ChannelManifest {
     /// The settings that the host keeps from the component.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.signature
-            .iter()
-            .map(|signature| &signature.secret)
-            .chain(self.credentials.keys())
-            .map(String::as_str)
+        let signing = self.signature.iter().flat_map(Signature::secrets);
+        let held = self.credentials.iter().filter_map(|(name, credential)| credential.setting(name));
+        let mut seen = BTreeSet::new();
+        signing.chain(held).filter(move |name| seen.insert(*name))
     }
+
+    pub fn sends(&self, kind: &str) -> bool {
+        self.sends.iter().any(|sent| sent == kind)
+    }
+}
+
+impl Signature {
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        [&self.secret].into_iter().chain(&self.token).map(String::as_str)
+    }
+
+    /// Refuses one that would prove less than it seems to.
+    pub fn check(&self) -> Result<(), &'static str> {
+        let signed = self.signed.as_deref().unwrap_or("{body}");
+        match self.scheme {
+            Scheme::Lark if self.token.is_none() => Err("the scheme `lark` needs a `token`"),
+            Scheme::Lark => Ok(()),
+            _ if self.header.trim().is_empty() => {
+                Err("`header` must name the header that holds the signature")
+            }
+            Scheme::Token if self.signed.is_some() || self.timestamp.is_some() => {
+                Err("the scheme `token` signs nothing, so it takes no `signed` or `timestamp`")
+            }
+            _ if signed.matches("{body}").count() != 1 => Err("`signed` must hold `{body}` once"),
+            _ if signed.contains("{timestamp}") != self.timestamp.is_some() => {
+                Err("`timestamp` and a `{timestamp}` in `signed` go together")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Credential {
+    /// The setting that holds its secret. One that is exchanged has none.
+    pub fn setting<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        let own = self.jwt.as_ref().map(|jwt| &jwt.key).or(self.secret.as_ref());
+        self.exchange.is_none().then(|| own.map_or(name, String::as_str))
+    }
+
+    /// `path` is below the channel's URL, with no query.
+    pub fn allows(&self, method: &str, path: &str) -> bool {
+        let fits = |pattern: &String| {
+            let Some((verb, pattern)) = pattern.split_once(' ') else { return false };
+            let is_alike =
+                |(wanted, given): (&str, &str)| wanted == given || wanted == "*" && !given.contains('%');
+            verb == method
+                && pattern.split('/').count() == path.split('/').count()
+                && pattern.split('/').zip(path.split('/')).all(is_alike)
+        };
+        self.only.as_ref().is_none_or(|only| only.iter().any(fits))
+    }
+
+    fn check(&self, all: &BTreeMap<String, Self>) -> Result<(), &'static str> {
+        let paid_with = self.exchange.as_ref().map(|exchange| all.get(&exchange.credential));
+        if self.header.is_some() == self.body.is_some() {
+            Err("takes either `header` or `body`")
+        } else if [self.secret.is_some(), self.jwt.is_some(), self.exchange.is_some()]
+            .iter()
+            .filter(|is| **is)
+            .count()
+            > 1
+        {
+            Err("takes at most one of `secret`, `jwt` and `exchange`")
+        } else if self.only.is_none() && (self.body.is_some() || self.jwt.is_some()) {
+            Err("needs `only`, or the component could post it or trade it for a token")
+        } else if paid_with.is_some_and(|other| other.is_none_or(|other| other.exchange.is_some())) {
+            Err("must be exchanged for a credential that exists and is not itself exchanged")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn credentials<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Credential>, D::Error> {
+    let mut all = BTreeMap::new();
+    for (name, written) in BTreeMap::<String, toml::Value>::deserialize(from)? {
+        let credential = match written {
+            toml::Value::String(header) => Credential {
+                header: Some(header.try_into().map_err(D::Error::custom)?),
+                ..Default::default()
+            },
+            table => table.try_into().map_err(|error| D::Error::custom(format!("`{name}`: {error}")))?,
+        };
+        all.insert(name, credential);
+    }
+    for (name, credential) in &all {
+        credential.check(&all).map_err(|why| D::Error::custom(format!("the credential `{name}` {why}")))?;
+    }
+    Ok(all)
 }
 
 impl HeaderTemplate {

@@ -20,8 +20,8 @@ mod worker;
 
 pub use builtins::{Builtin, builtins};
 pub use channel::{
-    Channel, ChannelError, ChannelInput, Outgoing, Received, Service, ServiceError, ServiceRequest,
-    ServiceResponse,
+    Action, Channel, ChannelError, ChannelInput, Frame, Outgoing, Received, Service, ServiceError,
+    ServiceRequest, ServiceResponse,
 };
 pub use channel_manifest::{ChannelManifest, HeaderTemplate, Scheme, Signature, Style};
 pub use engine::{Runtime, Shape};

@@ -36,7 +36,53 @@ impl Default for Output {
     }
 }
 
+/// What an [`Output`] can ask of the host.
+pub mod action {
+    use crate::Item;
+    use serde_json::{Value, json};
+
+    fn item(kind: &str, data: Value) -> Item {
+        Item { kind: kind.into(), data: data.to_string() }
+    }
+
+    /// Replaces the earlier timer.
+    pub fn timer(after_ms: u64) -> Item {
+        item("timer", json!({ "after_ms": after_ms }))
+    }
+
+    /// The body of the answer to a webhook.
+    pub fn respond(json: Value) -> Item {
+        item("respond", json!({ "json": json }))
+    }
+
+    pub fn connect(url: &str) -> Item {
+        item("connect", json!({ "url": url }))
+    }
+
+    pub fn text_frame(text: &str) -> Item {
+        item("frame", json!({ "text": text }))
+    }
+
+    pub fn binary_frame(base64: &str) -> Item {
+        item("frame", json!({ "base64": base64 }))
+    }
+
+    pub fn restart() -> Item {
+        item("restart", json!({}))
+    }
+}
+
 impl Input {
+    /// Milliseconds since the Unix epoch.
+    pub fn now(&self) -> u64 {
+        self.header(":now").and_then(|now| now.parse().ok()).unwrap_or_default()
+    }
+
+    /// Whether the configuration gives this secret setting.
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.header(":secrets").is_some_and(|names| names.split(',').any(|given| given == name))
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         header(&self.meta, name)
     }

@@ -13,6 +13,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use reeve_runtime::{ChannelError, ChannelInput};
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 /// A proxy may add its own credentials, which are not for a plugin.
@@ -23,9 +24,9 @@ pub async fn receive(
     Path(name): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
-) -> Answer<Ingested> {
-    let channel = host.channel(&name).filter(|channel| channel.manifest.signature.is_some());
-    let channel = channel.ok_or(Failure::not_found("webhook"))?;
+) -> Answer<Value> {
+    let channel = host.channel(&name).ok_or(Failure::not_found("webhook"))?;
+    let verifier = channel.verifier.as_ref().ok_or(Failure::not_found("webhook"))?;
     let body = body.map_err(|error| match error.status() {
         StatusCode::PAYLOAD_TOO_LARGE => {
             Failure(error.status(), format!("The limit is {} MiB.", LARGEST_BODY >> 20))
@@ -34,15 +35,17 @@ pub async fn receive(
     })?;
     let unavailable =
         || Failure(StatusCode::SERVICE_UNAVAILABLE, "The host cannot read its webhook secret.".into());
-    let is_authentic =
-        channel.is_authentic(&host, &headers, &body).inspect_err(|error| tracing::error!("{error:#}"));
-    if !is_authentic.map_err(|_| unavailable())? {
-        return Err(Failure(StatusCode::UNAUTHORIZED, "The signature does not match.".into()));
-    }
-    let passed = headers.iter().filter(|(name, _)| !WITHHELD.contains(&name.as_str()));
+    let opened =
+        verifier.open(&host, &headers, body.into()).inspect_err(|error| tracing::error!("{error:#}"));
+    let body =
+        opened.map_err(|_| unavailable())?.map_err(|why| Failure(StatusCode::UNAUTHORIZED, why.into()))?;
+    let is_withheld = |name: &str| WITHHELD.contains(&name) || name.eq_ignore_ascii_case(verifier.header());
+    let passed = headers.iter().filter(|(name, _)| !is_withheld(name.as_str()));
     let meta =
         passed.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
-    take_in(&host, channel, ChannelInput { kind: "webhook".into(), meta, body: body.into() }).await
+    let Json(mut taken) =
+        take_in(&host, channel, ChannelInput { kind: "webhook".into(), meta, body }).await?;
+    Ok(Json(taken.response.take().unwrap_or_else(|| json!(taken))))
 }
 
 pub async fn take_in(host: &Arc<Host>, channel: Arc<Channel>, input: ChannelInput) -> Answer<Ingested> {

@@ -24,7 +24,7 @@ use std::sync::{Arc, atomic::Ordering};
 use subtle::ConstantTimeEq;
 
 /// GitHub sends no more.
-const LARGEST_BODY: usize = 25 << 20;
+pub const LARGEST_BODY: usize = 25 << 20;
 const SCHEME: &[u8] = b"Bearer ";
 
 type Shared = State<Arc<Host>>;

@@ -1,66 +1,107 @@
-//! A configured channel: its component, and the secrets that the host uses on its behalf.
+//! A configured channel: its component, and the secrets and connections that the host holds for it.
 
+mod credentials;
+mod driver;
+mod feed;
+mod lark;
+mod mail;
 mod service;
+mod signatures;
+mod socket;
 
-use crate::{host::Host, ingest, keys, plugins::Section, scheduler::backoff};
+use crate::{
+    host::{Host, now},
+    keys,
+    plugins::Section,
+};
 use anyhow::Result;
-use axum::http::HeaderMap;
-use hmac::{Hmac, KeyInit, Mac};
 use reeve_core::{admission::Mode, etiquette::Style};
 use reeve_daemon::secret::SecretSource;
-use reeve_runtime::{ChannelError, ChannelInput, ChannelManifest, Outgoing, Runtime, Scheme, World};
-use secrecy::ExposeSecret;
+use reeve_runtime::{ChannelError, ChannelManifest, Outgoing, Runtime, World, channel_manifest};
 use serde_json::Value;
 use service::Service;
+use signatures::Verifier;
 use std::{
     collections::BTreeMap,
-    sync::{Arc, atomic::AtomicU64},
+    num::NonZeroU16,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 use url::Url;
 
 /// The channel of `reeve chat`, which every host has.
 pub const CHAT: &str = "chat";
+const PING_EVERY: Duration = Duration::from_secs(30);
+/// A service that asks for a longer wait is asked again after this one.
+const LONGEST_WAIT_MS: u64 = 3600 * 1000;
 
 pub struct Channel {
     pub name: String,
     pub component: reeve_runtime::Channel,
     pub manifest: ChannelManifest,
     pub mode: Mode,
-    /// When it last took an input without fault.
+    /// The destination of its answers, if not its own threads.
+    pub answer_in: Option<String>,
+    /// None if it takes no webhooks.
+    pub verifier: Option<Verifier>,
+    /// When it last showed that it reaches its service.
     pub heard_at: AtomicU64,
+    /// The service asked for no sends before this.
+    held_until: AtomicU64,
     url: Option<Url>,
+    ping_every: Duration,
+    settings: Value,
     secrets: BTreeMap<String, SecretSource>,
+    tokens: credentials::Tokens,
+    transport: Transport,
+    driver: driver::Driver,
     http: tokio::sync::OnceCell<reqwest::Client>,
+}
+
+enum Transport {
+    Http,
+    Mail(Box<mail::Account>),
+    Feed(Box<feed::Source>),
 }
 
 impl Channel {
     pub async fn load(runtime: &Runtime, mut section: Section<'_>) -> Result<Self> {
         let plugin = section.plugin(World::Channel)?;
-        let (name, manifest) = (section.name.to_owned(), &plugin.manifest.channel);
-        let url = section.take::<String>("url")?.or(manifest.url.clone()).map(|url| {
-            let parsed = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            parsed.ok_or_else(|| section.error("url", "expected a URL that starts with https:// or http://"))
-        });
-        let url = url.transpose()?;
+        let (name, manifest) = (section.name.to_owned(), plugin.manifest.channel.clone());
+        let transport = match manifest.transport {
+            channel_manifest::Transport::Http => Transport::Http,
+            channel_manifest::Transport::Mail => Transport::Mail(mail::Account::new(&mut section)?.into()),
+            channel_manifest::Transport::Feed => Transport::Feed(feed::Source::new(&mut section)?.into()),
+        };
+        let url =
+            if matches!(transport, Transport::Http) { take_url(&mut section, &manifest)? } else { None };
         let mode = section.config.mode(&name, section.take("mode")?.unwrap_or_default());
-        let mut secrets = BTreeMap::new();
-        for key in manifest.secrets() {
-            let source = section.require(key)?;
-            section.config.secret(&source).map_err(|error| section.error(key, error))?;
-            secrets.insert(key.into(), source);
-        }
-        let component = runtime.load_channel(&name, plugin.bytes, section.settings()).await;
-        let component = component.map_err(|error| section.refusal(error))?;
+        let ping_seconds: Option<NonZeroU16> = section.take("ping_seconds")?;
+        let answer_in = if manifest.service { take_answer_in(&mut section)? } else { None };
+        let secrets = take_secrets(&mut section, &manifest)?;
+        let verifier = Verifier::new(&mut section, &manifest, &secrets)?;
+        let settings = section.settings();
+        let component = runtime.load_channel(&name, plugin.bytes, settings.clone()).await;
         Ok(Self {
-            name,
-            component,
-            manifest: manifest.clone(),
-            mode,
-            heard_at: crate::host::now().into(),
-            url,
-            secrets,
+            component: component.map_err(|error| section.refusal(error))?,
+            heard_at: now().into(),
+            held_until: 0.into(),
+            ping_every: ping_seconds.map_or(PING_EVERY, |seconds| Duration::from_secs(seconds.get().into())),
+            tokens: Default::default(),
+            driver: Default::default(),
             http: Default::default(),
+            name,
+            manifest,
+            mode,
+            answer_in,
+            verifier,
+            url,
+            settings,
+            secrets,
+            transport,
         })
     }
 
@@ -85,21 +126,15 @@ impl Channel {
         host.db.get(&keys::channel_state(&self.name)).await
     }
 
-    /// Checks a webhook's signature as the manifest declares it.
-    pub fn is_authentic(&self, host: &Host, headers: &HeaderMap, body: &[u8]) -> Result<bool> {
-        let Some(signature) = &self.manifest.signature else { return Ok(false) };
-        let Some(source) = self.secrets.get(&signature.secret) else { return Ok(false) };
-        let given = headers.get(&signature.header).map(|value| value.as_bytes()).unwrap_or_default();
-        let Some(given) = given.strip_prefix(signature.prefix.as_bytes()) else { return Ok(false) };
-        let key = host.config.secret(source)?;
-        Ok(match signature.scheme {
-            Scheme::HmacSha256Hex => {
-                let mac =
-                    Hmac::<sha2::Sha256>::new_from_slice(key.expose_secret().as_bytes())?.chain_update(body);
-                let given = data_encoding::HEXLOWER_PERMISSIVE.decode(given);
-                given.is_ok_and(|given| mac.verify_slice(&given).is_ok())
-            }
-        })
+    /// What every input tells the component. No HTTP header can have such a name.
+    pub fn meta(&self) -> [(String, String); 2] {
+        let secrets: Vec<&str> = self.secrets.keys().map(String::as_str).collect();
+        [(":now".into(), now().to_string()), (":secrets".into(), secrets.join(","))]
+    }
+
+    /// When sends may go on, if the service has asked for a wait.
+    pub fn held_until(&self) -> Option<u64> {
+        Some(self.held_until.load(Ordering::Relaxed)).filter(|until| *until > now())
     }
 
     pub async fn deliver(
@@ -108,7 +143,23 @@ impl Channel {
         message: Outgoing,
     ) -> Result<Result<String, ChannelError>> {
         let Some(state) = self.state(host).await? else { return Ok(Err(self.not_started())) };
-        Ok(self.component.deliver(message, &state, self.service(host)).await)
+        if let Some(until) = self.held_until() {
+            let reason = format!("the service of {} asked for a pause", self.name);
+            return Ok(Err(ChannelError::Retry { reason, after_ms: Some(until.saturating_sub(now())) }));
+        }
+        let is_fetch = message.kind == "history";
+        let mut delivered = self.component.deliver(message, &state, self.service(host)).await;
+        if let (Transport::Mail(account), Ok(composed)) = (&self.transport, &delivered) {
+            delivered = account.send(host, composed).await;
+        }
+        if let Err(ChannelError::Retry { after_ms: Some(wait), .. }) = &mut delivered {
+            *wait = LONGEST_WAIT_MS.min(*wait);
+            // Services limit reading apart from posting.
+            if !is_fetch {
+                self.held_until.fetch_max(now() + *wait, Ordering::Relaxed);
+            }
+        }
+        Ok(delivered)
     }
 
     pub fn not_started(&self) -> ChannelError {
@@ -117,35 +168,39 @@ impl Channel {
             after_ms: None,
         }
     }
+}
 
-    /// Gives the component its `start` input. The host's status shows a failure.
-    pub async fn start(self: &Arc<Self>, host: &Arc<Host>) -> bool {
-        let part = self.part();
-        let input = ChannelInput { kind: "start".into(), ..Default::default() };
-        let started = ingest::ingest(host, self, input).await;
-        match &started {
-            Ok(_) => host.problems.clear(&part),
-            Err(error) => host.problems.set(&part, error),
+fn take_url(section: &mut Section<'_>, manifest: &ChannelManifest) -> Result<Option<Url>> {
+    let url = section.take::<String>("url")?.or(manifest.url.clone()).map(|url| {
+        let parsed = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        parsed.ok_or_else(|| section.error("url", "expected a URL that starts with https:// or http://"))
+    });
+    url.transpose()
+}
+
+fn take_answer_in(section: &mut Section<'_>) -> Result<Option<String>> {
+    let Some(name) = section.take::<String>("answer_in")? else { return Ok(None) };
+    match section.config.destinations.get(&name) {
+        Some(destination) if destination.audience() == reeve_protocol::Audience::Team => Ok(Some(name)),
+        Some(_) => {
+            Err(section
+                .error("answer_in", "answers may hold the team's data, and that destination is public"))
         }
-        started.is_ok()
+        None => Err(section.error("answer_in", format!("there is no [destinations.{name}]"))),
     }
+}
 
-    /// Starts it, and keeps it running until [`Self::close`]. The handle ends after the first attempt.
-    pub fn open(self: &Arc<Self>, host: &Arc<Host>) -> tokio::task::JoinHandle<()> {
-        let (channel, host) = (self.clone(), host.clone());
-        tokio::spawn(async move {
-            if !channel.start(&host).await {
-                tokio::spawn(async move { channel.keep_starting(&host).await });
-            }
-        })
-    }
-
-    pub async fn keep_starting(self: &Arc<Self>, host: &Arc<Host>) {
-        for failures in 0.. {
-            tokio::time::sleep(backoff(failures, Duration::from_secs(60))).await;
-            if self.start(host).await {
-                return;
-            }
+fn take_secrets(
+    section: &mut Section<'_>,
+    manifest: &ChannelManifest,
+) -> Result<BTreeMap<String, SecretSource>> {
+    let mut secrets = BTreeMap::new();
+    for key in manifest.secrets() {
+        let is_optional = manifest.optional.iter().any(|optional| optional == key);
+        if let Some(source) = if is_optional { section.take(key)? } else { Some(section.require(key)?) } {
+            section.config.secret(&source).map_err(|error| section.error(key, error))?;
+            secrets.insert(key.into(), source);
         }
     }
+    Ok(secrets)
 }

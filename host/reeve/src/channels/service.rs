@@ -2,14 +2,19 @@
 
 use super::Channel;
 use crate::host::Host;
-use reeve_runtime::{ServiceError, ServiceRequest, ServiceResponse};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use secrecy::ExposeSecret;
+use bytes::Bytes;
+use reeve_runtime::{ServiceError, ServiceRequest, ServiceResponse, channel_manifest::Exchange};
+use reqwest::{
+    Method,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use secrecy::SecretString;
+use serde::Deserialize;
 use std::{sync::Arc, time::Duration};
 use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-const MOST_BYTES: usize = 15 << 20;
+pub(super) const MOST_BYTES: usize = 15 << 20;
 const HOST_HEADERS: [&str; 5] =
     ["host", "content-length", "transfer-encoding", "connection", "accept-encoding"];
 
@@ -18,66 +23,77 @@ pub struct Service {
     pub channel: Arc<Channel>,
 }
 
-fn is_below(url: &Url, base: &Url) -> bool {
-    let rest = url.path().strip_prefix(base.path().trim_end_matches('/'));
-    url.origin() == base.origin()
-        && url.username().is_empty()
-        && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+#[derive(Clone)]
+pub(super) struct Prepared {
+    method: Method,
+    url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
 }
 
-fn forbidden(reason: impl ToString) -> ServiceError {
+impl Prepared {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: Bytes::new() }
+    }
+}
+
+pub(super) fn forbidden(reason: impl ToString) -> ServiceError {
     ServiceError::Forbidden(reason.to_string())
 }
 
-fn unanswered(error: reqwest::Error) -> ServiceError {
+pub(super) fn unanswered(error: reqwest::Error) -> ServiceError {
     ServiceError::Unanswered(format!("{:#}", anyhow::Error::from(error.without_url())))
 }
 
 impl Channel {
-    async fn client(&self, base: &Url) -> Result<&reqwest::Client, ServiceError> {
-        let build = || async { crate::http_client(base).timeout(TIMEOUT).build() };
+    fn base(&self) -> Result<&Url, ServiceError> {
+        self.url.as_ref().ok_or_else(|| forbidden("this channel has no service"))
+    }
+
+    pub(super) async fn client(&self) -> Result<&reqwest::Client, ServiceError> {
+        let base = self.base()?;
+        let build = || async {
+            let agent = concat!("reeve/", env!("CARGO_PKG_VERSION"));
+            crate::http_client(base).user_agent(agent).timeout(TIMEOUT).build()
+        };
         self.http.get_or_try_init(build).await.map_err(unanswered)
     }
-}
 
-#[async_trait::async_trait]
-impl reeve_runtime::Service for Service {
-    async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
-        let channel = &self.channel;
-        let base = channel.url.as_ref().ok_or_else(|| forbidden("this channel has no service"))?;
-        let url = match request.path.starts_with('/') {
-            true => Url::parse(&format!("{}{}", base.as_str().trim_end_matches('/'), request.path)),
-            false => Url::parse(&request.path),
+    /// Takes a path below the channel's URL, or a whole URL. It may lead anywhere.
+    pub(super) fn locate(&self, path: &str) -> Result<Url, ServiceError> {
+        let url = match path.starts_with('/') {
+            true => Url::parse(&format!("{}{path}", self.base()?.as_str().trim_end_matches('/'))),
+            false => Url::parse(path),
         };
-        let url = url.ok().filter(|url| is_below(url, base));
-        let url = url.ok_or_else(|| forbidden("that is not below the channel's URL"))?;
+        let url = url.ok().filter(|url| url.username().is_empty() && url.password().is_none());
+        url.ok_or_else(|| forbidden("that is not below the channel's URL"))
+    }
 
-        let mut headers = HeaderMap::new();
-        for (name, value) in request.headers {
-            let name = HeaderName::try_from(name).map_err(forbidden)?;
-            if HOST_HEADERS.contains(&name.as_str()) {
-                return Err(forbidden(format!("the host sets `{name}` itself")));
-            }
-            headers.append(name, HeaderValue::try_from(value).map_err(forbidden)?);
-        }
-        let mut secret = None;
-        if let Some(name) = &request.credential {
-            let found = channel.manifest.credentials.get(name).zip(channel.secrets.get(name));
-            let (template, source) = found.ok_or_else(|| forbidden("the manifest has no such credential"))?;
-            let read = self
-                .host
-                .config
-                .secret(source)
-                .map_err(|error| ServiceError::Unanswered(error.to_string()))?;
-            let mut value = HeaderValue::try_from(template.value(read.expose_secret())).map_err(forbidden)?;
-            value.set_sensitive(true);
-            headers.insert(HeaderName::try_from(&template.name).map_err(forbidden)?, value);
-            secret = Some(read);
-        }
+    /// The rest of its path, if it lies below the channel's URL.
+    fn below<'u>(&self, url: &'u Url) -> Option<&'u str> {
+        let base = self.url.as_ref().filter(|base| base.origin() == url.origin())?;
+        let rest = url.path().strip_prefix(base.path().trim_end_matches('/'));
+        rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
 
-        let method = request.method.parse().map_err(forbidden)?;
-        let sent =
-            channel.client(base).await?.request(method, url).headers(headers).body(request.body).send();
+    /// Whether it is on the service's own origin, or on a further host of the manifest's.
+    pub(super) fn is_nearby(&self, url: &Url) -> bool {
+        let domain = url.domain().filter(|_| url.scheme() == "https" && url.port().is_none());
+        let is_listed = |host: &String| {
+            domain.is_some_and(|domain| {
+                domain == host || host.starts_with('.') && domain.ends_with(host.as_str())
+            })
+        };
+        self.url.as_ref().is_some_and(|base| base.origin() == url.origin())
+            || self.manifest.hosts.iter().any(is_listed)
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        Prepared { method, url, headers, body }: Prepared,
+        secret: Option<&SecretString>,
+    ) -> Result<ServiceResponse, ServiceError> {
+        let sent = self.client().await?.request(method, url).headers(headers).body(body).send();
         let mut response = sent.await.map_err(unanswered)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unanswered)? {
@@ -90,7 +106,7 @@ impl reeve_runtime::Service for Service {
         }
         // A service may echo the secret in an error, which the component would pass on.
         let scrub = |bytes: &[u8]| {
-            let mut scrubber = reeve_daemon::broker::Scrubber::new(secret.as_slice());
+            let mut scrubber = reeve_daemon::broker::Scrubber::new(secret.cloned().as_slice());
             [scrubber.push(bytes), scrubber.finish()].concat()
         };
         let headers = response.headers().iter().map(|(name, value)| {
@@ -102,4 +118,55 @@ impl reeve_runtime::Service for Service {
             body: scrub(&body),
         })
     }
+}
+
+#[async_trait::async_trait]
+impl reeve_runtime::Service for Service {
+    async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
+        let Self { host, channel } = self;
+        let ServiceRequest { method, path, headers, body, credential } = request;
+        let url = channel.locate(&path)?;
+        let below = channel.below(&url);
+        let is_download = method == "GET" && credential.is_none() && body.is_empty();
+        if below.is_none() && !(is_download && !channel.manifest.hosts.is_empty() && channel.is_nearby(&url))
+        {
+            return Err(forbidden("that is not below the channel's URL"));
+        }
+        let mut request = Prepared::new(method.parse().map_err(forbidden)?, url.clone());
+        request.body = body.into();
+        for (name, value) in headers {
+            let name = HeaderName::try_from(name).map_err(forbidden)?;
+            if HOST_HEADERS.contains(&name.as_str()) {
+                return Err(forbidden(format!("the host sets `{name}` itself")));
+            }
+            request.headers.append(name, HeaderValue::try_from(value).map_err(forbidden)?);
+        }
+        let Some(name) = credential else { return channel.fetch(request, None).await };
+        let credential = channel.credential(&name)?;
+        if !credential.allows(&method, below.unwrap_or_default()) {
+            return Err(forbidden(format!("the credential `{name}` is not for that request")));
+        }
+        let mut stale = None;
+        loop {
+            let secret = channel.secret_of(host, &name, stale.as_ref()).await?;
+            channel.add_credential(&mut request, credential, &secret)?;
+            let response = channel.fetch(request.clone(), Some(&secret)).await?;
+            if stale.is_some() || !credential.exchange.as_ref().is_some_and(|how| has_lapsed(how, &response))
+            {
+                return Ok(response);
+            }
+            stale = Some(secret);
+        }
+    }
+}
+
+fn has_lapsed(exchange: &Exchange, response: &ServiceResponse) -> bool {
+    #[derive(Deserialize)]
+    struct Coded {
+        code: i64,
+    }
+    let is_coded_stale = |Coded { code }| exchange.stale_codes.contains(&code);
+    response.status == 401
+        || !exchange.stale_codes.is_empty()
+            && serde_json::from_slice(&response.body).is_ok_and(is_coded_stale)
 }

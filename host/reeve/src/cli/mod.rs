@@ -63,6 +63,8 @@ enum Command {
         #[command(flatten)]
         format: reports::Format,
     },
+    /// Show what a saved payload, mail or calendar becomes
+    Inspect(inspect::Args),
     /// End a task and its processes
     Stop { task: String },
     /// Hold a task at its next step
@@ -162,6 +164,7 @@ impl Cli {
             Command::Tasks(listing) => reports::tasks(&host()?, &listing).await,
             Command::Triggers(listing) => reports::triggers(&host()?, &listing).await,
             Command::Why { id, format } => reports::why(&host()?, &id, &format).await,
+            Command::Inspect(args) => args.run().await,
             Command::Stop { task } => host()?.order(&["tasks", &task, "stop"]).await,
             Command::Pause { task } => host()?.order(&["tasks", &task, "pause"]).await,
             Command::Resume { task } => host()?.order(&["tasks", &task, "resume"]).await,

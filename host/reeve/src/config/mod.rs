@@ -1,6 +1,7 @@
 //! `reeve.toml`. `docs/configuration.md` describes each key.
 
 mod budgets;
+mod destinations;
 pub mod memory;
 mod people;
 pub mod starter;
@@ -42,6 +43,7 @@ pub struct Config {
     /// Each table holds the host's keys beside its plugin's.
     pub channels: IndexMap<String, toml::Table>,
     pub filters: IndexMap<String, toml::Table>,
+    pub destinations: IndexMap<String, destinations::Destination>,
     pub rules: Vec<Rule>,
     pub quiet_hours: Option<QuietHours>,
     pub router_prompt: Option<String>,
@@ -73,6 +75,8 @@ struct Written {
     channels: IndexMap<String, toml::Table>,
     #[serde(default)]
     filters: IndexMap<String, toml::Table>,
+    #[serde(default)]
+    destinations: IndexMap<String, destinations::Destination>,
     #[serde(default)]
     initiative: IndexMap<String, Initiative>,
     quiet_hours: Option<QuietHours>,
@@ -224,6 +228,7 @@ impl Config {
             people,
             channels: written.channels,
             filters: written.filters,
+            destinations: written.destinations,
             quiet_hours: written.quiet_hours,
             router_prompt: prompt("router", written.prompts.router)?,
             worker_prompt: prompt("worker", written.prompts.worker)?,

@@ -7,7 +7,6 @@ use reeve_core::control::Actor;
 use reeve_daemon::toml_file::TomlFile;
 use reeve_protocol::Role;
 use serde::Deserialize;
-use std::collections::HashMap;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,13 +25,13 @@ enum Standing {
 
 pub struct People {
     roles: IndexMap<String, Role>,
-    by_account: HashMap<String, String>,
+    by_account: IndexMap<String, String>,
     operator: String,
 }
 
 impl People {
     pub fn new(written: IndexMap<String, Person>, file: &TomlFile) -> Result<Self> {
-        let (mut roles, mut by_account) = (IndexMap::new(), HashMap::new());
+        let (mut roles, mut by_account) = (IndexMap::new(), IndexMap::new());
         for (name, person) in written {
             check_name(file, "people", &name)?;
             for (index, account) in person.accounts.iter().map(|account| account.trim()).enumerate() {
@@ -50,6 +49,8 @@ impl People {
                             .into()
                     )),
                     Some((channel, id)) => {
+                        // People write an address in any case, and a channel reports it in lower case.
+                        let id = if id.contains('@') { id.to_lowercase() } else { id.into() };
                         if let Some(other) = by_account.insert(format!("{channel}:{id}"), name.clone()) {
                             bail!(refuse(format!("this account is already listed for `{other}`")));
                         }
@@ -89,6 +90,12 @@ impl People {
             _ => self.by_account.get(&format!("{channel}:{id}"))?,
         };
         Some(Actor { name: name.into(), role: self.role(name)? })
+    }
+
+    /// Each as a channel's name and an id.
+    pub fn accounts_of(&self, person: &str) -> impl Iterator<Item = (&str, &str)> {
+        let own = self.by_account.iter().filter(move |(_, holder)| *holder == person);
+        own.filter_map(|(account, _)| account.split_once(':'))
     }
 
     pub fn role_of_account(&self, channel: &str, id: &str) -> Role {

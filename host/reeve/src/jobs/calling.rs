@@ -86,6 +86,8 @@ impl Running {
             "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
             "search_memory" => self.search(told!(arguments(call)), &mut learnt.taint).await,
             "remember" => self.remember(told!(arguments(call))).await,
+            "read_thread" => self.read_thread(&mut learnt.taint).await,
+            "deliver" => self.deliver_elsewhere(told!(arguments(call))).await,
             "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
             name => {

@@ -3,6 +3,7 @@
 
 mod acting;
 mod calling;
+mod conversing;
 mod device;
 mod opening;
 mod pull_request;

@@ -50,7 +50,9 @@ impl Running {
         } else {
             parts.push("No device serves this task, so you have no files, commands or network.".into());
         }
-        parts.push(asked);
+        let (usable, places) = self.offer_channels(&received);
+        tools.extend(usable);
+        parts.extend(places.into_iter().chain([asked]));
         Ok(Ending::Mail(Mail::Opened { job: self.id, request: parts.join("\n\n"), tools, taint }))
     }
 

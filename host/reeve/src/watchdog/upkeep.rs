@@ -56,7 +56,7 @@ impl Seen {
 
 /// A channel that is only quiet starts again at once, and nothing is recorded.
 async fn probe(host: Arc<Host>, channel: Arc<Channel>) -> Result<()> {
-    if !channel.start(&host).await {
+    if !channel.probe().await {
         let part = channel.part();
         let evidence = host.problems.get(&part).unwrap_or_default();
         incidents::record_and_tell(
@@ -64,7 +64,7 @@ async fn probe(host: Arc<Host>, channel: Arc<Channel>) -> Result<()> {
             Incident::new(&part, "dead channel", &evidence, "restarting it until it answers"),
         )
         .await?;
-        channel.keep_starting(&host).await;
+        channel.recovery().await;
         incidents::record(
             &host,
             Incident::new(&part, "recovered", "it reaches its service again", "restarted"),

@@ -90,7 +90,10 @@ async fn chat_says_what_is_no_line() {
         let error = chat_gets("line", body).await.unwrap_err();
         assert!(matches!(&error, ChannelError::Malformed(cause) if cause.contains(words)), "{error}");
     }
-    assert_eq!(chat_gets("start", "").await, Ok(Received { events: vec![], skipped: vec![], state: None }));
+    assert_eq!(
+        chat_gets("start", "").await,
+        Ok(Received { events: vec![], skipped: vec![], actions: vec![], state: None })
+    );
     assert_eq!(chat_gets("webhook", "").await.unwrap().skipped, ["chat takes no `webhook` input"]);
 }
 

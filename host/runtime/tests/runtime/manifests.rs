@@ -27,7 +27,7 @@ fn a_channel_declares_its_secrets_as_data() {
     assert_eq!((world, channel.style), (World::Channel, Style::Document));
     assert_eq!(channel.sends, ["reply"]);
     assert_eq!(channel.secrets().collect::<Vec<_>>(), ["webhook_secret", "token"]);
-    let token = &channel.credentials["token"];
+    let token = channel.credentials["token"].header.as_ref().unwrap();
     assert_eq!((token.name.as_str(), token.value("abc").as_str()), ("Authorization", "Bearer abc"));
     assert_eq!(channel.signature.unwrap().scheme, Scheme::HmacSha256Hex);
 }

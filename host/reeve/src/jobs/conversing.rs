@@ -1,0 +1,167 @@
+//! A task's reach into channels: its thread's earlier messages, and delivery somewhere else.
+
+use super::{Running, device::Told};
+use crate::{filters, ingest, keys, outbox};
+use reeve_core::{
+    derive_id,
+    event::{Author, Event, Verdict},
+    lane::Lane,
+    text::{gist, head, quoted},
+    thread::Received,
+};
+use reeve_protocol::{Audience, Role, Taint, visible};
+use reeve_runtime::Outgoing;
+use serde::Deserialize;
+use serde_json::json;
+
+const MOST_EARLIER: usize = 50;
+const BYTES_PER_MESSAGE: usize = 4000;
+const LONGEST_DELIVERY: usize = 100_000;
+
+#[derive(Deserialize)]
+pub struct Deliver {
+    to: String,
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    author: Author,
+    text: String,
+    time: String,
+}
+
+struct Place {
+    name: String,
+    channel: String,
+    to: String,
+    /// None for the requester alone.
+    audience: Option<Audience>,
+}
+
+impl Running {
+    /// The tools of this file that the task can use, and what it must know to use them.
+    pub(super) fn offer_channels(&self, received: &Received) -> (Vec<String>, Option<String>) {
+        let channel = self.host.channel(&received.trigger.source);
+        let has_history = channel.is_some_and(|channel| channel.manifest.sends("history"));
+        let word = |place: &Place| match &place.audience {
+            Some(audience) => format!("`{}` (read by: {audience})", place.name),
+            None => format!("`{}` (a direct message to the requester)", place.name),
+        };
+        let places: Vec<String> = self.places().iter().map(word).collect();
+        let tools = [("read_thread", has_history), ("deliver", !places.is_empty())];
+        let tools = tools.iter().filter(|(_, is_usable)| *is_usable).map(|(name, _)| name.to_string());
+        (
+            tools.collect(),
+            (!places.is_empty()).then(|| format!("You can `deliver` to {}.", places.join(", "))),
+        )
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let (config, mandate) = (&self.host.config, &self.task.mandate);
+        if mandate.role < Role::Member || self.task.is_silent() {
+            return Vec::new();
+        }
+        let named = config.destinations.iter().map(|(name, destination)| Place {
+            name: name.clone(),
+            channel: destination.channel.clone(),
+            to: destination.to.clone(),
+            audience: Some(destination.audience()),
+        });
+        let own = config.people.accounts_of(&mandate.requester).map(|(channel, id)| Place {
+            name: channel.into(),
+            channel: channel.into(),
+            to: id.into(),
+            audience: None,
+        });
+        let can_post = |place: &Place| {
+            // A forge has no direct messages, and an account there is no place to post.
+            let has_direct = |channel: &crate::channels::Channel| !channel.manifest.sends("pull-request");
+            self.host.channel(&place.channel).is_some_and(|channel| {
+                channel.manifest.sends("post") && (place.audience.is_some() || has_direct(&channel))
+            })
+        };
+        named.chain(own).filter(can_post).collect()
+    }
+
+    pub(super) async fn deliver_elsewhere(&self, Deliver { to, text }: Deliver) -> Told<String> {
+        let (host, task) = (&self.host, &self.task);
+        let place = self.places().into_iter().find(|place| place.name == to.trim());
+        let place = told!(place.ok_or("There is no such place to deliver to.".to_owned()));
+        if text.trim().is_empty() || text.len() > LONGEST_DELIVERY {
+            return Ok(Err(format!("The text must have 1 to {LONGEST_DELIVERY} bytes.")));
+        }
+        // The requester may read all that their task has. Others may not, nor may a stranger speak through it.
+        if let Some(audience) = &place.audience
+            && (task.taint.least_trusted == Role::Outsider
+                || !Lane::of(audience, Role::Member).may_be_told(&task.taint))
+            && !self
+                .may_release_in(&format!("{}, whose audience is {audience}", place.name), task.asker(), &text)
+                .await?
+        {
+            return Ok(Err("Not delivered: it needed a person's approval, and nobody gave it.".into()));
+        }
+        let received = self.received(&task.mandate.trigger).await?;
+        let readers = place.audience.unwrap_or(Audience::Private(format!("{}:{}", place.channel, place.to)));
+        let id = derive_id("out", &[&task.id, "deliver", &self.id.to_string()]);
+        transact!(host, |txn| {
+            if txn.get_bytes(&keys::message(&id)).await?.is_none() {
+                let post = outbox::Post { text: &text, task: Some(&task.id), taint: task.taint.clone() };
+                outbox::post_elsewhere(
+                    host,
+                    txn,
+                    &received,
+                    post,
+                    (&place.channel, &place.to, readers.clone()),
+                    &id,
+                )
+                .await?;
+            }
+        });
+        Ok(Ok(format!("It is on its way to {}, as {id}.", place.name)))
+    }
+
+    pub(super) async fn read_thread(&self, taint: &mut Taint) -> Told<String> {
+        let received = self.received(&self.task.mandate.trigger).await?;
+        let (host, request) = (&self.host, &received.trigger.event);
+        let channel = told!(host.channel(&received.trigger.source).ok_or("The channel is gone.".to_owned()));
+        let fetch = Outgoing {
+            id: derive_id("out", &[&self.task.id, "history", &self.id.to_string()]),
+            kind: "history".into(),
+            reply_to: request.reply_to.clone(),
+            text: String::new(),
+            maybe_sent: false,
+            data: json!({}),
+        };
+        let unread = |why: &dyn std::fmt::Display| format!("The thread could not be read: {why}.");
+        let listed = told!(channel.deliver(host, fetch).await?.map_err(|error| unread(&error)));
+        let mut all: Vec<Earlier> = told!(serde_json::from_str(&listed).map_err(|error| unread(&error)));
+        let mut lines = Vec::new();
+        for Earlier { author, text, time } in all.split_off(all.len().saturating_sub(MOST_EARLIER)) {
+            // As if addressed, so that only a filter against its author or its words leaves it out.
+            let event = Event { kind: "message".into(), author, text, addressed: true, ..request.clone() };
+            let trigger = ingest::identify(host, &channel, Event { data: json!({}), ..event });
+            let Event { author, text, .. } = &trigger.event;
+            let (who, role) = match &trigger.person {
+                // What Reeve wrote may relay anybody's words.
+                _ if author.own => ("Reeve".into(), self.trust_of_own_posts(&received.thread).await?),
+                _ if matches!(filters::judge(host, &trigger).await?, Some((_, Verdict::Drop(_)))) => continue,
+                Some(person) => (format!("{person} ({})", trigger.role), trigger.role),
+                None => {
+                    (format!("{} (outsider, untrusted)", visible(&gist(&author.id, 100))), Role::Outsider)
+                }
+            };
+            taint.absorb(&Taint::of(role, &request.audience));
+            let time = visible(&gist(&time, 40));
+            lines.push(format!("[from {who}, {time}]\n> {}", quoted(head(text, BYTES_PER_MESSAGE))));
+        }
+        Ok(Ok(if lines.is_empty() { "The thread has no messages.".into() } else { lines.join("\n") }))
+    }
+
+    async fn trust_of_own_posts(&self, thread: &str) -> anyhow::Result<Role> {
+        let latest = reeve_store::Range::below(&keys::posts(thread), 4 * MOST_EARLIER).reversed();
+        let posts: Vec<reeve_core::outgoing::Outgoing> =
+            crate::records::indexed(&self.host.db, latest, keys::message).await?;
+        Ok(posts.iter().map(|post| post.taint.least_trusted).min().unwrap_or(Role::Owner))
+    }
+}
