@@ -1,0 +1,194 @@
+//! Runs a plugin's cases in the host's own runtime, under the host's limits.
+
+use super::{
+    COMPONENT, Language, SUPPORT, build,
+    cases::{Case, Cases, Deliver, Receive, bytes_of, difference},
+    fakes::{Fake, Script, shown},
+    language, manifest,
+};
+use crate::cli::say;
+use anyhow::{Context, Result, bail, ensure};
+use reeve_core::{event::Verdict, text::gist};
+use reeve_daemon::toml_file::TomlFile;
+use reeve_runtime::{
+    Channel, ChannelError, ChannelInput, Filter, LoadError, Manifest, Outgoing, Runtime, Tool, Worker, World,
+};
+use serde_json::{Value, json};
+use std::{fs, path::Path, sync::Arc};
+
+/// Of an outcome, in a failure's message.
+const SHOWN_BYTES: usize = 2000;
+
+pub async fn test(folder: &Path) -> Result<()> {
+    let manifest = manifest(folder)?;
+    let files = case_files(&folder.join("tests"))?;
+    if Language::of(folder)?.is_some() && language::is_stale(folder)? {
+        build(folder).await?;
+    }
+    let path = folder.join(COMPONENT);
+    let component = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    // The host's own cache, so that an install finds the component compiled.
+    let cache = dirs::cache_dir().map_or_else(|| folder.join(SUPPORT), |cache| cache.join("reeve"));
+    let runtime = Runtime::new(&cache).context("cannot set up the cache of compiled components")?;
+    let name = &manifest.name;
+    eprintln!("Loading {name}…");
+
+    let (mut passed, mut failed) = (0, 0);
+    for (file, Cases { settings, cases }) in files {
+        let subject = Subject::load(&runtime, &manifest, &component, settings.into()).await;
+        let mut subject = subject.map_err(|error| match error {
+            LoadError::Settings { path, message } => {
+                let keys: Vec<_> = ["settings"].into_iter().chain(path.iter().map(String::as_str)).collect();
+                anyhow::Error::from(file.error_at(&keys, message))
+            }
+            other => anyhow::Error::from(other).context(format!("{name} is refused")),
+        })?;
+        for (index, case) in cases.into_iter().enumerate() {
+            let title = case.name.clone();
+            match subject.judge(case, &file, &manifest).await {
+                Ok(()) => {
+                    passed += 1;
+                    say(format!("ok      {title}"));
+                }
+                Err(error) => {
+                    failed += 1;
+                    let line = file.line_of(&["cases", &index.to_string()]).unwrap_or(1);
+                    say(format!("FAILED  {title}\n        {}:{line}: {name}: {error:#}", file.path().display()));
+                }
+            }
+        }
+    }
+    ensure!(failed == 0, "{name}: {passed} passed, {failed} failed");
+    say(format!("{name}: {passed} passed"));
+    Ok(())
+}
+
+fn case_files(folder: &Path) -> Result<Vec<(TomlFile, Cases)>> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
+    paths.sort();
+    let mut files = Vec::new();
+    for path in paths {
+        let file = TomlFile::read(path)?;
+        let cases: Cases = file.parse()?;
+        for (index, case) in cases.cases.iter().enumerate() {
+            let at = |message| file.error_at(&["cases", &index.to_string()], message);
+            ensure!(case.calls() == 1, at("give one of `check`, `receive`, `deliver`, `step`, `migrate`, `call`"));
+            ensure!(!case.expect.is_empty(), at("`expect` is empty, so the case cannot fail"));
+        }
+        files.push((file, cases));
+    }
+    ensure!(files.iter().any(|(_, file)| !file.cases.is_empty()), "{} holds no cases", folder.display());
+    Ok(files)
+}
+
+/// A loaded plugin, with the state that the host would keep for it.
+enum Subject {
+    Filter(Filter),
+    Channel(Channel, Value),
+    Worker(Worker, Vec<u8>),
+    Tool(Tool),
+}
+
+impl Subject {
+    async fn load(runtime: &Runtime, manifest: &Manifest, bytes: &[u8], settings: Value) -> Result<Self, LoadError> {
+        let name = &manifest.name;
+        Ok(match manifest.world {
+            World::Filter => Self::Filter(runtime.load_filter(name, bytes, settings).await?),
+            World::Channel => Self::Channel(runtime.load_channel(name, bytes, settings).await?, Value::Null),
+            World::Worker => Self::Worker(runtime.load_worker(name, bytes, settings).await?, Vec::new()),
+            World::Tool => Self::Tool(runtime.load_tool(name, bytes, settings).await?),
+        })
+    }
+
+    async fn judge(&mut self, mut case: Case, file: &TomlFile, manifest: &Manifest) -> Result<()> {
+        let expected = std::mem::take(&mut case.expect).into();
+        let mut fake = Fake { script: Script::of(std::mem::take(&mut case.requests)), ..Fake::default() };
+        fake.credentials.extend(manifest.channel.credentials.keys().cloned());
+        if let (Self::Tool(tool), Some(call)) = (&*self, &case.call) {
+            let offered = tool.specs().iter().find(|offered| offered.spec.name == call.name);
+            fake.rights.clone_from(&offered.with_context(|| format!("it describes no tool `{}`", call.name))?.needs);
+        }
+        let fake = Arc::new(fake);
+        let outcome = self.outcome(case, file, fake.clone()).await?;
+        let complaint = fake.script.lock().await.complaint().or_else(|| difference(&expected, &outcome, ""));
+        match complaint {
+            Some(complaint) => bail!("{complaint}\n        It gave {}", gist(&outcome.to_string(), SHOWN_BYTES)),
+            None => Ok(()),
+        }
+    }
+
+    async fn outcome(&mut self, case: Case, file: &TomlFile, fake: Arc<Fake>) -> Result<Value> {
+        Ok(match (self, case) {
+            (Self::Filter(filter), Case { check: Some(check), .. }) => match filter.check(&check.into()).await? {
+                Verdict::Drop(reason) => json!({ "verdict": "drop", "reason": reason }),
+                Verdict::Pass(reason) => json!({ "verdict": "pass", "reason": reason }),
+                Verdict::Accept(reason) => json!({ "verdict": "accept", "reason": reason }),
+            },
+            (Self::Channel(channel, state), Case { receive: Some(receive), .. }) => {
+                match channel.receive(input(receive, file)?, state, fake).await {
+                    Ok(received) => {
+                        received.state.into_iter().for_each(|new| *state = new);
+                        json!({ "events": received.events, "skipped": received.skipped, "state": state })
+                    }
+                    Err(error) => failure(error)?,
+                }
+            }
+            (Self::Channel(channel, state), Case { deliver: Some(deliver), .. }) => {
+                let receipt = channel.deliver(outgoing(deliver), state, fake).await;
+                receipt.map(|receipt| json!({ "receipt": receipt })).or_else(failure)?
+            }
+            (Self::Worker(worker, state), Case { step: Some(events), .. }) => {
+                let (next, commands) = worker.step(state, &events).await?;
+                *state = next;
+                json!({ "commands": commands, "state": shown(state) })
+            }
+            (Self::Worker(worker, state), Case { migrate: Some(migrate), .. }) => {
+                let old = migrate.state.map_or_else(|| state.clone(), bytes_of);
+                *state = worker.migrate(&migrate.from_version, &old).await?;
+                json!({ "state": shown(state) })
+            }
+            (Self::Tool(tool), Case { call: Some(call), .. }) => {
+                match tool.call(&call.name, &json!(call.arguments).to_string(), fake).await? {
+                    Ok(result) => json!({ "result": result, "failed": false }),
+                    Err(error) => json!({ "error": error, "failed": true }),
+                }
+            }
+            (Self::Filter(_), _) => bail!("a filter's case has `check`"),
+            (Self::Channel(..), _) => bail!("a channel's case has `receive` or `deliver`"),
+            (Self::Worker(..), _) => bail!("a worker's case has `step` or `migrate`"),
+            (Self::Tool(_), _) => bail!("a tool's case has `call`"),
+        })
+    }
+}
+
+fn input(Receive { kind, meta, body, file: path }: Receive, file: &TomlFile) -> Result<ChannelInput> {
+    let body = match (body, path.map(|path| file.resolve(path))) {
+        (body, None) => body.map(bytes_of).unwrap_or_default(),
+        (None, Some(path)) => fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        (Some(_), Some(_)) => bail!("give `body` or `file`, not both"),
+    };
+    let mut meta: Vec<_> = meta.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+    for (name, value) in [(":now", "0"), (":secrets", "")] {
+        if !meta.iter().any(|(given, _)| given == name) {
+            meta.push((name.into(), value.into()));
+        }
+    }
+    Ok(ChannelInput { kind, meta, body })
+}
+
+fn outgoing(Deliver { id, kind, reply_to, text, maybe_sent, data }: Deliver) -> Outgoing {
+    let (id, kind) = (id.unwrap_or("out_test".into()), kind.unwrap_or("reply".into()));
+    Outgoing { id, kind, reply_to, text, maybe_sent, data: data.into() }
+}
+
+fn failure(error: ChannelError) -> Result<Value> {
+    Ok(match error {
+        ChannelError::Malformed(reason) => json!({ "failure": "malformed", "reason": reason }),
+        ChannelError::Refused(reason) => json!({ "failure": "refused", "reason": reason }),
+        ChannelError::Retry { reason, after_ms } => {
+            json!({ "failure": "retry", "reason": reason, "after_ms": after_ms })
+        }
+        ChannelError::Fault(fault) => return Err(fault.into()),
+    })
+}
