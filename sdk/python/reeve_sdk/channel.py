@@ -35,6 +35,15 @@ class Input:
     def header(self, name: str) -> str | None:
         return find_header(self.meta, name)
 
+    @property
+    def now(self) -> int:
+        """Milliseconds since the Unix epoch."""
+        return int(self.header(":now") or 0)
+
+    def has_secret(self, name: str) -> bool:
+        """Whether the configuration gives this secret setting."""
+        return name in (self.header(":secrets") or "").split(",")
+
 
 @dataclass(frozen=True)
 class Action:

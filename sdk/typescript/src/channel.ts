@@ -1,7 +1,7 @@
 /** Translate between one service and Reeve. */
 
 import { send } from "reeve:plugin/service@0.1.0";
-import { encode, type Event, type Headers, type Json } from "./common";
+import { encode, type Event, header, type Headers, type Json } from "./common";
 import { type Factory, slot } from "./internal/slot";
 import { dump, load, payloadOf, writeEvent } from "./internal/wire";
 
@@ -25,6 +25,10 @@ export interface Input {
   kind: string;
   meta: Headers;
   body: Uint8Array;
+  /** Milliseconds since the Unix epoch. */
+  now: number;
+  /** The names of the secret settings that the configuration gives. */
+  secrets: string[];
 }
 
 /** A request to the host, carried out after the commit. */
@@ -90,8 +94,11 @@ export interface Channel {
 /** Export both parts of the result from `plugin.ts`. */
 export function defineChannel<Settings>(make: Factory<Settings, Channel>) {
   const { setup, use } = slot(make);
-  const receive = (input: Input, state: string) =>
-    use((channel) => writeOutput(channel.receive(input, load(state), service)), failure);
+  const receive = (wire: Omit<Input, "now" | "secrets">, state: string) => {
+    const secrets = (header(wire.meta, ":secrets") ?? "").split(",").filter(Boolean);
+    const input = { ...wire, now: Number(header(wire.meta, ":now") ?? 0), secrets };
+    return use((channel) => writeOutput(channel.receive(input, load(state), service)), failure);
+  };
   const deliver = (wire: Message & { replyTo: string; data: string }, state: string) => {
     const message = { ...wire, replyTo: load(wire.replyTo), data: load(wire.data) };
     return use((channel) => channel.deliver(message, load(state), service), failure);

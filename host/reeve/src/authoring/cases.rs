@@ -113,8 +113,14 @@ pub struct Call {
 impl Case {
     pub fn calls(&self) -> usize {
         let Self { check, receive, deliver, step, migrate, call, .. } = self;
-        let given =
-            [check.is_some(), receive.is_some(), deliver.is_some(), step.is_some(), migrate.is_some(), call.is_some()];
+        let given = [
+            check.is_some(),
+            receive.is_some(),
+            deliver.is_some(),
+            step.is_some(),
+            migrate.is_some(),
+            call.is_some(),
+        ];
         given.into_iter().filter(|is_given| *is_given).count()
     }
 }
@@ -129,7 +135,12 @@ impl From<Check> for Trigger {
             thread,
             group,
             audience: audience.unwrap_or(Audience::Team),
-            author: Author { id: author.id, name: author.name, human: author.human != Some(false), own: author.own },
+            author: Author {
+                id: author.id,
+                name: author.name,
+                human: author.human != Some(false),
+                own: author.own,
+            },
             text,
             time,
             addressed,
@@ -156,7 +167,9 @@ pub fn difference(expected: &Value, actual: &Value, place: &str) -> Option<Strin
         }),
         (Value::Array(expected), Value::Array(actual)) if expected.len() == actual.len() => {
             let mut pairs = expected.iter().zip(actual).enumerate();
-            pairs.find_map(|(index, (expected, actual))| difference(expected, actual, &format!("{place}.{index}")))
+            pairs.find_map(|(index, (expected, actual))| {
+                difference(expected, actual, &format!("{place}.{index}"))
+            })
         }
         _ => (expected != actual).then(|| format!("`{place}` is {actual}, not {expected}")),
     }

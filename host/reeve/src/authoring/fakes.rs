@@ -82,8 +82,7 @@ impl Service for Fake {
             return Err(ServiceError::Forbidden(self.refuse(why).await));
         }
         let (headers, body) = (table(headers), shown(&body));
-        let request =
-            json!({ "method": method, "path": path, "headers": headers, "body": body, "credential": credential });
+        let request = json!({ "method": method, "path": path, "headers": headers, "body": body, "credential": credential });
         let HttpResponse { status, headers, body, .. } =
             self.ask(request).await.map_err(ServiceError::Unanswered)?.response();
         Ok(ServiceResponse { status, headers, body: body.0 })
@@ -112,7 +111,9 @@ impl Device for Fake {
                 Output::Run { code: (!timed_out).then_some(answer.code), timed_out, output: text }
             }
             Action::Http(_) => Output::Http(answer.response()),
-            Action::Publish => Output::Publish { commit: String::new(), branch: String::new(), summary: text },
+            Action::Publish => {
+                Output::Publish { commit: String::new(), branch: String::new(), summary: text }
+            }
         })
     }
 }

@@ -40,7 +40,8 @@ impl Language {
 
     /// None for a component that its author builds some other way.
     pub(super) fn of(folder: &Path) -> Result<Option<Self>> {
-        let mut found = Self::value_variants().iter().filter(|language| folder.join(language.source()).exists());
+        let mut found =
+            Self::value_variants().iter().filter(|language| folder.join(language.source()).exists());
         match (found.next(), found.next()) {
             (Some(one), Some(other)) => {
                 bail!("{} has both {} and {}; keep one", folder.display(), one.source(), other.source())

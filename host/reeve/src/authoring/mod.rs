@@ -1,4 +1,5 @@
 //! `reeve plugin new`, `build` and `test`. They need no configuration, host or checkout.
+#![allow(dead_code, reason = "until `reeve plugin` is wired in")]
 
 mod cases;
 mod embedded;
@@ -62,7 +63,9 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::New { name, kind, lang } => new(&name, kind.into(), lang),
-            Self::Build { folder } => build(&folder).await.map(|path| say(format!("Built {}", path.display()))),
+            Self::Build { folder } => {
+                build(&folder).await.map(|path| say(format!("Built {}", path.display())))
+            }
             Self::Test { folder } => testing::test(&folder).await,
         }
     }
@@ -105,7 +108,8 @@ pub async fn build(folder: &Path) -> Result<PathBuf> {
 fn manifest(folder: &Path) -> Result<Manifest> {
     let path = folder.join(MANIFEST);
     ensure!(path.exists(), "{} has no {MANIFEST}; `reeve plugin new` makes a plugin", folder.display());
-    Manifest::parse(TomlFile::read(&path)?.text()).map_err(|cause| anyhow::anyhow!("{}: {cause}", path.display()))
+    Manifest::parse(TomlFile::read(&path)?.text())
+        .map_err(|cause| anyhow::anyhow!("{}: {cause}", path.display()))
 }
 
 impl From<Kind> for World {

@@ -6,7 +6,7 @@ use super::{
     fakes::{Fake, Script, shown},
     language, manifest,
 };
-use crate::cli::say;
+use crate::{cli::say, packages::check_settings};
 use anyhow::{Context, Result, bail, ensure};
 use reeve_core::{event::Verdict, text::gist};
 use reeve_daemon::toml_file::TomlFile;
@@ -32,6 +32,10 @@ pub async fn test(folder: &Path) -> Result<()> {
     let runtime = Runtime::new(&cache).context("cannot set up the cache of compiled components")?;
     let name = &manifest.name;
     eprintln!("Loading {name}…");
+    let examined = runtime.examine(&component, Some(manifest.world)).await;
+    examined
+        .and_then(|it| manifest.check_imports(&it.imports))
+        .with_context(|| format!("{name} is refused"))?;
 
     let (mut passed, mut failed) = (0, 0);
     for (file, Cases { settings, cases }) in files {
@@ -53,7 +57,10 @@ pub async fn test(folder: &Path) -> Result<()> {
                 Err(error) => {
                     failed += 1;
                     let line = file.line_of(&["cases", &index.to_string()]).unwrap_or(1);
-                    say(format!("FAILED  {title}\n        {}:{line}: {name}: {error:#}", file.path().display()));
+                    say(format!(
+                        "FAILED  {title}\n        {}:{line}: {name}: {error:#}",
+                        file.path().display()
+                    ));
                 }
             }
         }
@@ -64,7 +71,8 @@ pub async fn test(folder: &Path) -> Result<()> {
 }
 
 fn case_files(folder: &Path) -> Result<Vec<(TomlFile, Cases)>> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
     paths.sort();
     let mut files = Vec::new();
@@ -73,7 +81,10 @@ fn case_files(folder: &Path) -> Result<Vec<(TomlFile, Cases)>> {
         let cases: Cases = file.parse()?;
         for (index, case) in cases.cases.iter().enumerate() {
             let at = |message| file.error_at(&["cases", &index.to_string()], message);
-            ensure!(case.calls() == 1, at("give one of `check`, `receive`, `deliver`, `step`, `migrate`, `call`"));
+            ensure!(
+                case.calls() == 1,
+                at("give one of `check`, `receive`, `deliver`, `step`, `migrate`, `call`")
+            );
             ensure!(!case.expect.is_empty(), at("`expect` is empty, so the case cannot fail"));
         }
         files.push((file, cases));
@@ -91,13 +102,23 @@ enum Subject {
 }
 
 impl Subject {
-    async fn load(runtime: &Runtime, manifest: &Manifest, bytes: &[u8], settings: Value) -> Result<Self, LoadError> {
+    async fn load(
+        runtime: &Runtime,
+        manifest: &Manifest,
+        bytes: &[u8],
+        settings: Value,
+    ) -> Result<Self, LoadError> {
         let name = &manifest.name;
+        check_settings(manifest, &settings)?;
         Ok(match manifest.world {
             World::Filter => Self::Filter(runtime.load_filter(name, bytes, settings).await?),
             World::Channel => Self::Channel(runtime.load_channel(name, bytes, settings).await?, Value::Null),
             World::Worker => Self::Worker(runtime.load_worker(name, bytes, settings).await?, Vec::new()),
-            World::Tool => Self::Tool(runtime.load_tool(name, bytes, settings).await?),
+            World::Tool => {
+                let tool = runtime.load_tool(name, bytes, settings).await?;
+                manifest.check_needs(&tool)?;
+                Self::Tool(tool)
+            }
         })
     }
 
@@ -107,24 +128,29 @@ impl Subject {
         fake.credentials.extend(manifest.channel.credentials.keys().cloned());
         if let (Self::Tool(tool), Some(call)) = (&*self, &case.call) {
             let offered = tool.specs().iter().find(|offered| offered.spec.name == call.name);
-            fake.rights.clone_from(&offered.with_context(|| format!("it describes no tool `{}`", call.name))?.needs);
+            fake.rights
+                .clone_from(&offered.with_context(|| format!("it describes no tool `{}`", call.name))?.needs);
         }
         let fake = Arc::new(fake);
         let outcome = self.outcome(case, file, fake.clone()).await?;
         let complaint = fake.script.lock().await.complaint().or_else(|| difference(&expected, &outcome, ""));
         match complaint {
-            Some(complaint) => bail!("{complaint}\n        It gave {}", gist(&outcome.to_string(), SHOWN_BYTES)),
+            Some(complaint) => {
+                bail!("{complaint}\n        It gave {}", gist(&outcome.to_string(), SHOWN_BYTES))
+            }
             None => Ok(()),
         }
     }
 
     async fn outcome(&mut self, case: Case, file: &TomlFile, fake: Arc<Fake>) -> Result<Value> {
         Ok(match (self, case) {
-            (Self::Filter(filter), Case { check: Some(check), .. }) => match filter.check(&check.into()).await? {
-                Verdict::Drop(reason) => json!({ "verdict": "drop", "reason": reason }),
-                Verdict::Pass(reason) => json!({ "verdict": "pass", "reason": reason }),
-                Verdict::Accept(reason) => json!({ "verdict": "accept", "reason": reason }),
-            },
+            (Self::Filter(filter), Case { check: Some(check), .. }) => {
+                match filter.check(&check.into()).await? {
+                    Verdict::Drop(reason) => json!({ "verdict": "drop", "reason": reason }),
+                    Verdict::Pass(reason) => json!({ "verdict": "pass", "reason": reason }),
+                    Verdict::Accept(reason) => json!({ "verdict": "accept", "reason": reason }),
+                }
+            }
             (Self::Channel(channel, state), Case { receive: Some(receive), .. }) => {
                 match channel.receive(input(receive, file)?, state, fake).await {
                     Ok(received) => {

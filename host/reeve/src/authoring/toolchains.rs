@@ -16,7 +16,8 @@ use tokio::process::Command;
 use wit_component::ComponentEncoder;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
-const INSTALL_RUST: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-unknown-unknown`";
+const INSTALL_RUST: &str =
+    "install Rust from https://rustup.rs, then run `rustup target add wasm32-unknown-unknown`";
 const INSTALL_RUST_TARGET: &str =
     "run `rustup target add wasm32-unknown-unknown`, or name another rustc in REEVE_WASM_RUSTC";
 const INSTALL_PYTHON: &str = "run `pip install componentize-py==0.25.1`";
@@ -102,7 +103,10 @@ async fn c(world: World, folder: &Path, out: &Path) -> Result<()> {
 fn wrap(module: &Path, out: &Path) -> Result<()> {
     let module = fs::read(module)?;
     let component = ComponentEncoder::default().validate(true).module(&module).and_then(|mut it| it.encode());
-    Ok(fs::write(out, component.context("the module does not fit its world; it can use no files or streams")?)?)
+    Ok(fs::write(
+        out,
+        component.context("the module does not fit its world; it can use no files or streams")?,
+    )?)
 }
 
 fn command(program: impl AsRef<OsStr>, folder: &Path) -> Command {
