@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use reeve_core::{event::Verdict, text::gist};
 use reeve_daemon::toml_file::TomlFile;
 use reeve_runtime::{
-    Channel, ChannelError, ChannelInput, Filter, LoadError, Manifest, Outgoing, Runtime, Tool, Worker, World,
+    Action, Channel, ChannelError, ChannelInput, Filter, Frame, LoadError, Manifest, Outgoing, Runtime, Tool,
+    Worker, World,
 };
 use serde_json::{Value, json};
 use std::{fs, path::Path, sync::Arc};
@@ -47,7 +48,7 @@ pub async fn test(folder: &Path) -> Result<()> {
             }
             other => anyhow::Error::from(other).context(format!("{name} is refused")),
         })?;
-        for (index, case) in cases.into_iter().enumerate() {
+        for case in cases {
             let title = case.name.clone();
             match subject.judge(case, &file, &manifest).await {
                 Ok(()) => {
@@ -56,11 +57,7 @@ pub async fn test(folder: &Path) -> Result<()> {
                 }
                 Err(error) => {
                     failed += 1;
-                    let line = file.line_of(&["cases", &index.to_string()]).unwrap_or(1);
-                    say(format!(
-                        "FAILED  {title}\n        {}:{line}: {name}: {error:#}",
-                        file.path().display()
-                    ));
+                    say(format!("FAILED  {title}\n        {}: {name}: {error:#}", file.path().display()));
                 }
             }
         }
@@ -155,7 +152,8 @@ impl Subject {
                 match channel.receive(input(receive, file)?, state, fake).await {
                     Ok(received) => {
                         received.state.into_iter().for_each(|new| *state = new);
-                        json!({ "events": received.events, "skipped": received.skipped, "state": state })
+                        let actions: Vec<_> = received.actions.into_iter().map(described).collect();
+                        json!({ "events": received.events, "skipped": received.skipped, "actions": actions, "state": state })
                     }
                     Err(error) => failure(error)?,
                 }
@@ -217,4 +215,17 @@ fn failure(error: ChannelError) -> Result<Value> {
         }
         ChannelError::Fault(fault) => return Err(fault.into()),
     })
+}
+
+fn described(action: Action) -> Value {
+    match action {
+        Action::Timer { after_ms } => json!({ "kind": "timer", "after_ms": after_ms }),
+        Action::Respond { json } => json!({ "kind": "respond", "json": json }),
+        Action::Connect { url } => json!({ "kind": "connect", "url": url }),
+        Action::Frame(Frame::Text(text)) => json!({ "kind": "frame", "text": text }),
+        Action::Frame(Frame::Binary(bytes)) => {
+            json!({ "kind": "frame", "base64": data_encoding::BASE64.encode(&bytes) })
+        }
+        Action::Restart {} => json!({ "kind": "restart" }),
+    }
 }
