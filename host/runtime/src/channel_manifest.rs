@@ -1,5 +1,5 @@
 //! The `[channel]` table of a manifest: what the host does on a channel's behalf.
-//! `docs/channels/README.md` describes each key.
+//! `docs/channels/writing.md` describes each key.
 
 use serde::{Deserialize, Deserializer, de::Error as _};
 use std::{
@@ -20,7 +20,7 @@ pub struct ChannelManifest {
     pub url: Option<String>,
     /// Further hosts, for sockets and for downloads with no credential. A leading dot means subdomains.
     pub hosts: Vec<String>,
-    /// In characters.
+    /// In bytes.
     pub longest_message: Option<NonZeroUsize>,
     /// The secret settings that may be absent.
     pub optional: Vec<String>,
@@ -113,6 +113,9 @@ pub struct Credential {
     pub exchange: Option<Exchange>,
     /// The requests that the component may make with it, such as `GET /app/*`. By default, any.
     pub only: Option<Vec<String>>,
+    /// Further hosts that it may download from.
+    #[serde(default)]
+    pub hosts: Vec<String>,
 }
 
 /// A short-lived RS256 token.

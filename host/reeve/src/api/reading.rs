@@ -81,6 +81,7 @@ pub async fn status(State(host): Shared) -> Answer<Status> {
         approvals: approvals::open(&host).await?.len(),
         parked: parked.into_iter().map(Into::into).collect(),
         devices: host.devices.all().into_iter().map(Into::into).collect(),
+        channels: host.plugins().channels.values().map(|channel| channel.as_ref().into()).collect(),
     }))
 }
 

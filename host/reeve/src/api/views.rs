@@ -48,6 +48,23 @@ pub struct Status {
     /// The latest messages that could not be delivered.
     pub parked: Vec<MessageView>,
     pub devices: Vec<DeviceView>,
+    pub channels: Vec<ChannelView>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ChannelView {
+    pub name: String,
+    /// If not, `problems` says why, unless it is only starting.
+    pub working: bool,
+    /// When it last reached its service, or was reached.
+    pub heard_at: Timestamp,
+}
+
+impl From<&crate::channels::Channel> for ChannelView {
+    fn from(channel: &crate::channels::Channel) -> Self {
+        let heard_at = timestamp(channel.heard_at.load(std::sync::atomic::Ordering::Relaxed));
+        Self { name: channel.name.clone(), working: channel.is_working(), heard_at }
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

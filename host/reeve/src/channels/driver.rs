@@ -71,6 +71,10 @@ impl Channel {
         self.health(|health| health.is_some()).await != Some(false)
     }
 
+    pub fn is_working(&self) -> bool {
+        *self.driver.is_working.borrow() == Some(true)
+    }
+
     pub async fn recovery(&self) {
         self.health(|health| *health == Some(true)).await;
     }

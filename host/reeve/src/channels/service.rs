@@ -76,16 +76,15 @@ impl Channel {
         rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Whether it is on the service's own origin, or on a further host of the manifest's.
-    pub(super) fn is_nearby(&self, url: &Url) -> bool {
+    /// Whether it is on the service's own origin, or on one of these further hosts.
+    pub(super) fn is_nearby(&self, url: &Url, hosts: &[String]) -> bool {
         let domain = url.domain().filter(|_| url.scheme() == "https" && url.port().is_none());
         let is_listed = |host: &String| {
             domain.is_some_and(|domain| {
                 domain == host || host.starts_with('.') && domain.ends_with(host.as_str())
             })
         };
-        self.url.as_ref().is_some_and(|base| base.origin() == url.origin())
-            || self.manifest.hosts.iter().any(is_listed)
+        self.url.as_ref().is_some_and(|base| base.origin() == url.origin()) || hosts.iter().any(is_listed)
     }
 
     pub(super) async fn fetch(
@@ -127,9 +126,12 @@ impl reeve_runtime::Service for Service {
         let ServiceRequest { method, path, headers, body, credential } = request;
         let url = channel.locate(&path)?;
         let below = channel.below(&url);
-        let is_download = method == "GET" && credential.is_none() && body.is_empty();
-        if below.is_none() && !(is_download && !channel.manifest.hosts.is_empty() && channel.is_nearby(&url))
-        {
+        let hosts = match &credential {
+            Some(name) => &channel.credential(name)?.hosts,
+            None => &channel.manifest.hosts,
+        };
+        let is_download = method == "GET" && body.is_empty() && !hosts.is_empty();
+        if below.is_none() && !(is_download && channel.is_nearby(&url, hosts)) {
             return Err(forbidden("that is not below the channel's URL"));
         }
         let mut request = Prepared::new(method.parse().map_err(forbidden)?, url.clone());

@@ -37,7 +37,7 @@ impl Socket {
     /// No error holds the URL, which carries a ticket.
     pub async fn connect(channel: &Channel, url: &str) -> Result<Self> {
         let url = url.strip_prefix("ws").and_then(|rest| channel.locate(&format!("http{rest}")).ok());
-        let url = url.filter(|url| channel.is_nearby(url));
+        let url = url.filter(|url| channel.is_nearby(url, &channel.manifest.hosts));
         let url = url.context("the socket's address is not among the hosts in the plugin's manifest")?;
         let request = channel.client().await?.get(url).version(reqwest::Version::HTTP_11);
         let request = request

@@ -98,6 +98,12 @@ pub async fn status(host: &Client, format: &Format) -> Result<()> {
             ),
         ];
         lines.extend(status.devices.iter().map(super::devices::device_line));
+        lines.extend(status.channels.iter().filter(|channel| channel.name != crate::channels::CHAT).map(
+            |channel| {
+                let health = if channel.working { "working" } else { "not working" };
+                format!("Channel {}: {health}, last heard at {:.0}", channel.name, channel.heard_at)
+            },
+        ));
         lines.extend(status.problems.iter().map(|(part, problem)| format!("Trouble with {part}: {problem}")));
         lines.extend(status.parked.iter().map(delivery_line));
         lines.join("\n")

@@ -50,7 +50,7 @@ impl People {
                     )),
                     Some((channel, id)) => {
                         // People write an address in any case, and a channel reports it in lower case.
-                        let id = if id.contains('@') { id.to_lowercase() } else { id.into() };
+                        let id = if id.contains('@') { id.to_ascii_lowercase() } else { id.into() };
                         if let Some(other) = by_account.insert(format!("{channel}:{id}"), name.clone()) {
                             bail!(refuse(format!("this account is already listed for `{other}`")));
                         }
@@ -96,6 +96,11 @@ impl People {
     pub fn accounts_of(&self, person: &str) -> impl Iterator<Item = (&str, &str)> {
         let own = self.by_account.iter().filter(move |(_, holder)| *holder == person);
         own.filter_map(|(account, _)| account.split_once(':'))
+    }
+
+    #[allow(dead_code, reason = "for mail")]
+    pub fn accounts_in(&self, channel: &str) -> impl Iterator<Item = &str> {
+        self.by_account.keys().filter_map(move |account| account.strip_prefix(channel)?.strip_prefix(':'))
     }
 
     pub fn role_of_account(&self, channel: &str, id: &str) -> Role {
