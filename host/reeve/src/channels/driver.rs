@@ -99,10 +99,15 @@ impl Channel {
         host.problems.clear(&self.part());
     }
 
+    pub fn failing(&self, host: &Host, error: &anyhow::Error) {
+        host.problems.set(&self.part(), format!("{error:#}"));
+        self.driver.is_working.send_replace(Some(false));
+    }
+
     /// Gives the component its `start` input alone, with no timer or connection.
     pub async fn start(self: &Arc<Self>, host: &Arc<Host>) -> bool {
         let started = ingest::ingest(host, self, input("start")).await;
-        started.inspect_err(|error| host.problems.set(&self.part(), error)).is_ok()
+        started.inspect_err(|error| self.failing(host, error)).is_ok()
     }
 
     /// Takes one item from a source. One that the component cannot read is recorded, and holds up no other.
@@ -145,8 +150,7 @@ impl Channel {
                 failures = 0;
             }
             if let Err(error) = ended {
-                host.problems.set(&self.part(), format!("{error:#}"));
-                self.driver.is_working.send_replace(Some(false));
+                self.failing(host, &error);
                 let asked = match error.downcast_ref() {
                     Some(ChannelError::Retry { after_ms: Some(wait), .. }) => LONGEST_WAIT_MS.min(*wait),
                     _ => 0,
