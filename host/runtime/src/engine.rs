@@ -80,7 +80,8 @@ impl Runtime {
     fn component(&self, bytes: &[u8]) -> Result<Component, LoadError> {
         check_header(bytes)?;
         Component::from_binary(&self.engine, bytes).map_err(|error| {
-            let cut = format!("{error:#}").contains("unexpected end");
+            let cut =
+                ["unexpected end", "out of bounds"].iter().any(|sign| format!("{error:#}").contains(sign));
             unfit(
                 if cut {
                     "it is not a valid component, and seems cut short"

@@ -32,7 +32,7 @@ pub struct Manifest {
 #[serde(default, deny_unknown_fields)]
 pub struct Requests {
     pub imports: BTreeSet<Import>,
-    /// The rights that its tools may need.
+    /// The most that its tools, or a worker's tasks, may hold. A worker that leaves it out asks for all.
     pub needs: BTreeSet<Right>,
 }
 
@@ -60,9 +60,12 @@ impl Manifest {
             format: u32,
             #[serde(default)]
             channel: Value,
+            #[serde(default)]
+            requests: Value,
         }
         // First alone, so that a newer format is not reported as an unknown key.
-        let Versioned { format, channel } = toml::from_str(text).map_err(|error| error.to_string())?;
+        let Versioned { format, channel, requests } =
+            toml::from_str(text).map_err(|error| error.to_string())?;
         if format != FORMAT {
             return Err(format!(
                 "the manifest has format {format}, and this version of Reeve reads {FORMAT}"
@@ -75,6 +78,12 @@ impl Manifest {
         manifest.channel_table = channel;
         if manifest.channel.url.is_some() || !manifest.channel.credentials.is_empty() {
             manifest.requests.imports.insert(Import::Service);
+        }
+        if manifest.world == World::Worker && manifest.requests.needs.is_empty() {
+            if requests.get("needs").is_some() {
+                return Err("a worker's `needs` names at least one right. Left out, it asks for all".into());
+            }
+            manifest.requests.needs = Right::ALL.into();
         }
         manifest.validate()?;
         Ok(manifest)
@@ -93,8 +102,8 @@ impl Manifest {
         if let Some(import) = requests.imports.iter().find(|import| import.world() != *world) {
             return Err(format!("a {world} cannot request `{import}`: only a {} can", import.world()));
         }
-        if *world != World::Tool && !requests.needs.is_empty() {
-            return Err(format!("a {world} has no `needs`: only a tool has"));
+        if matches!(world, World::Filter | World::Channel) && !requests.needs.is_empty() {
+            return Err(format!("a {world} has no `needs`: only a tool or a worker has"));
         }
         Ok(())
     }
