@@ -2,6 +2,7 @@
 
 mod channels;
 mod committed;
+mod frozen;
 mod limits;
 mod loading;
 mod manifests;

@@ -1,4 +1,6 @@
-use reeve_runtime::{Manifest, Scheme, Style, World};
+use crate::support::{runtime, workspace};
+use reeve_protocol::Right;
+use reeve_runtime::{Import, Manifest, Requests, Scheme, Style, World, builtins};
 
 const CHANNEL: &str = r#"format = 1
 name = "forge"
@@ -46,10 +48,50 @@ fn a_faulty_manifest_is_refused_with_the_cause() {
         ("prefix", "prefx", "line 15"),
         ("hmac-sha256-hex", "none", "hmac-sha256-hex"),
         ("{secret}", "{token}", "Bearer {secret}"),
+        ("\"forge\"", "\"../forge\"", "`name` must be"),
+        ("1.2.0", "1.2", "`version` must be"),
         ("65536", "0", "nonzero"),
         ("world = \"channel\"", "world = \"filter\"", "a filter has no `[channel]`"),
     ] {
         let error = Manifest::parse(&CHANNEL.replace(from, to)).unwrap_err();
         assert!(error.contains(words), "{error}");
     }
+}
+
+fn plain(world: &str, rest: &str) -> Result<Manifest, String> {
+    Manifest::parse(&format!(
+        "format = 1\nname = 'a'\nversion = '1.0.0'\nworld = '{world}'\ndescription = ''\n{rest}"
+    ))
+}
+
+#[test]
+fn requests_are_implied_only_for_a_channel_with_a_service_and_a_worker_that_names_none() {
+    assert_eq!(Manifest::parse(CHANNEL).unwrap().requests.imports, [Import::Service].into());
+    assert_eq!(plain("channel", "").unwrap().requests, Requests::default());
+    assert_eq!(plain("tool", "").unwrap().requests, Requests::default());
+    assert_eq!(plain("worker", "").unwrap().requests.needs, Right::ALL.into());
+    assert_eq!(plain("worker", "requests.needs = ['read']").unwrap().requests.needs, [Right::Read].into());
+}
+
+#[test]
+fn a_request_that_cannot_be_met_is_refused() {
+    for (world, rest, words) in [
+        ("filter", "requests.imports = ['service']", "a filter cannot request `service`"),
+        ("channel", "requests.needs = ['read']", "has no `needs`"),
+        ("worker", "requests.needs = []", "at least one right"),
+        ("tool", "requests.needs = ['root']", "unknown variant `root`"),
+    ] {
+        let error = plain(world, rest).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn every_built_in_requests_what_it_imports() {
+    for (name, built_in) in builtins() {
+        let shape = runtime().examine(built_in.bytes, None).await.unwrap();
+        assert_eq!(shape.world, built_in.manifest.world, "{name}");
+        assert_eq!(built_in.manifest.check_imports(&shape.imports), Ok(()), "{name}");
+    }
+    assert_eq!(builtins()["workspace"].manifest.check_needs(workspace().await), Ok(()));
 }
