@@ -11,11 +11,10 @@ pub enum Right {
     Run,
     Http,
     Publish,
-    Mcp,
 }
 
 impl Right {
-    pub const ALL: [Right; 6] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish, Self::Mcp];
+    pub const ALL: [Right; 5] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish];
 }
 
 impl std::fmt::Display for Right {
@@ -26,7 +25,6 @@ impl std::fmt::Display for Right {
             Self::Run => "run",
             Self::Http => "http",
             Self::Publish => "publish",
-            Self::Mcp => "mcp",
         })
     }
 }
@@ -35,38 +33,13 @@ impl std::fmt::Display for Right {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
-    Read {
-        path: String,
-        offset: u64,
-        limit: u64,
-    },
-    List {
-        path: String,
-        depth: u32,
-    },
-    Search {
-        pattern: String,
-        path: String,
-    },
-    Write {
-        path: String,
-        bytes: Blob,
-    },
-    Run {
-        command: String,
-        timeout_seconds: Option<u32>,
-    },
+    Read { path: String, offset: u64, limit: u64 },
+    List { path: String, depth: u32 },
+    Search { pattern: String, path: String },
+    Write { path: String, bytes: Blob },
+    Run { command: String, timeout_seconds: Option<u32> },
     Http(HttpRequest),
     Publish,
-    McpTools {
-        server: String,
-    },
-    /// `arguments` is a JSON object.
-    McpCall {
-        server: String,
-        tool: String,
-        arguments: String,
-    },
 }
 
 impl Action {
@@ -77,7 +50,6 @@ impl Action {
             Self::Run { .. } => Right::Run,
             Self::Http(_) => Right::Http,
             Self::Publish => Right::Publish,
-            Self::McpTools { .. } | Self::McpCall { .. } => Right::Mcp,
         }
     }
 }
@@ -122,25 +94,6 @@ pub enum Output {
         branch: String,
         summary: String,
     },
-    /// Those that the policy does not deny. `left_out` counts those that broke a limit.
-    McpTools {
-        tools: Vec<McpTool>,
-        left_out: u64,
-    },
-    McpCall {
-        text: String,
-        failed: bool,
-    },
-}
-
-/// In the server's own words, which nothing vouches for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct McpTool {
-    pub name: String,
-    pub description: String,
-    /// A JSON Schema.
-    pub parameters: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -77,7 +77,6 @@ impl Device {
             // One that fails stays for the next try, and must not hold up the others.
             result = result.and(self.carry_out(&path).await);
         }
-        self.end_stale_sessions().await;
         result.and(self.syncer.sync().await)
     }
 
@@ -89,10 +88,7 @@ impl Device {
                     self.revoke(&id, "the device's owner").await?;
                 }
             }
-            Some(Order::Heed) | None => {
-                self.end_jobs(|job| job.cancel.is_cancelled()).await;
-                self.end_stale_sessions().await;
-            }
+            Some(Order::Heed) | None => self.end_jobs(|job| job.cancel.is_cancelled()).await,
         }
         self.syncer.sync().await?;
         Ok(fs::remove_file(order)?)
