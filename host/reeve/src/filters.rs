@@ -1,34 +1,51 @@
 //! The chain of filters. Each has its configured settings, unless the store holds newer ones.
 
-use crate::host::Host;
+use crate::{
+    host::Host,
+    packages::check_settings,
+    plugins::{Plugin, keeping},
+};
 use anyhow::Result;
 use reeve_core::event::{Trigger, Verdict};
 use reeve_protocol::Role;
-use reeve_runtime::{Builtin, Filter, LoadError, Runtime};
+use reeve_runtime::{Filter, LoadError, Runtime};
+use reeve_store::Db;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::sync::Arc;
 use tokio::sync::Mutex;
 
 pub struct Slot {
     pub name: String,
-    pub plugin: &'static Builtin,
+    pub plugin: Arc<Plugin>,
     pub configured: Value,
     /// None for the slot that a host with no filter has, so that rules can be added to it.
     pub base: Option<Filter>,
-    pub runtime: Runtime,
+    runtime: Runtime,
     /// The latest [`Override`], compiled.
-    pub loaded: Mutex<Option<(Value, Filter)>>,
+    loaded: Mutex<Option<(Value, Filter)>>,
 }
 
 /// Settings that were changed while the host ran.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Override {
     /// It lapses when the configuration no longer says this.
     pub configured: Value,
     pub settings: Value,
 }
 
+/// Whether a verdict decides, and so whether a fault counts against its plugin.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stakes {
+    Real,
+    Rehearsal,
+}
+
 impl Slot {
+    pub fn new(name: &str, plugin: Arc<Plugin>, configured: Value, runtime: &Runtime) -> Self {
+        Self { name: name.into(), plugin, configured, base: None, runtime: runtime.clone(), loaded: None.into() }
+    }
+
     pub fn key(&self) -> String {
         format!("filter/{}", self.name)
     }
@@ -43,12 +60,13 @@ impl Slot {
     }
 
     pub async fn load(&self, settings: &Value) -> Result<Filter, LoadError> {
-        self.runtime.load_filter(&self.name, self.plugin.bytes, settings.clone()).await
+        check_settings(&self.plugin.manifest, settings)?;
+        self.runtime.load_filter(&self.name, &self.plugin.bytes, settings.clone()).await
     }
 
     /// None while the configured settings are in force.
-    pub async fn changed(&self, host: &Host) -> Result<Option<Filter>> {
-        let settings = self.settings(host).await?;
+    pub async fn changed(&self, db: &Db) -> Result<Option<Filter>> {
+        let settings = self.in_force(db.get(&self.key()).await?);
         if settings == self.configured {
             return Ok(None);
         }
@@ -60,45 +78,87 @@ impl Slot {
     }
 
     /// No change can shut an owner out: where one would drop an owner, the configuration decides.
-    pub async fn check(&self, changed: Option<&Filter>, trigger: &Trigger) -> Verdict {
+    pub async fn check(&self, changed: Option<&Filter>, trigger: &Trigger, stakes: Stakes) -> Verdict {
         if changed.is_some() {
-            let verdict = verdict(changed, trigger).await;
+            let verdict = self.verdict(changed, trigger, stakes).await;
             if trigger.role < Role::Owner || !matches!(verdict, Verdict::Drop(_)) {
                 return verdict;
             }
         }
-        verdict(self.base.as_ref(), trigger).await
+        self.verdict(self.base.as_ref(), trigger, stakes).await
     }
-}
 
-/// A filter that fails drops the trigger, which stays on record.
-async fn verdict(filter: Option<&Filter>, trigger: &Trigger) -> Verdict {
-    let Some(filter) = filter else { return Verdict::Pass(String::new()) };
-    filter.check(trigger).await.unwrap_or_else(|fault| Verdict::Drop(fault.to_string()))
-}
-
-/// The first verdict that is not `pass`, with its filter's name.
-pub async fn judge(host: &Host, trigger: &Trigger) -> Result<Option<(String, Verdict)>> {
-    match first_verdict(host, trigger, true).await? {
-        // A change to one filter may have taken away the `accept` that kept an owner from the next.
-        Some((_, Verdict::Drop(_))) if trigger.role == Role::Owner => {
-            first_verdict(host, trigger, false).await
+    /// A filter that fails drops the trigger, which stays on record.
+    async fn verdict(&self, filter: Option<&Filter>, trigger: &Trigger, stakes: Stakes) -> Verdict {
+        let Some(filter) = filter else { return Verdict::Pass(String::new()) };
+        let verdict = filter.check(trigger).await;
+        if stakes == Stakes::Real {
+            self.plugin.note(verdict.as_ref().err());
         }
-        verdict => Ok(verdict),
+        verdict.unwrap_or_else(|fault| {
+            tracing::warn!("the filter {} ({}), on {}: {fault}", self.name, self.plugin.title(), trigger.id);
+            Verdict::Drop(fault.to_string())
+        })
     }
+}
+
+/// The first verdict that is not `pass`, with its filter's name. All come from one snapshot.
+pub async fn judge(host: &Arc<Host>, trigger: &Trigger) -> Result<Option<(String, Verdict)>> {
+    loop {
+        let plugins = host.plugins();
+        let judged = chain_verdict(&host.db, &plugins.filters, trigger, Stakes::Real).await?;
+        // The event that has a version rolled back, and any beside it, are not lost to that version.
+        if let Some((name, Verdict::Drop(_))) = &judged
+            && let Some(slot) = plugins.filters.iter().find(|slot| slot.name == *name)
+            && slot.plugin.alarm().is_some()
+        {
+            keeping::answer_alarms(host).await?;
+            if !host.plugins().filters.iter().any(|current| Arc::ptr_eq(current, slot)) {
+                continue;
+            }
+        }
+        if let Some(shadow) = &plugins.shadow {
+            shadow.observe(host, trigger, judged.as_ref().map(|(_, verdict)| verdict));
+        }
+        return Ok(judged);
+    }
+}
+
+/// What a chain would say.
+pub async fn rehearse(db: &Db, chain: &[Arc<Slot>], trigger: &Trigger) -> Result<Option<Verdict>> {
+    Ok(chain_verdict(db, chain, trigger, Stakes::Rehearsal).await?.map(|(_, verdict)| verdict))
+}
+
+async fn chain_verdict(
+    db: &Db,
+    chain: &[Arc<Slot>],
+    trigger: &Trigger,
+    stakes: Stakes,
+) -> Result<Option<(String, Verdict)>> {
+    let mut changes = Vec::new();
+    for slot in chain {
+        changes.push(slot.changed(db).await?);
+    }
+    Ok(match first_verdict(chain, &changes, trigger, stakes).await {
+        // A change to one filter may have taken away the `accept` that kept an owner from the next.
+        Some((_, Verdict::Drop(_))) if trigger.role == Role::Owner && changes.iter().any(Option::is_some) => {
+            first_verdict(chain, &[], trigger, stakes).await
+        }
+        verdict => verdict,
+    })
 }
 
 async fn first_verdict(
-    host: &Host,
+    chain: &[Arc<Slot>],
+    changes: &[Option<Filter>],
     trigger: &Trigger,
-    with_changes: bool,
-) -> Result<Option<(String, Verdict)>> {
-    for slot in &host.plugins().filters {
-        let changed = if with_changes { slot.changed(host).await? } else { None };
-        match slot.check(changed.as_ref(), trigger).await {
+    stakes: Stakes,
+) -> Option<(String, Verdict)> {
+    for (index, slot) in chain.iter().enumerate() {
+        match slot.check(changes.get(index).and_then(Option::as_ref), trigger, stakes).await {
             Verdict::Pass(_) => {}
-            verdict => return Ok(Some((slot.name.clone(), verdict))),
+            verdict => return Some((slot.name.clone(), verdict)),
         }
     }
-    Ok(None)
+    None
 }

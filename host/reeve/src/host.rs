@@ -14,10 +14,13 @@ use std::{
 use tokio::sync::mpsc::UnboundedSender;
 
 pub struct Host {
-    pub config: Config,
+    /// As it was at the start. The plugins follow the file.
+    pub config: Arc<Config>,
     pub db: Db,
     /// Replaced whole when a component is swapped. A call in flight keeps the one that it began with.
     pub plugins: Mutex<Arc<Plugins>>,
+    /// Held while the next snapshot is made.
+    pub swapping: Arc<tokio::sync::Mutex<()>>,
     pub models: Models,
     pub devices: Devices,
     pub slots: Mutex<Slots>,

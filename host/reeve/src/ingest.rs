@@ -86,7 +86,9 @@ async fn translate_and_commit(
         return Err(channel.not_started().into());
     }
     let state = known.as_ref().unwrap_or(&Value::Null);
-    let output = channel.component.receive(input, state, channel.service(host)).await?;
+    let output = channel.component.receive(input, state, channel.service(host)).await;
+    channel.note(&output);
+    let output = output?;
     if !is_start {
         channel.heard_at.store(crate::host::now(), Ordering::Relaxed);
     }

@@ -4,6 +4,7 @@ use crate::{
     host::{Host, lock},
     ingest, keys,
     outbox::{self, Post},
+    plugins::stepping::WorkerKind,
     progress, records,
     scheduler::Next,
     watchdog::{
@@ -45,6 +46,9 @@ pub async fn create(
 ) -> Result<()> {
     let mut task = Task::new(id.into(), received, mandate, brief, txn.now, txn.next_order());
     task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
+    // A kind that is gone gives no rights, and the task fails at its first step.
+    let kind = host.plugins().workers.get(task.brief.kind()).cloned();
+    task.rights = kind.map_or(Some(Default::default()), |kind| kind.rights.clone());
     save(txn, &task, false);
     txn.put(&keys::nth(keys::TASK_LOG, task.order), &id);
     txn.put(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order), &id);
@@ -142,12 +146,16 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     let has_slot = take_slot(&task);
     if has_slot && let Some(events) = task.advance(&mut effects) {
-        if let Err(later) = lock(&host.watchdog.worker).admit(txn.now) {
+        let plugins = host.plugins();
+        let kind = plugins.workers.get(task.brief.kind());
+        if let Some(Err(later)) = kind.filter(|kind| kind.runs(&task)).map(|kind| lock(&kind.circuit).admit(txn.now)) {
             return Ok(Next::At(later));
         }
         let state = txn.get_bytes(&keys::worker_state(id)).await?.unwrap_or_default();
-        let stepped = host.plugins().worker.step(&state, &events).await;
-        note_worker_health(host, stepped.as_ref().err()).await?;
+        let stepped = plugins.step(host, &mut txn, &mut task, &state, &events).await?;
+        if let Some(kind) = kind.filter(|kind| kind.runs(&task)) {
+            note_worker_health(host, kind, stepped.as_ref().err()).await?;
+        }
         match stepped {
             Ok((state, commands)) => {
                 txn.put_bytes(&keys::worker_state(id), state);
@@ -190,16 +198,16 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
 }
 
 /// A component that faults on task after task is given no more of them, but for one now and then.
-async fn note_worker_health(host: &Host, fault: Option<&Fault>) -> Result<()> {
-    const PART: &str = "the worker component";
+async fn note_worker_health(host: &Host, kind: &WorkerKind, fault: Option<&Fault>) -> Result<()> {
+    let part = &kind.part();
     let incident = match fault {
-        Some(_) if lock(&host.watchdog.worker).fail(crate::host::now(), None) => {
-            host.problems.set(PART, "it faults on every task, so tasks wait");
-            Incident::new(PART, "poisonous component", "it faulted on three steps in a row", "quarantined")
+        Some(_) if lock(&kind.circuit).fail(crate::host::now(), None) => {
+            host.problems.set(part, "it faults on every task, so tasks wait");
+            Incident::new(part, "poisonous component", "it faulted on three steps in a row", "quarantined")
         }
-        None if lock(&host.watchdog.worker).succeed() => {
-            host.problems.clear(PART);
-            Incident::new(PART, "recovered", "it has taken a step", "back in use")
+        None if lock(&kind.circuit).succeed() => {
+            host.problems.clear(part);
+            Incident::new(part, "recovered", "it has taken a step", "back in use")
         }
         _ => return Ok(()),
     };

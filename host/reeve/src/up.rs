@@ -6,7 +6,7 @@ use crate::{
     devices::{Devices, local::Daemon},
     host::{Host, random_hex},
     models::Models,
-    plugins::Plugins,
+    plugins::{Plugins, keeping},
     scheduler, tasks,
     watchdog::{self, quarantine},
 };
@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
 use reeve_core::slots::Slots;
 use reeve_daemon::private_file;
-use reeve_store::{Db, SledStore};
+use reeve_store::{Db, SledStore, Waker};
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{Arc, Mutex, atomic::Ordering},
@@ -98,6 +98,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
         ended = server => ended?.context("the server ended"),
         ended = scheduler => ended.context("the scheduler ended"),
         ended = tokio::spawn(watchdog::run(host.clone())) => ended.context("the Watchdog ended"),
+        ended = tokio::spawn(keeping::run(host.clone())) => ended.context("the plugins' upkeep ended"),
         () = supervising => Ok(()),
         ended = tokio::spawn(crate::memory::keep_up(host.clone())) => ended.context("the memory's upkeep ended"),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),
@@ -106,17 +107,13 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
 
 pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
     let models = Models::new(&config)?;
-    let folder = &config.data_dir;
-    private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let store = Arc::new(SledStore::open(&folder.join("store"))?);
-    // Left by a host that was killed. The store's lock shows that none is running.
-    let _ = std::fs::remove_file(config.address_file());
     let (wakes, woken) = mpsc::unbounded_channel();
     let waker = wakes.clone();
-    let db =
-        Db::open(store, random_hex()?, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
+    let db = open_store(&config, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
+    let config = Arc::new(config);
     let host = Host {
-        plugins: Mutex::new(Arc::new(Plugins::load(&config).await?)),
+        plugins: Mutex::new(Arc::new(Plugins::load(&db, &config).await?)),
+        swapping: Default::default(),
         devices: Devices::load(&config, &db).await?,
         slots: Mutex::new(Slots::new(config.tasks.parallel.get())),
         problems: Default::default(),
@@ -131,6 +128,15 @@ pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<St
         config,
     };
     Ok((Arc::new(host), woken))
+}
+
+pub async fn open_store(config: &Config, waker: Waker) -> Result<Db> {
+    let folder = &config.data_dir;
+    private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let store = Arc::new(SledStore::open(&folder.join("store"))?);
+    // Left by a host that was killed. The store's lock shows that none is running.
+    let _ = std::fs::remove_file(config.address_file());
+    Ok(Db::open(store, random_hex()?, waker).await?)
 }
 
 fn api_token(config: &Config) -> Result<String> {

@@ -1,6 +1,6 @@
 //! Judges each command of the Router's against the batch that it was shown. A refusal leaves the rest standing.
 
-use super::{Ask, Card, Command, Offer, When, placement::choose_workspace};
+use super::{Ask, Card, Command, Offer, When, WorkerOffer, placement::{choose_worker, choose_workspace}};
 use crate::{
     control::{self, Actor, Verb},
     etiquette::{CHAT_WORDS, Style, changes_script, first_words, words},
@@ -79,6 +79,7 @@ pub struct Batch<'a> {
     /// Of the lane's whole context.
     pub taint: Taint,
     pub offers: &'a [Offer],
+    pub workers: &'a [WorkerOffer],
     pub rules: &'a [Rule],
 }
 
@@ -113,9 +114,9 @@ impl Batch<'_> {
                 self.items[item].decided = true;
                 return Ok(Decision::Ignore { item, reason: gist(&reason, 300) });
             }
-            Command::Delegate { trigger, title, workspace, note, rule, quote } => {
+            Command::Delegate { trigger, title, workspace, worker, note, rule, quote } => {
                 let item = self.find_undecided(&trigger)?;
-                (item, self.delegate(item, self.brief(item, &title, workspace, note)?, rule, quote)?)
+                (item, self.delegate(item, self.brief(item, &title, workspace, worker, note)?, rule, quote)?)
             }
             Command::Attach { trigger, task: id, note } => {
                 let item = self.find_request(&trigger)?;
@@ -138,9 +139,9 @@ impl Batch<'_> {
                 control::check(Verb::Stop, &by, self.visible(&id, task)?)?;
                 (item, Decision::Stop { item, task: id, by })
             }
-            Command::Schedule { trigger, title, workspace, when } => {
+            Command::Schedule { trigger, title, workspace, worker, when } => {
                 let item = self.find_members(&trigger)?;
-                (item, Decision::Schedule { item, brief: self.brief(item, &title, workspace, None)?, when })
+                (item, Decision::Schedule { item, brief: self.brief(item, &title, workspace, worker, None)?, when })
             }
             Command::Unschedule { trigger, schedule } => {
                 let item = self.find_members(&trigger)?;
@@ -191,11 +192,13 @@ impl Batch<'_> {
         item: usize,
         title: &str,
         named: Option<String>,
+        worker: Option<String>,
         note: Option<String>,
     ) -> Result<Brief, String> {
         let workspace = choose_workspace(self.offers, named, &self.items[item].received.trigger.event.group)?;
         let note = note.filter(|note| !note.trim().is_empty());
-        Ok(Brief { title: gist(title, 120), workspace, note, note_taint: self.taint.clone(), grounds: None })
+        let worker = choose_worker(self.workers, worker)?;
+        Ok(Brief { title: gist(title, 120), workspace, worker, note, note_taint: self.taint.clone(), grounds: None })
     }
 
     fn delegate(

@@ -11,6 +11,7 @@ pub enum Command {
         trigger: String,
         title: String,
         workspace: Option<String>,
+        worker: Option<String>,
         note: Option<String>,
         rule: Option<String>,
         quote: Option<String>,
@@ -39,6 +40,7 @@ pub enum Command {
         trigger: String,
         title: String,
         workspace: Option<String>,
+        worker: Option<String>,
         when: When,
     },
     Unschedule {

@@ -1,5 +1,6 @@
-//! Which workspace and device a task goes to. The device still has the last word.
+//! Which worker, workspace and device a task goes to. The device still has the last word.
 
+use crate::task::STANDARD_WORKER;
 use reeve_protocol::{Description, Mandate};
 use std::collections::BTreeSet;
 
@@ -7,6 +8,24 @@ use std::collections::BTreeSet;
 pub struct Offer {
     pub description: Description,
     pub online: bool,
+}
+
+/// A kind of worker.
+#[derive(Clone, Debug)]
+pub struct WorkerOffer {
+    pub name: String,
+    pub description: String,
+}
+
+/// None is the standard one.
+pub fn choose_worker(offers: &[WorkerOffer], named: Option<String>) -> Result<Option<String>, String> {
+    let names: Vec<_> = offers.iter().map(|offer| offer.name.as_str()).collect();
+    match named.filter(|name| !name.is_empty() && name != STANDARD_WORKER) {
+        Some(name) if !names.contains(&name.as_str()) => {
+            Err(format!("Name one of these as `worker`: {}.", names.join(", ")))
+        }
+        chosen => Ok(chosen),
+    }
 }
 
 /// The workspace that was named; else the only one, or the one named like the trigger's group.

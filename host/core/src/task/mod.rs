@@ -18,9 +18,9 @@ use crate::{
     transcript::{Message, Usage},
     worker::{Reported, WorkerEvent},
 };
-use reeve_protocol::{Mandate, Millis, Role, Taint};
+use reeve_protocol::{Mandate, Millis, Right, Role, Taint};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fmt};
+use std::{collections::{BTreeMap, BTreeSet}, fmt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -81,6 +81,35 @@ pub struct Brief {
     pub note_taint: Taint,
     /// For work that nobody asked for: the rule that covers it, and the words that show the intent.
     pub grounds: Option<Grounds>,
+    /// The kind of worker, unless it is the standard one.
+    #[serde(default)]
+    pub worker: Option<String>,
+}
+
+pub const STANDARD_WORKER: &str = "worker";
+
+impl Brief {
+    pub fn kind(&self) -> &str {
+        self.worker.as_deref().unwrap_or(STANDARD_WORKER)
+    }
+}
+
+/// The code and settings that wrote a task's state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerVersion {
+    pub id: String,
+    pub plugin: String,
+    pub version: String,
+    /// Its digest. None if it is built in.
+    pub package: Option<String>,
+    /// The id of another version that could not take the task over.
+    pub declined: Option<String>,
+}
+
+impl fmt::Display for WorkerVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.plugin, self.version)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +152,12 @@ pub struct Task {
     pub thread: String,
     pub mandate: Mandate,
     pub device: Option<String>,
+    /// The most that it asks of its device, by its kind of worker. None is all that the policy allows.
+    #[serde(default)]
+    pub rights: Option<BTreeSet<Right>>,
+    /// None before its first step.
+    #[serde(default)]
+    pub worker: Option<WorkerVersion>,
     pub taint: Taint,
     pub state: State,
     pub waiting: Option<Wait>,
@@ -233,6 +268,8 @@ impl Task {
             thread: received.thread.clone(),
             mandate,
             device: None,
+            rights: None,
+            worker: None,
             taint,
             state: State::Queued,
             waiting: None,

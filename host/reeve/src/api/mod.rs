@@ -4,6 +4,7 @@ mod hooks;
 mod link;
 mod memory;
 mod orders;
+pub mod plugins;
 mod reading;
 pub mod supervision;
 pub mod views;
@@ -52,6 +53,7 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         .route("/grants/{id}/revoke", post(orders::revoke_grant))
         .route("/schedules", get(reading::schedules))
         .route("/schedules/{id}", delete(orders::unschedule))
+        .merge(plugins::routes())
         .merge(supervision::routes())
         .nest("/memory", memory::routes())
         .layer(middleware::from_fn_with_state(Digest::of(token), require_token));

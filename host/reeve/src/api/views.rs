@@ -77,6 +77,8 @@ pub struct TaskView {
     pub role: Role,
     pub workspace: Option<String>,
     pub device: Option<String>,
+    /// The plugin and version that took its latest step.
+    pub worker: Option<String>,
     pub thread: String,
     pub trigger: String,
     /// The calls that are running.
@@ -106,6 +108,7 @@ impl From<Task> for TaskView {
             role: task.mandate.role,
             workspace: task.brief.workspace,
             device: task.device,
+            worker: task.worker.map(|worker| worker.to_string()),
             thread: task.thread,
             trigger: task.mandate.trigger,
             jobs: jobs.collect(),

@@ -12,7 +12,7 @@ mod socket;
 use crate::{
     host::{Host, now},
     keys,
-    plugins::Section,
+    plugins::{Plugin, Section},
 };
 use anyhow::Result;
 use reeve_core::{admission::Mode, etiquette::Style};
@@ -41,6 +41,7 @@ const LONGEST_WAIT_MS: u64 = 3600 * 1000;
 pub struct Channel {
     pub name: String,
     pub component: reeve_runtime::Channel,
+    plugin: Arc<Plugin>,
     pub manifest: ChannelManifest,
     pub mode: Mode,
     /// The destination of its answers, if not its own threads.
@@ -83,8 +84,8 @@ impl Channel {
         let answer_in = if manifest.service { take_answer_in(&mut section)? } else { None };
         let secrets = take_secrets(&mut section, &manifest)?;
         let verifier = Verifier::new(&mut section, &manifest, &secrets)?;
-        let settings = section.settings();
-        let component = runtime.load_channel(&name, plugin.bytes, settings.clone()).await;
+        let settings = section.settings_for(&plugin)?;
+        let component = runtime.load_channel(&name, &plugin.bytes, settings.clone()).await;
         Ok(Self {
             component: component.map_err(|error| section.refusal(error))?,
             heard_at: now().into(),
@@ -94,6 +95,7 @@ impl Channel {
             driver: Default::default(),
             http: Default::default(),
             name,
+            plugin,
             manifest,
             mode,
             answer_in,
@@ -149,6 +151,7 @@ impl Channel {
         }
         let is_fetch = message.kind == "history";
         let mut delivered = self.component.deliver(message, &state, self.service(host)).await;
+        self.note(&delivered);
         if let (Transport::Mail(account), Ok(composed)) = (&self.transport, &delivered) {
             delivered = account.send(host, composed).await;
         }
@@ -160,6 +163,11 @@ impl Channel {
             }
         }
         Ok(delivered)
+    }
+
+    /// A version that keeps faulting is rolled back.
+    pub fn note<T>(&self, outcome: &Result<T, ChannelError>) {
+        self.plugin.note(if let Err(ChannelError::Fault(fault)) = outcome { Some(fault) } else { None });
     }
 
     pub fn not_started(&self) -> ChannelError {

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::Method;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::{env, fs, path::Path};
 use url::Url;
@@ -28,6 +28,20 @@ impl Client {
         Self::new(url.trim().parse().context("REEVE_URL is no URL")?, token.trim().into())
     }
 
+    /// None if the configuration's host is down. One that was killed has left its address behind.
+    pub async fn if_running(config: Option<&Path>) -> Result<Option<Self>> {
+        if env::var_os("REEVE_URL").is_some() {
+            return Self::find(config).map(Some);
+        }
+        let config = Config::find(config)?;
+        if !config.address_file().exists() {
+            return Ok(None);
+        }
+        let host = Self::of(&config)?;
+        let answer = host.http.get(host.url.join("healthz")?).send().await;
+        Ok((!answer.is_err_and(|error| error.is_connect())).then_some(host))
+    }
+
     pub fn of(config: &Config) -> Result<Self> {
         let address = fs::read_to_string(config.address_file()).map_err(|_| anyhow!(NOT_RUNNING))?;
         Self::new(address.trim().parse()?, config.api_token()?)
@@ -43,6 +57,10 @@ impl Client {
 
     pub async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &Value) -> Result<T> {
         self.send(self.request(Method::POST, path)?.json(body)).await
+    }
+
+    pub async fn upload<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize, body: Vec<u8>) -> Result<T> {
+        self.send(self.request(Method::POST, path)?.query(query).body(body)).await
     }
 
     /// Prints the outcome.

@@ -6,6 +6,7 @@ pub(crate) mod client;
 mod devices;
 mod inspect;
 mod memory;
+mod plugin;
 mod reports;
 mod supervision;
 
@@ -88,6 +89,9 @@ enum Command {
     /// Show and raise budgets
     #[command(subcommand)]
     Budget(supervision::BudgetCommand),
+    /// Write, sign, install and swap plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// List what waits for approval, or answer one
     Approve(approve::Args),
     /// Make a key that can countersign
@@ -175,6 +179,7 @@ impl Cli {
             Command::Memory(command) => command.run(&host()?).await,
             Command::Watchdog(command) => command.run(host()?).await,
             Command::Budget(command) => command.run(&host()?).await,
+            Command::Plugin(command) => command.run(local.0.as_deref()).await,
             Command::Approve(args) => args.run(&host()?).await,
             Command::Approver(args) => args.run(),
             Command::Device(command) => command.run(&host()?).await,

@@ -9,7 +9,7 @@ pub mod starter;
 pub use budgets::Limit;
 pub use people::People;
 
-use crate::timing::QuietHours;
+use crate::{packages::Trust, timing::QuietHours};
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use reeve_core::{admission::Mode, control::Actor, router::Rule, task::Limits};
@@ -44,6 +44,9 @@ pub struct Config {
     pub channels: IndexMap<String, toml::Table>,
     pub filters: IndexMap<String, toml::Table>,
     pub destinations: IndexMap<String, destinations::Destination>,
+    pub workers: IndexMap<String, toml::Table>,
+    pub tools: IndexMap<String, toml::Table>,
+    pub trust: Trust,
     pub rules: Vec<Rule>,
     pub quiet_hours: Option<QuietHours>,
     pub router_prompt: Option<String>,
@@ -77,6 +80,12 @@ struct Written {
     filters: IndexMap<String, toml::Table>,
     #[serde(default)]
     destinations: IndexMap<String, destinations::Destination>,
+    #[serde(default)]
+    workers: IndexMap<String, toml::Table>,
+    #[serde(default)]
+    tools: IndexMap<String, toml::Table>,
+    #[serde(default)]
+    plugins: Trust,
     #[serde(default)]
     initiative: IndexMap<String, Initiative>,
     quiet_hours: Option<QuietHours>,
@@ -192,7 +201,7 @@ impl Config {
         Self::load(TomlFile::read(path)?)
     }
 
-    fn load(file: TomlFile) -> Result<Self> {
+    pub fn load(file: TomlFile) -> Result<Self> {
         let written: Written = file.parse()?;
         if written.format.is_some_and(|format| format != FORMAT) {
             bail!(file.error_at(&["format"], format!("this version of Reeve reads format {FORMAT}")));
@@ -229,6 +238,9 @@ impl Config {
             channels: written.channels,
             filters: written.filters,
             destinations: written.destinations,
+            workers: written.workers,
+            tools: written.tools,
+            trust: written.plugins,
             quiet_hours: written.quiet_hours,
             router_prompt: prompt("router", written.prompts.router)?,
             worker_prompt: prompt("worker", written.prompts.worker)?,
@@ -302,7 +314,7 @@ impl Initiative {
     }
 }
 
-/// Names of people, channels and filters appear in ids, routes and accounts.
+/// Names of people and of plugins' tables appear in ids, routes and accounts.
 pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
     let is_plain = name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character));
     if !is_plain || !(1..=64).contains(&name.len()) {

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     keys,
     memory::{links, notes, search},
+    plugins::Toolbox,
     recall::Reader,
     records::{self, Spilled},
 };
@@ -92,7 +93,7 @@ impl Running {
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
             name => {
                 let plugins = self.host.plugins();
-                let Some((tool, offered)) = plugins.offered().find(|(_, offered)| offered.spec.name == name)
+                let Some((Toolbox { component: tool, plugin }, offered)) = plugins.offered().find(|(_, offered)| offered.spec.name == name)
                 else {
                     return Ok(Err(format!("The tool `{name}` is no longer installed.")));
                 };
@@ -101,6 +102,7 @@ impl Running {
                 let device =
                     Arc::new(Acting::new(self, component, offered.needs.clone(), !self.task.is_hidden()));
                 let result = tool.call(name, &call.arguments, device.clone()).await;
+                plugin.note(result.as_ref().err());
                 *learnt = device.take_learnt();
                 Ok(result.unwrap_or_else(|fault| Err(format!("The tool broke down: {fault}."))))
             }

@@ -34,7 +34,7 @@ pub type Told<T> = Result<Result<T, String>>;
 pub struct Held {
     root: Grant,
     limits: Limits,
-    /// One narrowed link for each tool.
+    /// One narrowed link for each tool, and a new one when that is swapped.
     links: HashMap<String, Grant>,
 }
 
@@ -154,7 +154,7 @@ impl Running {
             mandate: self.task.mandate.clone(),
             taint: taint.clone(),
             holder: key.public(),
-            rights: Right::ALL.into(),
+            rights: self.task.rights.clone().unwrap_or_else(|| Right::ALL.into()),
         });
         Ok(self.call_device(&open).await?.and_then(|reply| {
             let Answer::Opened(opened) = reply.answer else { return Err(OUT_OF_TURN.into()) };
@@ -181,7 +181,7 @@ impl Running {
         }
         let Some(Held { root, limits, links }) = held.as_mut() else { return Ok(Err(OUT_OF_TURN.into())) };
         let key = SecretKey::from_seed(random()?);
-        let link = links.entry(tool.name.clone()).or_insert_with(|| {
+        let link = links.entry(format!("{} {} {needs:?}", tool.name, tool.digest)).or_insert_with(|| {
             let rights = &BTreeSet::from_iter(needs.iter().copied()) & &limits.rights;
             root.narrow(Limits { rights, ..limits.clone() }, tool.clone(), key)
         });

@@ -9,6 +9,7 @@ use reeve_core::{
     thread::{Received, Thread},
 };
 use reeve_protocol::{Answer, Call, Opened, Reply, Right, Taint, visible};
+use std::collections::BTreeSet;
 
 const POSTS_SHOWN: usize = 10;
 const BYTES_PER_POST: usize = 2000;
@@ -25,6 +26,7 @@ impl Running {
 
         let mut parts = vec![format!("# Your task is {}", task.id)];
         let mut tools: Vec<String> = HOST_TOOLS.map(Into::into).into();
+        let mut rights = BTreeSet::new();
         if task.device.is_some() {
             let granted = self.take_grant(&mut *self.holding().lock().await, &taint).await?;
             let (opened, known) = match granted {
@@ -33,13 +35,7 @@ impl Running {
             };
             taint.absorb(&known);
             let holds = |right: &Right| opened.limits.rights.contains(right);
-            let plugins = self.host.plugins();
-            let offered = plugins.offered().map(|(_, offered)| offered);
-            tools.extend(
-                offered
-                    .filter(|tool| tool.needs.first().is_none_or(holds))
-                    .map(|tool| tool.spec.name.clone()),
-            );
+            rights.clone_from(&opened.limits.rights);
             if holds(&Right::Publish) && self.pull_request_channel(&received).is_some() {
                 tools.push("open_pull_request".into());
             }
@@ -50,6 +46,10 @@ impl Running {
         } else {
             parts.push("No device serves this task, so you have no files, commands or network.".into());
         }
+        let plugins = self.host.plugins();
+        let offered = plugins.offered().map(|(_, offered)| offered);
+        let usable = offered.filter(|tool| tool.needs.first().is_none_or(|right| rights.contains(right)));
+        tools.extend(usable.map(|tool| tool.spec.name.clone()));
         let (usable, places) = self.offer_channels(&received);
         tools.extend(usable);
         parts.extend(places.into_iter().chain([asked]));

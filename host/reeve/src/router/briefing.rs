@@ -8,16 +8,35 @@ use crate::{
 use anyhow::Result;
 use reeve_core::{
     lane::Lane,
-    router::{Batch, Context, show_card, task_line},
+    router::{Batch, Context, WorkerOffer, show_card, task_line},
     text::gist,
     thread::Received,
+    transcript::ToolSpec,
 };
 use reeve_protocol::{Role, Taint, visible};
-use std::collections::BTreeMap;
+use serde_json::json;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 const OPEN_TASKS_SHOWN: usize = 40;
 const RECENT_TASKS_SHOWN: usize = 8;
 const RECENT_MESSAGES_SHOWN: usize = 6;
+
+static TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../prompts/router-tools.json"))
+        .expect("every Router test reads this file")
+});
+
+/// With one kind of worker there is no choice, and the request says nothing of it.
+pub fn tools(workers: &[WorkerOffer]) -> Vec<ToolSpec> {
+    let mut tools = TOOLS.clone();
+    if workers.len() > 1 {
+        let names: Vec<_> = workers.iter().map(|worker| &worker.name).collect();
+        for tool in tools.iter_mut().filter(|tool| matches!(tool.name.as_str(), "delegate" | "schedule")) {
+            tool.parameters["properties"]["worker"] = json!({ "type": "string", "enum": names });
+        }
+    }
+    tools
+}
 
 pub fn instructions(host: &Host, batch: &Batch<'_>) -> String {
     let mut text =
@@ -36,6 +55,12 @@ pub fn instructions(host: &Host, batch: &Batch<'_>) -> String {
             String::new()
         };
         text += &format!("- `{}` {}\n", visible(name), visible(&about));
+    }
+    if batch.workers.len() > 1 {
+        text += "\n# Workers\n\nName the `worker` that fits the request best. The first is the default.\n\n";
+        for WorkerOffer { name, description } in batch.workers {
+            text += &format!("- `{name}` {}\n", visible(description));
+        }
     }
     if !batch.rules.is_empty() {
         text += "\n# The team's rules\n\n";

@@ -21,20 +21,14 @@ use reeve_core::{
     compaction::size,
     router::{Ask, Batch, Card, Context, Item},
     thread::Received,
-    transcript::{Message, ToolSpec},
+    transcript::Message,
 };
 use reeve_models::{Error, Request};
 use reeve_store::{Entry, Lease};
-use std::sync::LazyLock;
 
 const LARGEST_BATCH: usize = 24;
 /// How far past cards that a budget holds up others are looked for.
 const MOST_PASSED: usize = 2000;
-
-static TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../prompts/router-tools.json"))
-        .expect("every Router test reads this file")
-});
 
 pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
     // Those whose budget is used up. Their cards stay in the queue, and others pass them.
@@ -120,10 +114,10 @@ async fn decide(
     if stored.bytes > model.context_bytes && stored.in_view.is_empty() {
         return forget(host, &lease, lane, stored).await.map(Ok);
     }
-    let offers = host.devices.offers();
+    let (offers, workers) = (host.devices.offers(), &host.plugins().worker_offers());
     let (taint, rules) = (stored.taint.clone(), &host.config.rules);
-    let mut batch = Batch { lane: items[0].received.lane(), items, taint, offers: &offers, rules };
-    let instructions = briefing::instructions(host, &batch);
+    let mut batch = Batch { lane: items[0].received.lane(), items, taint, offers: &offers, workers, rules };
+    let (instructions, tools) = (briefing::instructions(host, &batch), briefing::tools(workers));
     let history = records::transcript(&host.db, lane, 0..stored.messages).await?;
 
     loop {
@@ -131,7 +125,7 @@ async fn decide(
         let news = briefing::news(host, &batch, &mut context).await?.map(|text| Message::User { text });
         let messages: Vec<Message> = history.iter().cloned().chain(news.clone()).collect();
         let bill = Bill { task: None, people: batch.items.iter().filter_map(payer_of).collect() };
-        let request = |messages| Request { instructions: &instructions, messages, tools: &TOOLS };
+        let request = |messages| Request { instructions: &instructions, messages, tools: &tools };
         let error = match model.complete(host, request(&messages), &bill).await? {
             Ok(answered) => {
                 batch.taint = context.taint.clone();

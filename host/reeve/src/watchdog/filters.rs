@@ -2,23 +2,19 @@
 
 use crate::{
     controls::Outcome,
-    filters::{Override, Slot},
+    filters::{Override, Slot, Stakes},
     host::{Host, now, random_hex},
-    keys,
-    plugins::Plugins,
+    plugins::{Plugins, shadow::{Comparison, recent_triggers}},
     records,
 };
 use anyhow::Result;
-use reeve_core::{control::Actor, derive_id, event::Verdict, thread::Received, watchdog::is_narrowing};
+use reeve_core::{control::Actor, derive_id, watchdog::is_narrowing};
 use reeve_protocol::{Millis, Role};
-use reeve_store::{Range, Txn};
+use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::BTreeMap;
 
 pub const LOG: &str = "log/change";
-const REPLAYED: usize = 500;
-const EXAMPLES: usize = 3;
 const LARGEST_SETTINGS: usize = 64 << 10;
 
 /// One version of a filter's settings.
@@ -42,7 +38,7 @@ pub fn key(id: &str) -> String {
 
 fn slot<'h>(plugins: &'h Plugins, name: &str) -> Result<&'h Slot, String> {
     let names: Vec<_> = plugins.filters.iter().map(|slot| slot.name.as_str()).collect();
-    let slot = plugins.filters.iter().find(|slot| slot.name == name);
+    let slot = plugins.filters.iter().find(|slot| slot.name == name).map(AsRef::as_ref);
     slot.ok_or(format!("There is no such filter. There are: {}.", names.join(", ")))
 }
 
@@ -58,35 +54,20 @@ pub async fn draft(host: &Host, filter: &str, to: Value, by: &Actor) -> Result<R
     }
     let new =
         told!(slot.load(&to).await.map_err(|error| format!("The filter refuses those settings: {error}.")));
-    let old = slot.changed(host).await?;
+    let old = slot.changed(&host.db).await?;
 
-    let recent = Range::below(keys::TRIGGER_LOG, REPLAYED).reversed();
-    let mut recent: Vec<Received> = records::indexed(&host.db, recent, keys::trigger).await?;
-    recent.retain(|received| !received.trigger.event.author.own);
-    let word = |verdict: Verdict| match verdict {
-        Verdict::Drop(_) => "dropped",
-        Verdict::Pass(_) => "passed",
-        Verdict::Accept(_) => "accepted",
-    };
-    let mut differences = BTreeMap::<_, Vec<&str>>::new();
-    for received in &recent {
-        let before = word(slot.check(old.as_ref(), &received.trigger).await);
-        let after = word(slot.check(Some(&new), &received.trigger).await);
-        if before != after {
-            differences.entry((before, after)).or_default().push(received.id());
-        }
+    let mut comparison = Comparison::default();
+    for trigger in recent_triggers(&host.db).await? {
+        let before = slot.check(old.as_ref(), &trigger, Stakes::Rehearsal).await;
+        let after = slot.check(Some(&new), &trigger, Stakes::Rehearsal).await;
+        comparison.note(&trigger, Some(&before), Some(&after));
     }
-    let lines = differences.iter().map(|((before, after), ids)| {
-        let examples = ids[..ids.len().min(EXAMPLES)].join(", ");
-        format!("{} that were {before} would be {after} (such as {examples})", ids.len())
-    });
-    let lines = lines.reduce(|all, line| all + "; " + &line).unwrap_or("none would change".into());
     Ok(Ok(Change {
         id: derive_id("rul", &[&random_hex()?]),
         filter: filter.into(),
-        // Only the settings of `rules` have a meaning that the host knows.
-        widens: slot.plugin.manifest.name != "rules" || !is_narrowing(&from, &to),
-        preview: format!("Of the last {} events, {lines}.", recent.len()),
+        // Only the settings of the built-in `rules` have a meaning that the host knows.
+        widens: slot.plugin.manifest.name != "rules" || slot.plugin.package.is_some() || !is_narrowing(&from, &to),
+        preview: comparison.to_string(),
         proposed_by: by.name.clone(),
         at: now(),
         applied_by: None,

@@ -16,7 +16,6 @@ pub use examining::{Chart, examine};
 
 use crate::host::{Host, now};
 use anyhow::Result;
-use reeve_core::watchdog::Circuit;
 use reeve_protocol::Millis;
 use serde::Deserialize;
 use std::{
@@ -58,17 +57,10 @@ fn millis(seconds: NonZeroU32) -> Millis {
 }
 
 /// What the Watchdog shares with the rest of the host. After a restart it learns all this again.
+#[derive(Default)]
 pub struct Watchdog {
-    /// Opens when the worker component faults on several tasks in a row.
-    pub worker: Mutex<Circuit>,
     /// When each kind of incident was last recorded for each subject.
     recorded: Mutex<HashMap<String, Millis>>,
-}
-
-impl Default for Watchdog {
-    fn default() -> Self {
-        Self { worker: Mutex::new(Circuit::new(3)), recorded: Mutex::default() }
-    }
 }
 
 /// What one round remembers for the next.

@@ -1,0 +1,95 @@
+//! The components in force, as one snapshot, and all that replaces it. `docs/swapping.md` is the manual.
+
+mod assembly;
+mod catalog;
+pub mod desk;
+pub mod installing;
+pub mod keeping;
+mod registry;
+mod section;
+pub mod shadow;
+pub mod stepping;
+pub mod tending;
+
+pub use catalog::Plugin;
+pub use section::Section;
+
+use crate::{channels::Channel, config::Config, filters::Slot};
+use anyhow::{Context, Result};
+use catalog::Catalog;
+use indexmap::IndexMap;
+use reeve_core::{etiquette::Style, router::WorkerOffer, transcript::ToolSpec};
+use reeve_runtime::{Offered, Runtime, Tool};
+use registry::Registry;
+use serde_json::Value;
+use shadow::Shadow;
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+use stepping::{Earlier, WorkerKind};
+
+/// The tools that the host serves to tasks itself.
+static HOST_TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../prompts/task-tools.json"))
+        .expect("every task's test reads this file")
+});
+
+pub struct Plugins {
+    pub channels: IndexMap<String, Arc<Channel>>,
+    /// In the order in which they decide.
+    pub filters: Vec<Arc<Slot>>,
+    pub shadow: Option<Arc<Shadow>>,
+    pub workers: IndexMap<String, Arc<WorkerKind>>,
+    pub tools: Vec<Arc<Toolbox>>,
+    earlier_workers: Earlier,
+    /// What it was made from. The host's other settings stay as they were at its start.
+    config: Arc<Config>,
+    registry: Registry,
+    catalog: Catalog,
+    origins: HashMap<String, Origin>,
+    runtime: Runtime,
+}
+
+/// A `[tools.NAME]` table.
+pub struct Toolbox {
+    pub component: Tool,
+    pub plugin: Arc<Plugin>,
+}
+
+/// What one table, such as `filters.team`, was loaded from. While this stays the same, so does its component.
+struct Origin {
+    table: toml::Table,
+    plugin: Option<Arc<Plugin>>,
+    settings: Option<Value>,
+}
+
+impl Plugins {
+    /// A channel that is no longer configured gets the stricter one.
+    pub fn style_of(&self, channel: &str) -> Style {
+        self.channels.get(channel).map_or(Style::Chat, |channel| channel.style())
+    }
+
+    pub fn offered(&self) -> impl Iterator<Item = (&Toolbox, &Offered)> {
+        self.tools.iter().flat_map(|tool| tool.component.specs().iter().map(move |offered| (&**tool, offered)))
+    }
+
+    pub fn specs(&self, names: &[String]) -> Vec<ToolSpec> {
+        let all = self.offered().map(|(_, offered)| &offered.spec).chain(HOST_TOOLS.iter());
+        all.filter(|spec| names.contains(&spec.name)).cloned().collect()
+    }
+
+    pub fn worker_offers(&self) -> Vec<WorkerOffer> {
+        let offer = |(name, kind): (&String, &Arc<WorkerKind>)| WorkerOffer {
+            name: name.clone(),
+            description: kind.description.clone(),
+        };
+        self.workers.iter().map(offer).collect()
+    }
+}
+
+fn runtime(data_dir: &Path) -> Result<Runtime> {
+    let runtime = crate::shared_runtime().map_or_else(|| Runtime::new(&data_dir.join("cache")), Ok);
+    runtime.context("cannot set up the cache of compiled components")
+}
