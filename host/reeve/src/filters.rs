@@ -112,7 +112,8 @@ pub async fn judge(host: &Arc<Host>, trigger: &Trigger) -> Result<Option<(String
             && let Some(slot) = plugins.filters.iter().find(|slot| slot.name == *name)
             && slot.plugin.alarm().is_some()
         {
-            keeping::answer_alarms(host).await?;
+            let owned = host.clone();
+            tokio::spawn(async move { keeping::answer_alarms(&owned).await }).await??;
             if !host.plugins().filters.iter().any(|current| Arc::ptr_eq(current, slot)) {
                 continue;
             }
