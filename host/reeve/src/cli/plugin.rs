@@ -6,6 +6,7 @@ use crate::{
         plugins::ShadowView,
         views::{Outcome, Page},
     },
+    authoring,
     config::Config,
     packages::{self, Package},
     plugins::{
@@ -29,6 +30,8 @@ const UNWATCHED: [&str; 6] = ["target", "node_modules", "__pycache__", "build", 
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Authoring(authoring::Command),
     /// Build a plugin and swap it in, again at each save
     Dev {
         #[arg(default_value = ".")]
@@ -89,6 +92,7 @@ enum Target {
 impl Command {
     pub async fn run(self, config: Option<&Path>) -> Result<()> {
         match self {
+            Self::Authoring(command) => command.run().await,
             Self::Packages(command) => command.run().await,
             Self::Dev { folder, terms } => develop(config, &folder, &terms).await,
             Self::Install { source, terms, dry_run } => install(config, &source, &terms, dry_run).await,
@@ -189,6 +193,7 @@ async fn develop(config: Option<&Path>, folder: &Path, terms: &Terms) -> Result<
     loop {
         let built_from = look();
         let swapped = async {
+            authoring::build(folder).await?;
             install(config, &folder.to_string_lossy(), terms, false).await
         };
         if let Err(error) = swapped.await {

@@ -97,13 +97,13 @@ impl Desk {
             new.version,
             old.version
         );
-        let signer = |publisher: &Option<String>| publisher.clone().unwrap_or("nobody".into());
+        let signer = |publisher: &Option<String>| publisher.clone().unwrap_or("none".into());
         match current {
             Some(current) if current.publisher == package.publisher => {}
             Some(Version { publisher, .. }) => {
-                wider.push(format!("be signed by {} in place of {}", signer(&package.publisher), signer(publisher)));
+                wider.push(format!("publisher: {}, in place of {}", signer(&package.publisher), signer(publisher)));
             }
-            None => wider.push(format!("take the place of the built-in {name}")),
+            None => wider.push(format!("replaces: the built-in {name}")),
         }
         Ok(wider)
     }

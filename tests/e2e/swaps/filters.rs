@@ -1,0 +1,78 @@
+//! A changed file, settings by command, and shadows.
+
+use super::*;
+
+const RULES: &str = "[filters.team]\nplugin = \"rules\"\nrules = [{ verdict = \"drop\", pattern = \"spam\", reason = \"first\" }]\n";
+
+#[tokio::test]
+async fn a_changed_file_takes_effect_and_a_bad_change_only_shows_in_the_status() {
+    let world = started_with(&gate("1.0.0"), RULES).await;
+    let problem = async || world.get("status").await["problems"]["the configuration file"].as_str().map(str::to_owned);
+    world.edit_config(|text| format!("\u{feff}{}", text.replace("first", "second").replace('\n', "\r\n")));
+    until("the change is in force", async || world.dropped_for("spam").await.filter(|why| why == "second")).await;
+
+    let good = world.read("reeve.toml");
+    for (right, wrong, cause) in [("verdict", "verdikt", "did you mean `verdict`"), ("[filters.team]", "[filters.team", "]")] {
+        world.write("reeve.toml", &good.replace(right, wrong));
+        assert_has(until("the status says so", problem).await, cause);
+        assert_has(world.try_cli(&["plugin", "reload"]).await.unwrap_err(), "reeve.toml:");
+        assert_eq!(world.dropped_for("spam").await.unwrap(), "second");
+        world.write("reeve.toml", &good);
+        until("the status is clear", async || problem().await.is_none().then_some(())).await;
+    }
+
+    world.write("reeve.toml", &(good + "\n[filters.late]\nplugin = \"late\"\n"));
+    assert_has(until("the status says so", problem).await, "plugin install");
+    world.install_build(&Build { name: "late", ..gate("7.0.0") }, &[]).await.unwrap();
+    assert_eq!(world.dropped_for("hello").await.unwrap(), "7.0.0");
+    until("the status is clear", async || problem().await.is_none().then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_version_that_refuses_the_settings_given_by_command_is_not_installed() {
+    let world = started_with(&gate("1.0.0"), GATE).await;
+    assert_has(world.cli(&["plugin", "configure", "filters.gate", r#"{"limit": 5}"#]).await, "It is in force");
+    let strict = Build { manifest: "settings.additionalProperties = false", ..gate("2.0.0") };
+    assert_has(world.install_build(&strict, &[]).await.unwrap_err(), "changed settings");
+    assert_eq!(world.dropped_for("hello").await.unwrap(), "1.0.0");
+}
+
+#[tokio::test]
+async fn a_new_version_is_tried_on_past_events_and_in_shadow_and_decides_nothing() {
+    let lenient = build("filter", "gate", "1.0.0", wat::filter(&Parts::default(), ""));
+    let mut world = started_with(&lenient, GATE).await;
+    let past = world.chat("past", "bad").await;
+    world.chat("past", "harmless").await;
+
+    let strict = build("filter", "gate", "2.0.0", filter_that(&Parts::default(), IS_BAD, "unreachable"));
+    let preview = world.install_build(&strict, &["--dry-run"]).await.unwrap();
+    assert_has(preview, &format!("last 2 events, 1 that were passed would be dropped (such as {past})"));
+    assert_eq!(world.listed_plugin("gate").await["version"], "1.0.0");
+
+    world.install_build(&strict, &["--shadow"]).await.unwrap();
+    world.stop().await;
+    world.up().await;
+    for text in ["bad", "bad", "bad", "bad", "harmless"] {
+        assert_eq!(world.dropped_for(text).await, None);
+    }
+    let found = until("the shadow has caught up", async || {
+        Some(world.get("shadow").await).filter(|found| found["live"]["events"] == 5)
+    });
+    let found = found.await;
+    assert_eq!([&found["live"], &found["replayed"]].map(|side| &side["differences"][0]["count"]), [4, 5]);
+    assert_eq!(world.list("incidents").await, [""; 0]);
+
+    world.install_build(&strict, &[]).await.unwrap();
+    assert_has(world.dropped_for("bad").await.unwrap(), "trapped");
+    assert_has(world.try_cli(&["plugin", "differences"]).await.unwrap_err(), "No filter runs in shadow");
+}
+
+#[tokio::test]
+async fn a_new_table_can_run_in_shadow() {
+    let world = started_with(&gate("1.0.0"), &format!("{GATE}shadow = true")).await;
+    assert_eq!(world.dropped_for("hello").await, None);
+    assert_has(world.cli(&["plugin", "differences"]).await, "1 that were passed would be dropped");
+    world.edit_config(|text| text.replace("shadow = true", ""));
+    world.cli(&["plugin", "reload"]).await;
+    assert_eq!(world.dropped_for("hello").await.unwrap(), "1.0.0");
+}
