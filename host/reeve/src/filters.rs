@@ -43,7 +43,14 @@ pub enum Stakes {
 
 impl Slot {
     pub fn new(name: &str, plugin: Arc<Plugin>, configured: Value, runtime: &Runtime) -> Self {
-        Self { name: name.into(), plugin, configured, base: None, runtime: runtime.clone(), loaded: None.into() }
+        Self {
+            name: name.into(),
+            plugin,
+            configured,
+            base: None,
+            runtime: runtime.clone(),
+            loaded: None.into(),
+        }
     }
 
     pub fn key(&self) -> String {

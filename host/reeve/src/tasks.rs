@@ -148,7 +148,9 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     if has_slot && let Some(events) = task.advance(&mut effects) {
         let plugins = host.plugins();
         let kind = plugins.workers.get(task.brief.kind());
-        if let Some(Err(later)) = kind.filter(|kind| kind.runs(&task)).map(|kind| lock(&kind.circuit).admit(txn.now)) {
+        if let Some(Err(later)) =
+            kind.filter(|kind| kind.runs(&task)).map(|kind| lock(&kind.circuit).admit(txn.now))
+        {
             return Ok(Next::At(later));
         }
         let state = txn.get_bytes(&keys::worker_state(id)).await?.unwrap_or_default();

@@ -45,7 +45,9 @@ impl Worker for Upgrade {
         }
         let (from, standard) = match str::from_utf8(state).unwrap_or_default() {
             "" => ("nothing", ""),
-            state => state.strip_prefix(HEADER).and_then(|rest| rest.split_once('\n')).ok_or("not migrated")?,
+            state => {
+                state.strip_prefix(HEADER).and_then(|rest| rest.split_once('\n')).ok_or("not migrated")?
+            }
         };
         let (standard, commands) = Standard(from.into()).step(standard.as_bytes(), events)?;
         Ok((self.migrate(from, &standard)?, commands))

@@ -7,12 +7,16 @@ const RULES: &str = "[filters.team]\nplugin = \"rules\"\nrules = [{ verdict = \"
 #[tokio::test]
 async fn a_changed_file_takes_effect_and_a_bad_change_only_shows_in_the_status() {
     let world = started_with(&gate("1.0.0"), RULES).await;
-    let problem = async || world.get("status").await["problems"]["the configuration file"].as_str().map(str::to_owned);
+    let problem =
+        async || world.get("status").await["problems"]["the configuration file"].as_str().map(str::to_owned);
     world.edit_config(|text| format!("\u{feff}{}", text.replace("first", "second").replace('\n', "\r\n")));
-    until("the change is in force", async || world.dropped_for("spam").await.filter(|why| why == "second")).await;
+    until("the change is in force", async || world.dropped_for("spam").await.filter(|why| why == "second"))
+        .await;
 
     let good = world.read("reeve.toml");
-    for (right, wrong, cause) in [("verdict", "verdikt", "did you mean `verdict`"), ("[filters.team]", "[filters.team", "]")] {
+    for (right, wrong, cause) in
+        [("verdict", "verdikt", "did you mean `verdict`"), ("[filters.team]", "[filters.team", "]")]
+    {
         world.write("reeve.toml", &good.replace(right, wrong));
         assert_has(until("the status says so", problem).await, cause);
         assert_has(world.try_cli(&["plugin", "reload"]).await.unwrap_err(), "reeve.toml:");
@@ -31,7 +35,10 @@ async fn a_changed_file_takes_effect_and_a_bad_change_only_shows_in_the_status()
 #[tokio::test]
 async fn a_version_that_refuses_the_settings_given_by_command_is_not_installed() {
     let world = started_with(&gate("1.0.0"), GATE).await;
-    assert_has(world.cli(&["plugin", "configure", "filters.gate", r#"{"limit": 5}"#]).await, "It is in force");
+    assert_has(
+        world.cli(&["plugin", "configure", "filters.gate", r#"{"limit": 5}"#]).await,
+        "It is in force",
+    );
     let strict = Build { manifest: "settings.additionalProperties = false", ..gate("2.0.0") };
     assert_has(world.install_build(&strict, &[]).await.unwrap_err(), "changed settings");
     assert_eq!(world.dropped_for("hello").await.unwrap(), "1.0.0");

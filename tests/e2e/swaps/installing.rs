@@ -122,7 +122,9 @@ async fn a_channel_is_swapped_by_an_install_and_by_its_table() {
     until("the new version starts", async || (starts() > before).then_some(())).await;
 
     world.write("secret", "another-secret");
-    world.edit_config(|text| text.replace("webhook_secret.env = \"WEBHOOK_SECRET\"", "webhook_secret.file = \"secret\""));
+    world.edit_config(|text| {
+        text.replace("webhook_secret.env = \"WEBHOOK_SECRET\"", "webhook_secret.file = \"secret\"")
+    });
     world.cli(&["plugin", "reload"]).await;
     let signed_with_the_old = world.github.comment(&repo(), 1, &member(), "Three");
     assert_eq!(world.github.deliver(&world.hook(), &signed_with_the_old).await.unwrap(), 401);

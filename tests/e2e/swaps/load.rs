@@ -9,7 +9,8 @@ use std::{
 use tokio::sync::watch;
 
 const SENDERS: usize = 8;
-const TABLES: &str = "[filters.first]\nplugin = \"pair\"\n[filters.second]\nplugin = \"pair\"\nsecond = true\n";
+const TABLES: &str =
+    "[filters.first]\nplugin = \"pair\"\n[filters.second]\nplugin = \"pair\"\nsecond = true\n";
 /// Allowed beyond what the same events took with no swap.
 const SLACK_KIB: usize = 16 << 10;
 
@@ -17,11 +18,16 @@ const SLACK_KIB: usize = 16 << 10;
 /// its number. So an odd version is asked second only if another version was asked first.
 fn pair(number: usize) -> Vec<u8> {
     let module = format!(r#"(data (i32.const 200) "{number:04}mixed")"#);
-    let parts = Parts { module: &module, configure: "(i32.store (i32.const 300) (local.get 1))", ..Parts::default() };
+    let parts =
+        Parts { module: &module, configure: "(i32.store (i32.const 300) (local.get 1))", ..Parts::default() };
     let linger = "(loop (br_if 0 (i32.lt_u (local.tee $count (i32.add (local.get $count) (i32.const 1))) (i32.const 1000000))))";
-    let (first, second) =
-        if number % 2 == 1 { (drop_for(200, 4), drop_for(204, 5)) } else { (linger.into(), drop_for(200, 4)) };
-    let code = format!("(if (i32.eq (i32.load (i32.const 300)) (i32.const 2)) (then {first}) (else {second}))");
+    let (first, second) = if number % 2 == 1 {
+        (drop_for(200, 4), drop_for(204, 5))
+    } else {
+        (linger.into(), drop_for(200, 4))
+    };
+    let code =
+        format!("(if (i32.eq (i32.load (i32.const 300)) (i32.const 2)) (then {first}) (else {second}))");
     build("filter", "pair", &format!("1.0.{number}"), filter_that(&parts, ALWAYS, &code)).package()
 }
 
@@ -73,7 +79,8 @@ async fn no_event_is_lost_doubled_or_judged_by_two_versions_and_old_code_is_free
     world.cli(&["plugin", "install", "pair.reeve"]).await;
     let quiet = std::process::Stdio::null;
     let host = world.command().arg("up").stdout(quiet()).stderr(quiet()).spawn().unwrap();
-    let address = until("the host is up", async || Some(world.read("data/address")).filter(|url| !url.is_empty()));
+    let address =
+        until("the host is up", async || Some(world.read("data/address")).filter(|url| !url.is_empty()));
     world.url = address.await.trim_end_matches('/').into();
     let process = host.id().unwrap();
 
@@ -88,12 +95,17 @@ async fn no_event_is_lost_doubled_or_judged_by_two_versions_and_old_code_is_free
         for trigger in page["items"].as_array().unwrap() {
             assert_eq!(fates(trigger), ["dropped"]);
             let version = trigger["story"][0]["reason"].as_str().unwrap().parse::<usize>();
-            assert!(judged.insert(id(trigger).to_owned(), version.expect("two versions judged it")).is_none());
+            assert!(
+                judged.insert(id(trigger).to_owned(), version.expect("two versions judged it")).is_none()
+            );
         }
         page = world.get(&format!("triggers?limit=1000&after={}", page["next"].as_str().unwrap())).await;
     }
     assert_eq!([sent.len(), judged.len()], [2 * swaps * share; 2]);
-    assert!(sent.iter().all(|(trigger, least)| judged[trigger] >= *least), "a replaced version judged an event");
+    assert!(
+        sent.iter().all(|(trigger, least)| judged[trigger] >= *least),
+        "a replaced version judged an event"
+    );
     let versions = BTreeSet::from_iter(judged.values()).len();
     assert!(versions >= swaps / 3, "only {versions} versions met an event");
     assert!(before.1 > 0);

@@ -35,7 +35,9 @@ fn build<'a>(world: &'a str, name: &'a str, version: &'a str, component: impl In
 impl Build<'_> {
     fn manifest(&self) -> String {
         let Self { name, version, world, manifest, .. } = self;
-        format!("format = 1\nname = \"{name}\"\nversion = \"{version}\"\nworld = \"{world}\"\ndescription = \"A test\"\n{manifest}\n")
+        format!(
+            "format = 1\nname = \"{name}\"\nversion = \"{version}\"\nworld = \"{world}\"\ndescription = \"A test\"\n{manifest}\n"
+        )
     }
 
     /// As an unsigned `.reeve` file.

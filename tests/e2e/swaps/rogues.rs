@@ -22,7 +22,8 @@ fn script(request: Request) -> Reply {
         true => reply.and_call("relay", json!({ "trigger": card.trigger })),
         false => {
             let worker = card.text.strip_prefix("use ");
-            reply.and_call("delegate", json!({ "trigger": card.trigger, "title": "A test", "worker": worker }))
+            reply
+                .and_call("delegate", json!({ "trigger": card.trigger, "title": "A test", "worker": worker }))
         }
     })
 }
@@ -53,7 +54,8 @@ async fn each_misbehaving_component_is_stopped_while_other_tasks_go_on() {
     }
     assert!(world.read("host.log").lines().count() < 200);
 
-    let workers = [("loop", "ran for more"), ("recurse", "trapped"), ("hoard", "256 MiB"), ("flood", "16 MiB")];
+    let workers =
+        [("loop", "ran for more"), ("recurse", "trapped"), ("hoard", "256 MiB"), ("flood", "16 MiB")];
     let table = |(name, _)| format!("[workers.{name}]\nplugin = \"wild\"\nmisdeed = \"{name}\"\n");
     world.edit_config(|text| text + &workers.map(table).concat());
     world.install_build(&build("worker", "wild", "1.0.0", UPGRADE), &["--yes"]).await.unwrap();

@@ -75,7 +75,10 @@ async fn a_task_that_cannot_migrate_stays_on_its_version_across_a_removal_and_a_
     assert_eq!(finished["worker"], "worker 1.0.0-ancient");
     let incidents = world.list("incidents").await;
     assert_eq!(incidents.len(), 1, "{incidents:?}");
-    assert_eq!([&incidents[0]["subject"], &incidents[0]["remedy"]], [id(&task), "stays on worker 1.0.0-ancient"]);
+    assert_eq!(
+        [&incidents[0]["subject"], &incidents[0]["remedy"]],
+        [id(&task), "stays on worker 1.0.0-ancient"]
+    );
     assert_has(&incidents[0]["evidence"], "is too old");
 }
 

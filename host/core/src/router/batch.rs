@@ -1,6 +1,9 @@
 //! Judges each command of the Router's against the batch that it was shown. A refusal leaves the rest standing.
 
-use super::{Ask, Card, Command, Offer, When, WorkerOffer, placement::{choose_worker, choose_workspace}};
+use super::{
+    Ask, Card, Command, Offer, When, WorkerOffer,
+    placement::{choose_worker, choose_workspace},
+};
 use crate::{
     control::{self, Actor, Verb},
     etiquette::{CHAT_WORDS, Style, changes_script, first_words, words},
@@ -141,7 +144,14 @@ impl Batch<'_> {
             }
             Command::Schedule { trigger, title, workspace, worker, when } => {
                 let item = self.find_members(&trigger)?;
-                (item, Decision::Schedule { item, brief: self.brief(item, &title, workspace, worker, None)?, when })
+                (
+                    item,
+                    Decision::Schedule {
+                        item,
+                        brief: self.brief(item, &title, workspace, worker, None)?,
+                        when,
+                    },
+                )
             }
             Command::Unschedule { trigger, schedule } => {
                 let item = self.find_members(&trigger)?;
@@ -198,7 +208,14 @@ impl Batch<'_> {
         let workspace = choose_workspace(self.offers, named, &self.items[item].received.trigger.event.group)?;
         let note = note.filter(|note| !note.trim().is_empty());
         let worker = choose_worker(self.workers, worker)?;
-        Ok(Brief { title: gist(title, 120), workspace, worker, note, note_taint: self.taint.clone(), grounds: None })
+        Ok(Brief {
+            title: gist(title, 120),
+            workspace,
+            worker,
+            note,
+            note_taint: self.taint.clone(),
+            grounds: None,
+        })
     }
 
     fn delegate(

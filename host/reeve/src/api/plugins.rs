@@ -39,7 +39,9 @@ pub fn routes() -> Router<Arc<Host>> {
 }
 
 /// Runs to its end even if the caller hangs up.
-async fn order<T: Send + 'static>(work: impl Future<Output = anyhow::Result<T>> + Send + 'static) -> Answer<T> {
+async fn order<T: Send + 'static>(
+    work: impl Future<Output = anyhow::Result<T>> + Send + 'static,
+) -> Answer<T> {
     tokio::spawn(work).await?.map(Json).map_err(|error| Failure::refused(format!("{error:#}")))
 }
 
@@ -73,8 +75,13 @@ async fn remove(State(host): Shared, Path(name): Path<String>) -> Answer<Outcome
     order(async move { Ok(Outcome { outcome: desk(&host).await.remove(&name).await? }) }).await
 }
 
-async fn configure(State(host): Shared, Path(table): Path<String>, Body(settings): Body<Value>) -> Answer<Outcome> {
-    order(async move { Ok(Outcome { outcome: Desk::of(&host).await.configure(&table, settings).await? }) }).await
+async fn configure(
+    State(host): Shared,
+    Path(table): Path<String>,
+    Body(settings): Body<Value>,
+) -> Answer<Outcome> {
+    order(async move { Ok(Outcome { outcome: Desk::of(&host).await.configure(&table, settings).await? }) })
+        .await
 }
 
 async fn reload(State(host): Shared) -> Answer<Outcome> {

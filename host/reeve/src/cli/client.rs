@@ -59,7 +59,12 @@ impl Client {
         self.send(self.request(Method::POST, path)?.json(body)).await
     }
 
-    pub async fn upload<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize, body: Vec<u8>) -> Result<T> {
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        body: Vec<u8>,
+    ) -> Result<T> {
         self.send(self.request(Method::POST, path)?.query(query).body(body)).await
     }
 

@@ -143,7 +143,8 @@ impl Target {
 }
 
 async fn showing<T>(doing: String, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let spinner = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {msg} {elapsed}")?);
+    let spinner =
+        ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {msg} {elapsed}")?);
     if spinner.is_hidden() {
         eprintln!("{doing}");
     }

@@ -93,7 +93,8 @@ impl Running {
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
             name => {
                 let plugins = self.host.plugins();
-                let Some((Toolbox { component: tool, plugin }, offered)) = plugins.offered().find(|(_, offered)| offered.spec.name == name)
+                let Some((Toolbox { component: tool, plugin }, offered)) =
+                    plugins.offered().find(|(_, offered)| offered.spec.name == name)
                 else {
                     return Ok(Err(format!("The tool `{name}` is no longer installed.")));
                 };

@@ -1,11 +1,8 @@
 //! Makes a snapshot from a configuration and what is installed. What has not changed is carried over.
 
 use super::{
-    HOST_TOOLS, Origin, Plugin, Plugins, Section, Toolbox,
-    catalog::Catalog,
-    registry::Registry,
-    shadow::Shadow,
-    stepping::WorkerKind,
+    HOST_TOOLS, Origin, Plugin, Plugins, Section, Toolbox, catalog::Catalog, registry::Registry,
+    shadow::Shadow, stepping::WorkerKind,
 };
 use crate::{
     channels::{CHAT, Channel},
@@ -33,7 +30,8 @@ pub(super) struct Table {
 
 impl Table {
     pub fn all(config: &Config) -> Vec<Self> {
-        let standard = |name: &str| (name.to_owned(), toml::Table::from_iter([("plugin".into(), name.into())]));
+        let standard =
+            |name: &str| (name.to_owned(), toml::Table::from_iter([("plugin".into(), name.into())]));
         let with = |first, written: &IndexMap<String, toml::Table>| -> IndexMap<_, _> {
             [standard(first)].into_iter().chain(written.clone()).collect()
         };
@@ -47,9 +45,9 @@ impl Table {
             ("workers", workers),
             ("tools", with(STANDARD_TOOLS, &config.tools)),
         ];
-        let each = kinds.into_iter().flat_map(|(kind, tables)| {
-            tables.into_iter().map(move |(name, keys)| Self { kind, name, keys })
-        });
+        let each = kinds
+            .into_iter()
+            .flat_map(|(kind, tables)| tables.into_iter().map(move |(name, keys)| Self { kind, name, keys }));
         each.collect()
     }
 
@@ -93,7 +91,11 @@ impl Assembly<'_> {
         let config = self.config;
         let plugins = self.of(&Table::all(config)).await?;
         for (name, destination) in &config.destinations {
-            if !plugins.channels.get(&destination.channel).is_some_and(|channel| channel.manifest.sends("post")) {
+            if !plugins
+                .channels
+                .get(&destination.channel)
+                .is_some_and(|channel| channel.manifest.sends("post"))
+            {
                 let why = format!("`{}` is not a configured channel that can post", destination.channel);
                 bail!(config.file.error_at(&["destinations", name, "channel"], why));
             }
@@ -176,7 +178,8 @@ impl Assembly<'_> {
         }
         let mut section = self.section(table)?;
         let plugin = section.plugin(World::Tool)?;
-        let component = self.runtime.load_tool(&table.name, &plugin.bytes, section.settings_for(&plugin)?).await;
+        let component =
+            self.runtime.load_tool(&table.name, &plugin.bytes, section.settings_for(&plugin)?).await;
         let component = component.map_err(|error| section.refusal(error))?;
         plugin.manifest.check_needs(&component).map_err(|error| section.refusal(error))?;
         Ok(Arc::new(Toolbox { component, plugin }))
@@ -211,7 +214,10 @@ impl Assembly<'_> {
         if let Err(error) = slot.changed(self.db).await
             && let Some(refusal) = error.downcast_ref::<reeve_runtime::LoadError>()
         {
-            bail!(section.error("plugin", format!("it refuses the changed settings that are in force: {refusal}")));
+            bail!(
+                section
+                    .error("plugin", format!("it refuses the changed settings that are in force: {refusal}"))
+            );
         }
         Ok(Arc::new(slot))
     }
@@ -219,14 +225,16 @@ impl Assembly<'_> {
     /// What a host with no filter has, so that rules can be added to it.
     fn open_slot(&self) -> Option<Arc<Slot>> {
         let plugin = Plugin::built_in(STANDARD_FILTER)?;
-        let running = self.running.and_then(|running| running.filters.iter().find(|slot| slot.base.is_none()));
+        let running =
+            self.running.and_then(|running| running.filters.iter().find(|slot| slot.base.is_none()));
         let new = || Arc::new(Slot::new(STANDARD_FILTER, plugin, json!({}), self.runtime));
         Some(running.cloned().unwrap_or_else(new))
     }
 
     /// The chain as it would be with every shadow in force. None if that is the chain as it is.
     async fn shadow(&self, tables: &[&Table], deciding: &[Arc<Slot>]) -> Result<Option<Arc<Shadow>>> {
-        let has_version = |table: &Table| table.plugin().is_some_and(|name| self.catalog.shadows.contains_key(name));
+        let has_version =
+            |table: &Table| table.plugin().is_some_and(|name| self.catalog.shadows.contains_key(name));
         if !tables.iter().any(|table| table.is_shadow() || has_version(table)) {
             return Ok(None);
         }

@@ -123,6 +123,8 @@ impl Catalog {
 async fn entry(db: &Db, trust: &Trust, version: &Version, known: &[Arc<Plugin>]) -> Entry {
     match known.iter().find(|plugin| plugin.package.as_ref() == Some(&version.digest)) {
         Some(plugin) => Ok(plugin.clone()),
-        None => Plugin::stored(db, trust, &version.digest).await.map(Arc::new).map_err(|why| format!("{why:#}")),
+        None => {
+            Plugin::stored(db, trust, &version.digest).await.map(Arc::new).map_err(|why| format!("{why:#}"))
+        }
     }
 }

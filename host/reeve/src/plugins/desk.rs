@@ -99,7 +99,11 @@ impl Desk {
     }
 
     /// Compiles and configures what the change touches, while the running snapshot serves.
-    pub(super) async fn prepare(&self, change: &Change<'_>, touched: impl Fn(&Table) -> bool) -> Result<Plugins> {
+    pub(super) async fn prepare(
+        &self,
+        change: &Change<'_>,
+        touched: impl Fn(&Table) -> bool,
+    ) -> Result<Plugins> {
         let mut refusal = None;
         for config in &self.configs {
             let assembly = self.assembly(change, config).await;
@@ -135,13 +139,18 @@ impl Desk {
     pub(super) async fn commit(&self, change: Change<'_>, mut next: Plugins) -> Result<()> {
         let Change { mut txn, before, mut registry, package } = change;
         // Else they would return with an earlier text of their table.
-        let is_lapsed = |title: &String| next.origins.get(title).is_none_or(|origin| origin.settings.is_none());
+        let is_lapsed =
+            |title: &String| next.origins.get(title).is_none_or(|origin| origin.settings.is_none());
         registry.settings.retain(|title, _| self.running().is_none() || !is_lapsed(title));
         if registry != before {
-            package.inspect(|package| txn.put_bytes(&registry::package_key(&package.digest), package.to_bytes()));
+            package.inspect(|package| {
+                txn.put_bytes(&registry::package_key(&package.digest), package.to_bytes())
+            });
             registry.write(self.db(), &mut txn, &before).await?;
             match txn.commit().await {
-                Err(reeve_store::Error::Conflict) => bail!("another host changed the plugins meanwhile; try again"),
+                Err(reeve_store::Error::Conflict) => {
+                    bail!("another host changed the plugins meanwhile; try again")
+                }
                 outcome => outcome?,
             }
         }

@@ -45,7 +45,11 @@ impl Desk {
         let wider = self.compare(&change.registry, package, options).await?;
         let consent = derive_id("yes", &[&package.digest, &wider.join("\n")]);
         if !wider.is_empty() && !options.dry_run && options.consent.as_ref() != Some(&consent) {
-            return Ok(Installation { outcome: format!("{title} asks for more."), wider, consent: Some(consent) });
+            return Ok(Installation {
+                outcome: format!("{title} asks for more."),
+                wider,
+                consent: Some(consent),
+            });
         }
 
         tracing::info!("compiling {title}");
@@ -60,12 +64,16 @@ impl Desk {
         let next = self.prepare(&change, |table| table.plugin() == Some(name)).await?;
         let tables = next.tables_of(name);
         let outcome = match tables.join(", ") {
-            _ if options.dry_run => format!("{title} can be installed.{}", self.preview(&next, *world).await?),
+            _ if options.dry_run => {
+                format!("{title} can be installed.{}", self.preview(&next, *world).await?)
+            }
             _ if options.shadow && tables.is_empty() => {
                 anyhow::bail!("no table names {name} yet: install it, and add `shadow = true` to its table")
             }
             tables if options.shadow => {
-                format!("{title} runs in shadow for {tables}. `reeve plugin differences` shows how it judges.")
+                format!(
+                    "{title} runs in shadow for {tables}. `reeve plugin differences` shows how it judges."
+                )
             }
             _ if self.running().is_none() => format!("Installed {title}, for the next `reeve up`."),
             _ if tables.is_empty() => {
@@ -81,7 +89,12 @@ impl Desk {
     }
 
     /// What needs consent. Some differences from the version in force are refused outright.
-    async fn compare(&self, registry: &Registry, package: &Package, options: &Options) -> Result<Vec<String>> {
+    async fn compare(
+        &self,
+        registry: &Registry,
+        package: &Package,
+        options: &Options,
+    ) -> Result<Vec<String>> {
         let (new, name) = (&package.manifest, &package.manifest.name);
         let current = registry.current(name);
         let old = match current {
@@ -101,7 +114,11 @@ impl Desk {
         match current {
             Some(current) if current.publisher == package.publisher => {}
             Some(Version { publisher, .. }) => {
-                wider.push(format!("publisher: {}, in place of {}", signer(&package.publisher), signer(publisher)));
+                wider.push(format!(
+                    "publisher: {}, in place of {}",
+                    signer(&package.publisher),
+                    signer(publisher)
+                ));
             }
             None => wider.push(format!("replaces: the built-in {name}")),
         }

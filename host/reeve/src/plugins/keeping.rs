@@ -83,12 +83,14 @@ pub async fn answer_alarms(host: &Arc<Host>) -> Result<()> {
     while host.plugins().catalog.usable().any(|plugin| plugin.alarm().is_some()) {
         let desk = Desk::of(host).await;
         let running = host.plugins();
-        let Some((plugin, fault)) = running.catalog.usable().find_map(|plugin| Some((plugin, plugin.alarm()?)))
+        let Some((plugin, fault)) =
+            running.catalog.usable().find_map(|plugin| Some((plugin, plugin.alarm()?)))
         else {
             break;
         };
         let name = &plugin.manifest.name;
-        let is_new = running.registry.current(name).is_some_and(|current| now() < current.installed + PROBATION);
+        let is_new =
+            running.registry.current(name).is_some_and(|current| now() < current.installed + PROBATION);
         // Another host may have rolled it back already.
         if desk.begin().await?.registry.current(name) != running.registry.current(name) {
             return desk.reload().await;
@@ -104,7 +106,8 @@ pub async fn answer_alarms(host: &Arc<Host>) -> Result<()> {
                 format!("left in force, since {error:#}")
             }
         };
-        let incident = Incident::new(&format!("the plugin {}", plugin.title()), "it keeps faulting", &fault, &remedy);
+        let incident =
+            Incident::new(&format!("the plugin {}", plugin.title()), "it keeps faulting", &fault, &remedy);
         incidents::record_and_tell(host, incident).await?;
     }
     Ok(())

@@ -72,7 +72,9 @@ impl Plugins {
     }
 
     pub fn offered(&self) -> impl Iterator<Item = (&Toolbox, &Offered)> {
-        self.tools.iter().flat_map(|tool| tool.component.specs().iter().map(move |offered| (&**tool, offered)))
+        self.tools
+            .iter()
+            .flat_map(|tool| tool.component.specs().iter().map(move |offered| (&**tool, offered)))
     }
 
     pub fn specs(&self, names: &[String]) -> Vec<ToolSpec> {

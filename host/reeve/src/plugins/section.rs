@@ -80,7 +80,11 @@ impl<'a> Section<'a> {
 
     pub fn refusal(&self, error: LoadError) -> anyhow::Error {
         if self.given.is_some() {
-            return anyhow::anyhow!("{}.{}, as set by `reeve plugin configure`: {error}", self.kind, self.name);
+            return anyhow::anyhow!(
+                "{}.{}, as set by `reeve plugin configure`: {error}",
+                self.kind,
+                self.name
+            );
         }
         let LoadError::Settings { path, mut message } = error else { return self.error("plugin", error) };
         // The plugin does not know the host's keys, and one of them may be what was meant.

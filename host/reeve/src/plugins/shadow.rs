@@ -46,7 +46,8 @@ pub struct Difference {
 
 impl Shadow {
     pub(super) fn new(chain: Vec<Arc<Slot>>, deciding: &[Arc<Slot>]) -> Self {
-        let identify = |slot: &Arc<Slot>| (slot.name.clone(), slot.plugin.package.clone(), slot.configured.clone());
+        let identify =
+            |slot: &Arc<Slot>| (slot.name.clone(), slot.plugin.package.clone(), slot.configured.clone());
         let compared = [&chain[..], deciding].map(|slots| slots.iter().map(identify).collect());
         Self { chain, compared, live: Mutex::default(), backlog: Arc::new(Semaphore::new(BACKLOG)) }
     }
@@ -77,7 +78,11 @@ impl Shadow {
 pub async fn recent_triggers(db: &Db) -> Result<Vec<Trigger>> {
     let recent = Range::below(keys::TRIGGER_LOG, REPLAYED).reversed();
     let recent: Vec<Received> = records::indexed(db, recent, keys::trigger).await?;
-    Ok(recent.into_iter().map(|received| received.trigger).filter(|trigger| !trigger.event.author.own).collect())
+    Ok(recent
+        .into_iter()
+        .map(|received| received.trigger)
+        .filter(|trigger| !trigger.event.author.own)
+        .collect())
 }
 
 pub async fn replay(db: &Db, before: &[Arc<Slot>], after: &[Arc<Slot>]) -> Result<Comparison> {

@@ -137,7 +137,9 @@ impl Plugins {
                 return Ok(kind.step(state, events).await);
             }
             (_, Some(last)) => last,
-            (_, None) => return Ok(Err(Fault::Failed(format!("`{}` is no longer configured", task.brief.kind())))),
+            (_, None) => {
+                return Ok(Err(Fault::Failed(format!("`{}` is no longer configured", task.brief.kind()))));
+            }
         };
         if let Some(kind) = kind.filter(|kind| last.declined.as_ref() != Some(&kind.version.id)) {
             let fault = match kind.take_over(&last, state, events).await {
@@ -147,7 +149,8 @@ impl Plugins {
                 }
                 Err(fault) => fault,
             };
-            let (evidence, remedy) = (format!("{}: {fault}", kind.plugin.title()), format!("stays on {last}"));
+            let (evidence, remedy) =
+                (format!("{}: {fault}", kind.plugin.title()), format!("stays on {last}"));
             let incident = Incident::new(&task.id, "failed migration", &evidence, &remedy);
             Incident { taint: task.taint.clone(), ..incident }.log(txn);
             last.declined = Some(kind.version.id.clone());

@@ -114,17 +114,25 @@ impl Desk {
     /// address and secrets, come from the file alone.
     pub async fn configure(&self, title: &str, settings: Value) -> Result<String> {
         ensure!(settings.is_object(), "settings are a JSON object");
-        ensure!(settings.to_string().len() <= LARGEST_SETTINGS, "settings are at most {LARGEST_SETTINGS} bytes");
+        ensure!(
+            settings.to_string().len() <= LARGEST_SETTINGS,
+            "settings are at most {LARGEST_SETTINGS} bytes"
+        );
         let (host, _) = self.running().context("the host is not running")?;
         if let Some(filter) = title.strip_prefix("filters.") {
             let operator = host.config.people.operator();
             let change = watchdog::filters::draft(host, filter, settings, &operator).await?;
             let change = change.map_err(|why| anyhow!(why))?;
-            return Ok(transact!(host, |txn| watchdog::filters::submit(host, txn, &change, &operator, true).await?));
+            return Ok(
+                transact!(host, |txn| watchdog::filters::submit(host, txn, &change, &operator, true).await?)
+            );
         }
         let tables = Table::all(self.config());
         let table = tables.iter().find(|table| table.title() == title).with_context(|| {
-            format!("there is no such table; there are {}", Vec::from_iter(tables.iter().map(Table::title)).join(", "))
+            format!(
+                "there is no such table; there are {}",
+                Vec::from_iter(tables.iter().map(Table::title)).join(", ")
+            )
         })?;
         let mut change = self.begin().await?;
         change.registry.settings.insert(title.into(), Override { configured: json!(table.keys), settings });

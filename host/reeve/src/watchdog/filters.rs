@@ -4,7 +4,10 @@ use crate::{
     controls::Outcome,
     filters::{Override, Slot, Stakes},
     host::{Host, now, random_hex},
-    plugins::{Plugins, shadow::{Comparison, recent_triggers}},
+    plugins::{
+        Plugins,
+        shadow::{Comparison, recent_triggers},
+    },
     records,
 };
 use anyhow::Result;
@@ -66,7 +69,9 @@ pub async fn draft(host: &Host, filter: &str, to: Value, by: &Actor) -> Result<R
         id: derive_id("rul", &[&random_hex()?]),
         filter: filter.into(),
         // Only the settings of the built-in `rules` have a meaning that the host knows.
-        widens: slot.plugin.manifest.name != "rules" || slot.plugin.package.is_some() || !is_narrowing(&from, &to),
+        widens: slot.plugin.manifest.name != "rules"
+            || slot.plugin.package.is_some()
+            || !is_narrowing(&from, &to),
         preview: comparison.to_string(),
         proposed_by: by.name.clone(),
         at: now(),
