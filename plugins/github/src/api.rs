@@ -1,13 +1,18 @@
-//! Calls to GitHub's REST API, and what its refusals mean.
+//! Calls to the REST API, for the length of one input or message.
 
-use crate::Account;
+use crate::refusals::{date, failure, unreadable};
+use crate::{settings::Settings, state::Account};
+use jiff::Timestamp;
 use reeve_sdk::channel::{Delay, Failure, Request, Response, send};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
+use std::{cell::RefCell, collections::BTreeMap};
 
 const REDIRECTS: usize = 3;
-/// For a limit that names no time.
-const USUAL_WAIT_SECONDS: u64 = 60;
+const MOST_PAGES: usize = 100;
+/// Both are under the host's limits, so that what is too much gets skipped, and stops no component.
+const MOST_REQUESTS: usize = 250;
+const MOST_BYTES: usize = 48 << 20;
 const HEADERS: [(&str, &str); 4] = [
     ("accept", "application/vnd.github+json"),
     ("content-type", "application/json"),
@@ -15,25 +20,217 @@ const HEADERS: [(&str, &str); 4] = [
     ("x-github-api-version", "2022-11-28"),
 ];
 
-pub fn own_account() -> Result<Account, Failure> {
-    parse(&call("GET", "/user", &[])?)
+pub struct Api {
+    pub account: Account,
+    credential: Credential,
+    tally: RefCell<Tally>,
 }
 
-pub fn post<T: DeserializeOwned>(path: &str, body: &Value) -> Result<T, Failure> {
-    parse(&call("POST", path, body.to_string().as_bytes())?)
+#[derive(Clone, Copy)]
+pub enum Credential {
+    Token,
+    App,
+    Installation,
 }
 
-/// Reads a listing, page by page, as far as the first item that is wanted.
-pub fn find<T: DeserializeOwned>(path: String, wanted: impl Fn(&T) -> bool) -> Result<Option<T>, Failure> {
-    let mut next = Some(path);
-    while let Some(path) = next {
-        let page = call("GET", &path, &[])?;
-        if let Some(item) = parse::<Vec<T>>(&page)?.into_iter().find(&wanted) {
-            return Ok(Some(item));
-        }
-        next = page.header("link").and_then(next_page).map(Into::into);
+#[derive(Default)]
+struct Tally {
+    requests: usize,
+    bytes: usize,
+    skipped: Vec<String>,
+    halt: Option<Failure>,
+}
+
+/// Reads with one credential.
+pub struct Reader<'a>(&'a Api, Credential);
+
+/// A listing to read.
+#[derive(Default)]
+pub struct List<'a> {
+    pub path: &'a str,
+    /// The field that holds the items, if the answer is an object.
+    pub within: Option<&'a str>,
+    /// With this, a listing whose first page is unchanged is empty.
+    pub etag: Option<&'a str>,
+}
+
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    /// Malformed items included.
+    pub count: usize,
+    /// Both are the first page's.
+    pub etag: Option<String>,
+    pub date: Option<Timestamp>,
+}
+
+impl Api {
+    pub fn new(settings: &Settings, account: Account) -> Self {
+        let credential = if settings.app_id.is_some() { Credential::Installation } else { Credential::Token };
+        Self { account, credential, tally: RefCell::default() }
     }
-    Ok(None)
+
+    pub fn with(&self, credential: Credential) -> Reader<'_> {
+        Reader(self, credential)
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        self.with(self.credential)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        self.reader().get(path)
+    }
+
+    pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
+        Ok(self.reader().list(List { path, ..List::default() }, |_| false)?.items)
+    }
+
+    /// Reads as far as the first item that is wanted.
+    pub fn find<T: DeserializeOwned>(&self, path: &str, wanted: impl Fn(&T) -> bool) -> Result<Option<T>, Failure> {
+        let listing = self.reader().list(List { path, ..List::default() }, |page| page.iter().any(&wanted))?;
+        Ok(listing.items.into_iter().find(wanted))
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> Result<Response, Failure> {
+        self.follow(request("POST", path, body.to_string().into(), self.credential))
+    }
+
+    /// Follows no redirect, and judges no status.
+    pub fn get_once(&self, path: &str) -> Result<Response, Failure> {
+        self.send(&request("GET", path, Vec::new(), self.credential))
+    }
+
+    pub fn send(&self, request: &Request) -> Result<Response, Failure> {
+        self.halted()?;
+        let mut tally = self.tally.borrow_mut();
+        if tally.requests >= MOST_REQUESTS || tally.bytes > MOST_BYTES {
+            let limit = format!("{MOST_REQUESTS} requests and {} MiB", MOST_BYTES >> 20);
+            return Err(Failure::Refused(format!("there is more to read than the limit of {limit}")));
+        }
+        tally.requests += 1;
+        let response = send(request)?;
+        tally.bytes += response.body.len();
+        Ok(response)
+    }
+
+    /// Fails once a rate limit or a bad token has made further requests pointless.
+    pub fn halted(&self) -> Result<(), Failure> {
+        self.tally.borrow().halt.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether to leave further items to the next turn.
+    pub fn has_done_enough(&self) -> bool {
+        let tally = self.tally.borrow();
+        tally.requests > MOST_REQUESTS / 4 || tally.bytes > MOST_BYTES / 8
+    }
+
+    pub fn skip(&self, reason: String) {
+        self.tally.borrow_mut().skipped.push(reason);
+    }
+
+    pub fn take_skipped(&self) -> Vec<String> {
+        std::mem::take(&mut self.tally.borrow_mut().skipped)
+    }
+
+    /// A renamed repository redirects. The host refuses a target outside the configured URL.
+    fn follow(&self, mut request: Request) -> Result<Response, Failure> {
+        let name = format!("{} {}", request.method, without_query(&request.path));
+        for _ in 0..=REDIRECTS {
+            let response = self.send(&request)?;
+            match (response.status, response.header("location")) {
+                (200..=299 | 304, _) => return Ok(response),
+                (301 | 302 | 307 | 308, Some(location)) => request.path = location.into(),
+                (status, _) => {
+                    let failure = failure(&response, &name);
+                    if status == 401 || matches!(failure, Failure::Retry(Delay { after_ms: Some(_), .. })) {
+                        self.tally.borrow_mut().halt = Some(failure.clone());
+                    }
+                    return Err(failure);
+                }
+            }
+        }
+        Err(Failure::Refused(format!("the service redirected {name} more than {REDIRECTS} times")))
+    }
+}
+
+impl Reader<'_> {
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        parse(&self.get_if_changed(path, None)?)
+    }
+
+    /// The status is 304 if `etag` still holds.
+    pub fn get_if_changed(&self, path: &str, etag: Option<&str>) -> Result<Response, Failure> {
+        let mut request = request("GET", path, Vec::new(), self.1);
+        request.headers.extend(etag.map(|etag| ("if-none-match".into(), etag.into())));
+        self.0.follow(request)
+    }
+
+    /// Reads page by page until one `is_last`. A malformed item is skipped, and the rest count.
+    pub fn list<T: DeserializeOwned>(
+        &self,
+        List { path, within, etag }: List,
+        mut is_last: impl FnMut(&[T]) -> bool,
+    ) -> Result<Listing<T>, Failure> {
+        let size = if self.0.account.is_on_gitea { "limit=50" } else { "per_page=100" };
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let mut page = self.get_if_changed(&format!("{path}{joint}{size}"), etag)?;
+        let etag = page.header("etag").or(etag.filter(|_| page.status == 304)).map(Into::into);
+        let mut listing = Listing { items: Vec::new(), count: 0, etag, date: date(&page) };
+        if page.status == 304 {
+            return Ok(listing);
+        }
+        for number in 1.. {
+            let text = String::from_utf8_lossy(&page.body);
+            let raw = raw_items(&text, within).map_err(unreadable)?;
+            listing.count += raw.len();
+            let items: Vec<T> = raw.into_iter().filter_map(|item| self.item(path, item)).collect();
+            let next = page.header("link").and_then(next_page).filter(|_| !is_last(&items));
+            listing.items.extend(items);
+            match next {
+                Some(next) if number < MOST_PAGES => page = self.get_if_changed(next, None)?,
+                Some(_) => {
+                    self.0.skip(format!("{path}: all after page {MOST_PAGES}"));
+                    break;
+                }
+                None => break,
+            }
+        }
+        Ok(listing)
+    }
+
+    fn item<T: DeserializeOwned>(&self, path: &str, item: &RawValue) -> Option<T> {
+        let skip = |error: &_| {
+            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(item.get()).unwrap_or_default();
+            let id = fields.get("id").map_or("with no id", |id| id.get());
+            self.0.skip(format!("{}: the item {id:.40} is malformed: {error}", without_query(path)));
+        };
+        serde_json::from_str(item.get()).inspect_err(skip).ok()
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Failure> {
+    serde_json::from_str(&String::from_utf8_lossy(&response.body)).map_err(unreadable)
+}
+
+/// Gitea sends `null` for some empty lists.
+fn raw_items<'a>(page: &'a str, within: Option<&str>) -> serde_json::Result<Vec<&'a RawValue>> {
+    let list = match within {
+        Some(field) => {
+            serde_json::from_str::<BTreeMap<String, &RawValue>>(page)?.get(field).map_or("", |list| list.get())
+        }
+        None => page,
+    };
+    Ok(serde_json::from_str::<Option<_>>(list)?.unwrap_or_default())
+}
+
+fn request(method: &str, path: &str, body: Vec<u8>, credential: Credential) -> Request {
+    let credential = match credential {
+        Credential::Token => "token",
+        Credential::App => "app",
+        Credential::Installation => "installation",
+    };
+    let headers = HEADERS.map(|(name, value)| (name.into(), value.into())).into();
+    Request { method: method.into(), path: path.into(), headers, body, credential: Some(credential.into()) }
 }
 
 fn next_page(links: &str) -> Option<&str> {
@@ -41,67 +238,6 @@ fn next_page(links: &str) -> Option<&str> {
     links.find_map(|(url, relation)| relation.contains("rel=\"next\"").then_some(url))
 }
 
-/// A renamed repository redirects. The host refuses a target outside the configured URL.
-pub fn call(method: &str, path: &str, body: &[u8]) -> Result<Response, Failure> {
-    let mut request = Request {
-        method: method.into(),
-        path: path.into(),
-        headers: HEADERS.map(|(name, value)| (name.into(), value.into())).into(),
-        body: body.into(),
-        credential: Some("token".into()),
-    };
-    for _ in 0..=REDIRECTS {
-        let response = send(&request)?;
-        match (response.status, response.header("location")) {
-            (200..=299, _) => return Ok(response),
-            (301 | 302 | 307 | 308, Some(location)) => request.path = location.into(),
-            _ => return Err(failure(&response, &format!("{method} {path}"))),
-        }
-    }
-    Err(Failure::Refused(format!("GitHub redirected {method} {path} more than {REDIRECTS} times")))
-}
-
-fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Failure> {
-    serde_json::from_slice(&response.body).map_err(|error| {
-        Failure::Retry(Delay { reason: format!("GitHub's answer cannot be read: {error}"), after_ms: None })
-    })
-}
-
-fn failure(response: &Response, request: &str) -> Failure {
-    let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-    let said: Vec<&str> =
-        [&body["message"], &body["errors"][0]["message"]].into_iter().filter_map(Value::as_str).collect();
-    let said = said.join(": ");
-    let reason = format!("GitHub answered {request} with {}: {said}", response.status);
-    let wait = response.header("retry-after").and_then(|seconds| seconds.parse().ok());
-    let exhausted = response.header("x-ratelimit-remaining") == Some("0");
-    let limited = match response.status {
-        429 => true,
-        403 => wait.is_some() || exhausted || said.contains("rate limit"),
-        422 => said.contains("submitted too quickly"),
-        _ => false,
-    };
-    let retry = |reason, seconds: Option<u64>| {
-        Failure::Retry(Delay { reason, after_ms: seconds.map(|seconds| seconds.saturating_mul(1000)) })
-    };
-    match response.status {
-        _ if limited => {
-            let wait = wait.or_else(|| until_reset(response).filter(|_| exhausted));
-            retry(reason, Some(wait.unwrap_or(USUAL_WAIT_SECONDS)))
-        }
-        408 | 500.. => retry(reason, wait),
-        401 => Failure::Refused(format!("{reason}. The token is wrong or has expired")),
-        403 | 404 => Failure::Refused(format!("{reason}. The token may lack access")),
-        _ => Failure::Refused(reason),
-    }
-}
-
-/// By GitHub's clock, which is also the only one at hand.
-fn until_reset(response: &Response) -> Option<u64> {
-    let reset: u64 = response.header("x-ratelimit-reset")?.parse().ok()?;
-    let now = httpdate::parse_http_date(response.header("date")?)
-        .ok()?
-        .duration_since(std::time::UNIX_EPOCH)
-        .ok()?;
-    Some(reset.saturating_sub(now.as_secs()).max(1))
+fn without_query(path: &str) -> &str {
+    path.split_once('?').map_or(path, |(path, _)| path)
 }

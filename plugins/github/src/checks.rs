@@ -1,60 +1,140 @@
-//! Events for completed check runs, check suites and workflow runs.
+//! Events for completed check runs, check suites, workflow runs and commit statuses.
 
-use crate::payload::{Check, Repository, or_empty, paragraphs};
-use crate::thread;
+use crate::address::{repository_path, thread};
+use crate::payload::{Check, Issue, Repository, Status, fingerprint, or_empty, paragraphs, written};
+use crate::{api::Api, logs};
+use jiff::Timestamp;
 use reeve_sdk::{Author, Event};
 use serde_json::json;
 use std::collections::BTreeSet;
 
 const SUMMARY_CHARS: usize = 4000;
 
-/// One for each pull request, or else one for the commit.
-pub fn events(kind: &str, check: &Check, repository: &Repository) -> Vec<Event> {
-    // The list also holds pull requests from this branch into other repositories, numbered there.
-    let pulls = check.pull_requests.iter().flatten().flatten();
-    let here = pulls.filter(|pull| pull.base.as_ref().is_none_or(|base| base.repo.id == repository.id));
-    let mut numbers: BTreeSet<Option<u64>> = here.map(|pull| Some(pull.number)).collect();
-    if numbers.is_empty() {
-        numbers.insert(None);
+/// Without the API, an event holds only what its payload does.
+pub struct Ci<'a> {
+    pub api: Option<&'a Api>,
+    pub repository: &'a Repository,
+}
+
+struct Outcome<'a> {
+    kind: &'a str,
+    id: String,
+    name: &'a str,
+    app: &'a str,
+    sha: &'a str,
+    conclusion: &'a str,
+    time: Option<Timestamp>,
+    details: String,
+    numbers: BTreeSet<u64>,
+}
+
+impl Check {
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        self.completed_at.or(self.updated_at)
     }
-    let app = check.app.as_ref().and_then(|app| app.name.as_deref()).unwrap_or("GitHub Actions");
-    let name = check.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(app);
-    let conclusion = check.conclusion.as_deref().unwrap_or("unknown");
-    let time = check.completed_at.as_deref().unwrap_or(or_empty(&check.updated_at));
-    let (title, summary) =
-        check.output.as_ref().map_or(("", ""), |output| (or_empty(&output.title), or_empty(&output.summary)));
-    let text = paragraphs(&[
-        &format!(
-            "The {} \"{name}\" on commit {} ended: {conclusion}",
-            kind.replace('_', " "),
-            check.head_sha
-        ),
-        or_empty(&check.html_url),
-        title,
-        &summary.chars().take(SUMMARY_CHARS).collect::<String>(),
-    ]);
-    let failed = matches!(conclusion, "failure" | "timed_out" | "startup_failure");
-    let data = json!({ "name": name, "conclusion": conclusion, "failed": failed, "sha": check.head_sha });
-    let event = |number: Option<u64>| {
-        let thread = match number {
-            Some(number) => thread(repository.id, number),
-            None => format!("{}@{}", repository.id, check.head_sha),
+
+    pub fn is_of_actions(&self) -> bool {
+        self.app.as_ref().is_some_and(|app| or_empty(&app.slug) == "github-actions")
+    }
+}
+
+impl Ci<'_> {
+    pub fn of_check(&self, kind: &str, check: &Check) -> Vec<Event> {
+        // The list also holds pull requests from this branch into other repositories, numbered there.
+        let pulls = check.pull_requests.iter().flatten().flatten();
+        let here = pulls.filter(|pull| pull.base_repository().is_none_or(|id| id == self.repository.id));
+        let app = check.app.as_ref().and_then(|app| app.name.as_deref()).unwrap_or("GitHub Actions");
+        let conclusion = check.conclusion.as_deref().unwrap_or("unknown");
+        let (title, summary) =
+            check.output.as_ref().map_or(("", ""), |output| (or_empty(&output.title), or_empty(&output.summary)));
+        let log = match (self.api_for(conclusion), kind) {
+            (Some((api, path)), "workflow_run") => logs::of_run(api, &path, check.id),
+            (Some((api, path)), "check_run") if check.is_of_actions() => logs::of_job(api, &path, check.id),
+            _ => String::new(),
         };
-        Event {
-            key: format!("{thread}/{kind}/{}/{time}/{conclusion}", check.id),
-            kind: "ci".into(),
-            thread,
-            group: repository.full_name.to_string(),
-            audience: repository.audience(),
-            // The sender is whoever pushed. A check's output must carry neither their rights nor, when
-            // Reeve pushed, count as its own.
-            author: Author { id: "ci".into(), name: app.into(), human: false, own: false },
-            text: text.clone(),
-            time: time.into(),
-            addressed: false,
-            reply_to: json!(repository.address(number)).to_string(),
-            data: data.to_string(),
+        self.events(Outcome {
+            kind,
+            id: check.id.to_string(),
+            name: check.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(app),
+            app,
+            sha: &check.head_sha,
+            conclusion,
+            time: check.ended_at(),
+            details: paragraphs(&[or_empty(&check.html_url), title, &head(summary), &log]),
+            numbers: here.map(|pull| pull.number).collect(),
+        })
+    }
+
+    /// None while it is pending.
+    pub fn of_status(&self, sha: &str, status: &Status) -> Vec<Event> {
+        if status.state == "pending" {
+            return Vec::new();
         }
-    };
-    numbers.into_iter().map(event).collect()
+        self.events(Outcome {
+            kind: "status",
+            // Gitea's webhooks and its API number statuses differently.
+            id: fingerprint(&format!("{sha} {}", status.context)),
+            name: &status.context,
+            app: "CI",
+            sha,
+            conclusion: &status.state,
+            time: Some(status.created_at),
+            details: paragraphs(&[or_empty(&status.target_url), &head(or_empty(&status.description))]),
+            numbers: BTreeSet::new(),
+        })
+    }
+
+    /// Only a failure is worth further requests.
+    fn api_for(&self, conclusion: &str) -> Option<(&Api, String)> {
+        self.api.filter(|_| is_failure(conclusion)).zip(repository_path(&self.repository.full_name).ok())
+    }
+
+    /// A status names no pull request, nor does a check on a fork's.
+    fn pull_at(&self, outcome: &Outcome) -> Option<u64> {
+        let (api, path) = self.api_for(outcome.conclusion)?;
+        let is_at_commit = |pull: &Issue| pull.head_sha() == Some(outcome.sha);
+        Some(api.find(&format!("{path}/pulls?state=open"), is_at_commit).ok()??.number)
+    }
+
+    /// One for each pull request, or else one for the commit.
+    fn events(&self, outcome: Outcome) -> Vec<Event> {
+        let mut numbers: Vec<Option<u64>> = outcome.numbers.iter().copied().map(Some).collect();
+        if numbers.is_empty() {
+            numbers.push(self.pull_at(&outcome));
+        }
+        let Outcome { kind, id, name, app, sha, conclusion, time, details, .. } = outcome;
+        let (repository, time) = (self.repository, written(time));
+        let summary = format!("The {} \"{name}\" on commit {sha} ended: {conclusion}", kind.replace('_', " "));
+        let data = json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
+        let event = |number: Option<u64>| {
+            let thread = match number {
+                Some(number) => thread(repository.id, number),
+                None => format!("{}@{sha}", repository.id),
+            };
+            Event {
+                key: format!("{thread}/{kind}/{id}/{time}/{conclusion}"),
+                kind: "ci".into(),
+                thread,
+                group: repository.full_name.clone(),
+                audience: repository.audience(),
+                // The sender is whoever pushed. A check's output must carry neither their rights nor, when
+                // Reeve pushed, count as its own.
+                author: Author { id: "ci".into(), name: app.into(), human: false, own: false },
+                text: paragraphs(&[&summary, &details]),
+                time: time.clone(),
+                addressed: false,
+                reply_to: json!(repository.address(number)).to_string(),
+                data: data.to_string(),
+            }
+        };
+        numbers.into_iter().map(event).collect()
+    }
+}
+
+pub fn is_failure(conclusion: &str) -> bool {
+    matches!(conclusion, "failure" | "error" | "timed_out" | "startup_failure")
+}
+
+fn head(summary: &str) -> String {
+    summary.chars().take(SUMMARY_CHARS).collect()
 }

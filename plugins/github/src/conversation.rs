@@ -1,194 +1,194 @@
 //! Events on an issue or a pull request: its opening and closing, comments, reviews and edits.
+//!
+//! A key holds only what a webhook and the API both tell, so that the host sees one event in the two.
 
+use crate::address::{Address, Line, thread};
 use crate::mentions::mentions;
 use crate::payload::{
-    Change, Comment, Issue, Payload, Repository, Text, User, or_empty, or_ghost, paragraphs,
+    Comment, Issue, Repository, Review, User, fingerprint, or_empty, or_ghost, paragraphs, seconds_before,
+    written,
 };
-use crate::webhook::{NoEvent, need};
-use crate::{Account, Address, thread};
+use crate::{reviews::Verdict, state::Account, timeline::Act};
+use jiff::Timestamp;
 use reeve_sdk::Event;
 use serde_json::{Value, json};
 
+/// Posting can itself change a comment's time of update.
+const POSTING_SECONDS: i64 = 5;
+
 pub struct Conversation<'a> {
-    pub payload: &'a Payload<'a>,
-    pub repository: &'a Repository<'a>,
-    pub issue: &'a Issue<'a>,
-    pub sender: &'a User<'a>,
+    pub repository: &'a Repository,
+    pub issue: &'a Issue,
     pub account: Option<&'a Account>,
 }
 
 /// What differs between events of one conversation.
-struct Happening<'a> {
+pub struct Happening<'a> {
     kind: &'static str,
     /// Unique within the thread.
     key: String,
-    author: &'a User<'a>,
+    pub author: &'a User,
     text: String,
-    time: &'a str,
+    pub time: Option<Timestamp>,
     addressed: bool,
+    comment: Option<&'a Comment>,
+    data: Value,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn of_issue(&self, action: &str) -> Result<Event, NoEvent> {
-        let Self { payload, issue, .. } = *self;
-        let (title, body) = (or_empty(&issue.title), or_empty(&issue.body));
-        let happening = match action {
-            "opened" => Happening {
-                kind: "message",
-                key: "opened".into(),
-                author: or_ghost(&issue.user),
-                text: paragraphs(&[title, body]),
-                time: or_empty(&issue.created_at),
-                addressed: self.is_mentioned(&[title, body]),
-            },
-            "edited" => {
-                let changes = payload.changes.as_ref();
-                let before = [
-                    earlier(changes.and_then(|changes| changes.title.as_ref()), title),
-                    earlier(changes.and_then(|changes| changes.body.as_ref()), body),
-                ];
-                self.edit("opened", &before, &[title, body], &issue.updated_at)?
-            }
-            "assigned" => self.request("assigned", &payload.assignee, "Assigned this to you.")?,
-            "review_requested" => {
-                self.request("review-requested", &payload.requested_reviewer, "Asked you to review this.")?
-            }
-            "reopened" => self.act("reopened", "Reopened this."),
-            _ if issue.merged == Some(true) => self.act("merged", "Merged this."),
-            _ => self.act("closed", "Closed this."),
-        };
-        let is_opening = matches!(action, "opened" | "edited");
-        Ok(self.event(happening, None, if is_opening { json!({}) } else { self.opening() }))
+    pub fn opened(&self) -> Happening<'a> {
+        let (issue, author) = (self.issue, or_ghost(&self.issue.user));
+        Happening {
+            addressed: self.is_mentioned(&[or_empty(&issue.title), or_empty(&issue.body)]),
+            data: json!({}),
+            ..self.happening("message", "opened".into(), author, issue.text(), issue.created_at)
+        }
     }
 
-    pub fn of_comment(&self, kind: &str, action: &str, comment: &'a Comment<'a>) -> Result<Event, NoEvent> {
-        let (key, author) = (format!("{kind}/{}", comment.id), or_ghost(&comment.user));
-        let (body, mut data) = (or_empty(&comment.body), self.opening());
-        let happening = match action {
-            "edited" => {
-                let change = self.payload.changes.as_ref().and_then(|changes| changes.body.as_ref());
-                // A review has no time of its own for an edit.
-                let time =
-                    if comment.updated_at.is_some() { &comment.updated_at } else { &self.issue.updated_at };
-                self.edit(&key, &[earlier(change, body)], &[body], time)?
-            }
-            "submitted" => {
-                let state = or_empty(&comment.state);
-                data["approved"] = (state == "approved").into();
-                let verdict = match state {
-                    "approved" => "Approved this.",
-                    "changes_requested" => "Requested changes.",
-                    _ if body.is_empty() => "Reviewed this.",
-                    _ => "",
-                };
-                let (text, time) = (paragraphs(&[verdict, body]), or_empty(&comment.submitted_at));
-                Happening { kind: "review", key, author, text, time, addressed: self.is_mentioned(&[body]) }
-            }
-            _ => {
-                let (text, time) =
-                    (need(&comment.body, "comment.body")?.to_string(), or_empty(&comment.created_at));
-                Happening { kind: "message", key, author, text, time, addressed: self.is_mentioned(&[body]) }
-            }
+    pub fn closed(&self, by: &'a User) -> Happening<'a> {
+        let time = self.issue.closed_at.or(self.issue.updated_at);
+        let (kind, text) = match self.issue.merged {
+            Some(true) => ("merged", "Merged this."),
+            _ => ("closed", "Closed this."),
         };
-        if kind != "pull_request_review_comment" {
-            return Ok(self.event(happening, None, data));
+        self.happening(kind, format!("{kind}/{}", written(time)), by, text.into(), time)
+    }
+
+    /// The issue's own words stay out of the text, since whoever acted did not write them.
+    pub fn acted(&self, act: Act, by: &'a User, time: Option<Timestamp>) -> Happening<'a> {
+        let (kind, text, addressed) = match act {
+            Act::Reopened => ("reopened", "Reopened this.", false),
+            Act::Assigned => ("assigned", "Assigned this to you.", true),
+            Act::ReviewRequested => ("review-requested", "Asked you to review this.", true),
+        };
+        Happening { addressed, ..self.happening(kind, format!("{kind}/{}", written(time)), by, text.into(), time) }
+    }
+
+    pub fn commented(&self, comment: &'a Comment) -> Happening<'a> {
+        let author = or_ghost(&comment.user);
+        // Gitea numbers all its comments together, and some of its webhooks do not say which kind they hold.
+        let is_apart = comment.path.is_some() && !self.is_on_gitea();
+        let key = format!("{}_comment/{}", if is_apart { "pull_request_review" } else { "issue" }, comment.id);
+        let mut happening = self.happening("message", key, author, comment.body.clone(), comment.created_at);
+        if comment.path.is_some() {
+            let line = if is_apart { comment.line } else { comment.position.max(comment.original_position) };
+            happening.data["path"] = json!(comment.path);
+            happening.data["line"] = json!(line);
+            happening.data["diff"] = json!(comment.diff_hunk);
         }
-        data["path"] = json!(comment.path);
-        data["line"] = json!(comment.line);
-        data["diff"] = json!(comment.diff_hunk);
-        Ok(self.event(happening, Some(comment.in_reply_to_id.unwrap_or(comment.id)), data))
+        Happening { addressed: self.is_mentioned(&[&comment.body]), comment: Some(comment), ..happening }
+    }
+
+    /// The API does not say who edited a comment, so an edited one must not speak as its first author.
+    pub fn found(&self, comment: &'a Comment, published: Option<Timestamp>) -> Happening<'a> {
+        let mut happening = self.commented(comment);
+        if comment.updated_at.map(|time| seconds_before(time, POSTING_SECONDS)) > published {
+            happening.data["unverified"] = true.into();
+        }
+        Happening { time: published, ..happening }
+    }
+
+    pub fn reviewed(&self, review: &Review, by: &'a User) -> Happening<'a> {
+        let (verdict, body) = (Verdict::of(review), or_empty(&review.body));
+        let summary = match verdict {
+            Some(Verdict::Approved) => "Approved this.",
+            Some(Verdict::ChangesRequested) => "Requested changes.",
+            _ if body.is_empty() => "Reviewed this.",
+            _ => "",
+        };
+        let (text, time) = (paragraphs(&[summary, body]), review.submitted_at.or(self.issue.updated_at));
+        let id = review.id.map_or_else(|| format!("{}/{}", by.id, written(time)), |id| id.to_string());
+        let mut happening = self.happening("review", format!("pull_request_review/{id}"), by, text, time);
+        happening.data["approved"] = (verdict == Some(Verdict::Approved)).into();
+        Happening { addressed: self.is_mentioned(&[body]), ..happening }
     }
 
     /// The author is the editor: whoever may edit a member's comment must not speak as that member.
-    fn edit(
+    /// Fails with the reason why the edit does not count.
+    pub fn edited(
         &self,
-        of: &str,
+        original: Happening<'a>,
+        editor: &'a User,
         before: &[&str],
         after: &[&str],
-        time: &'a Option<Text>,
-    ) -> Result<Happening<'a>, NoEvent> {
-        if !self.sender.is_human() {
-            return Err(NoEvent::Skipped("no person made the edit"));
+    ) -> Result<Happening<'a>, &'static str> {
+        let is_same = |(before, after): (&&str, &&str)| before.trim_end().lines().eq(after.trim_end().lines());
+        if !editor.is_human() {
+            return Err("no person made the edit");
+        } else if before.iter().zip(after).all(is_same) {
+            return Err("the text did not change");
         }
-        if before
-            .iter()
-            .zip(after)
-            .all(|(before, after)| before.trim_end().lines().eq(after.trim_end().lines()))
-        {
-            return Err(NoEvent::Skipped("the text did not change"));
-        }
-        let (text, time) = (paragraphs(after), or_empty(time));
+        let text = paragraphs(after);
+        let time = original.comment.and_then(|comment| comment.updated_at).or(self.issue.updated_at);
         Ok(Happening {
             kind: "edit",
-            key: format!("{of}/edit/{time}/{:x}", fingerprint(&text)),
-            author: self.sender,
+            // The fingerprint tells apart two edits made within one second.
+            key: format!("{}/edit/{}/{}", original.key, written(time), fingerprint(&text)),
+            author: editor,
             text,
             time,
             addressed: self.is_mentioned(after) && !self.is_mentioned(before),
+            ..original
         })
     }
 
-    fn request(&self, kind: &'static str, of: &Option<User>, text: &str) -> Result<Happening<'a>, NoEvent> {
-        if !of.as_ref().is_some_and(|user| user.is(self.account)) {
-            return Err(NoEvent::Skipped("it is for somebody else"));
-        }
-        Ok(Happening { addressed: true, ..self.act(kind, text) })
-    }
-
-    /// The issue's own words stay out of the text, since the sender did not write them.
-    fn act(&self, kind: &'static str, text: &str) -> Happening<'a> {
-        let time = or_empty(&self.issue.updated_at);
-        Happening {
-            kind,
-            key: format!("{kind}/{time}"),
-            author: self.sender,
-            text: text.into(),
-            time,
-            addressed: false,
-        }
-    }
-
-    fn is_mentioned(&self, texts: &[&str]) -> bool {
-        self.account.is_some_and(|account| texts.iter().any(|text| mentions(text, &account.login)))
-    }
-
-    fn opening(&self) -> Value {
-        let author = or_ghost(&self.issue.user);
-        let text = paragraphs(&[or_empty(&self.issue.title), or_empty(&self.issue.body)]);
-        json!({ "opening": { "author": author.id.to_string(), "name": author.login, "text": text } })
-    }
-
-    fn event(&self, happening: Happening, review_thread: Option<u64>, mut data: Value) -> Event {
-        let Happening { kind, key, author, text, time, addressed } = happening;
+    pub fn event(&self, happening: Happening) -> Event {
+        let Happening { kind, key, author, text, time, addressed, comment, mut data } = happening;
         let thread = thread(self.repository.id, self.issue.number);
-        // From the start of the day, since an answer can come within the same second.
-        let day = time.strip_suffix('Z').and_then(|time| time.split_once('T'));
-        let since = day.map(|(day, _)| format!("{day}T00:00:00Z"));
-        let address = Address { review_thread, since, ..self.repository.address(Some(self.issue.number)) };
         data["title"] = or_empty(&self.issue.title).into();
         data["url"] = or_empty(&self.issue.html_url).into();
         Event {
             key: format!("{thread}/{key}"),
             kind: kind.into(),
             thread,
-            group: self.repository.full_name.to_string(),
+            group: self.repository.full_name.clone(),
             audience: self.repository.audience(),
             author: author.author(self.account),
             text,
-            time: time.into(),
+            time: written(time),
             addressed,
-            reply_to: json!(address).to_string(),
+            reply_to: json!(self.address(comment, time)).to_string(),
             data: data.to_string(),
         }
     }
-}
 
-fn earlier<'a>(change: Option<&'a Change>, now: &'a str) -> &'a str {
-    change.map_or(now, |change| or_empty(&change.from))
-}
+    fn address(&self, comment: Option<&Comment>, time: Option<Timestamp>) -> Address {
+        let mut address = self.repository.address(Some(self.issue.number));
+        // From the start of the day, since an answer can come within the same second.
+        address.since = written(time).split_once('T').map(|(day, _)| format!("{day}T00:00:00Z"));
+        address.comment = comment.map(|comment| comment.id);
+        match comment {
+            Some(Comment { path: Some(path), position, original_position, .. }) if self.is_on_gitea() => {
+                let (new_position, old_position) = (position.unwrap_or(0), original_position.unwrap_or(0));
+                address.line = Some(Line { path: path.clone(), new_position, old_position });
+            }
+            Some(Comment { path: Some(_), in_reply_to_id, id, .. }) => {
+                address.review_thread = Some(in_reply_to_id.unwrap_or(*id));
+            }
+            _ => {}
+        }
+        address
+    }
 
-/// Tells apart two edits made within one second. FNV-1a: unlike the standard hasher, it never changes.
-fn fingerprint(text: &str) -> u64 {
-    text.bytes()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    fn happening(
+        &self,
+        kind: &'static str,
+        key: String,
+        author: &'a User,
+        text: String,
+        time: Option<Timestamp>,
+    ) -> Happening<'a> {
+        let opener = or_ghost(&self.issue.user);
+        let opening = json!({ "author": opener.id.to_string(), "name": opener.login, "text": self.issue.text() });
+        let data = json!({ "opening": opening });
+        Happening { kind, key, author, text, time, addressed: false, comment: None, data }
+    }
+
+    fn is_on_gitea(&self) -> bool {
+        self.account.is_some_and(|account| account.is_on_gitea)
+    }
+
+    fn is_mentioned(&self, texts: &[&str]) -> bool {
+        self.account.is_some_and(|account| texts.iter().any(|text| mentions(text, &account.login)))
+    }
 }

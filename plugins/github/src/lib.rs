@@ -1,88 +1,82 @@
-//! The GitHub channel: webhooks in, comments and pull requests out.
+//! The channel for GitHub, Gitea and Forgejo: webhooks or polling in, comments and pull requests out.
 
+mod address;
 mod api;
 mod checks;
 mod conversation;
 mod delivery;
+mod history;
+mod logs;
 mod mentions;
 mod payload;
+mod polling;
+mod pulls;
+mod refusals;
+mod reviews;
+mod settings;
+mod state;
+mod timeline;
 mod webhook;
 
+use api::{Api, Credential};
+use payload::User;
+use reeve_sdk::Problem;
 use reeve_sdk::channel::{Channel, Failure, Input, Message, Output};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
+use settings::Settings;
+use state::{Account, State};
 
-const STATE_VERSION: u32 = 1;
+impl Channel for Settings {
+    fn configure(&mut self) -> Result<(), Problem> {
+        self.check()
+    }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct GitHub {}
-
-/// Whom the token belongs to.
-#[derive(Serialize, Deserialize)]
-struct Account {
-    id: u64,
-    login: String,
-}
-
-#[derive(Deserialize)]
-struct State {
-    version: u32,
-    account: Option<Account>,
-}
-
-/// An event's `reply-to`. The host stores it, so a field may be added only if it is optional.
-#[derive(Serialize, Deserialize)]
-struct Address {
-    /// `owner/name`
-    repository: String,
-    default_branch: Option<String>,
-    /// Absent for a check on a commit outside any pull request.
-    number: Option<u64>,
-    /// The first comment of a review thread.
-    review_thread: Option<u64>,
-    /// No answer can be older than this.
-    since: Option<String>,
-}
-
-impl Channel for GitHub {
     fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure> {
-        let account = account(state)?;
-        match input.kind.as_str() {
-            "start" => {
-                let state = json!({ "version": STATE_VERSION, "account": api::own_account()? });
-                Ok(Output { state: Some(state.to_string()), ..Output::default() })
+        let state = State::read(state)?;
+        let api = state.account.clone().map(|account| Api::new(self, account));
+        match (input.kind.as_str(), api) {
+            ("start", _) => {
+                self.check_secrets(input)?;
+                polling::start(self, &Api::new(self, own_account(self)?), state, input)
             }
-            "webhook" => webhook::translate(input, account.as_ref()),
-            other => {
+            ("timer", Some(api)) => polling::take_turn(self, &api, state, input),
+            ("webhook", api) => {
+                webhook::translate(self, api.as_ref(), input.header("x-github-event"), &input.body)
+            }
+            ("inspect", _) => webhook::translate(self, None, input.header(":event"), &input.body),
+            (other, _) => {
                 Ok(Output { skipped: vec![format!("github takes no `{other}` input")], ..Output::default() })
             }
         }
     }
 
     fn deliver(&self, message: &Message, state: &str) -> Result<String, Failure> {
+        let api = Api::new(self, State::read(state)?.account.map_or_else(|| own_account(self), Ok)?);
         match message.kind.as_str() {
-            "reply" => delivery::reply(message, account(state)?),
-            "pull-request" => delivery::pull_request(message),
+            "reply" => delivery::reply(&api, message),
+            "post" => delivery::post(&api, message),
+            "reaction" => delivery::react(&api, message),
+            "history" => history::of_thread(&api, message),
+            "pull-request" => pulls::open(&api, message),
             other => Err(Failure::Refused(format!("github delivers no `{other}`"))),
         }
     }
 }
 
-fn account(state: &str) -> Result<Option<Account>, Failure> {
-    match serde_json::from_str(state) {
-        Ok(None) => Ok(None),
-        Ok(Some(State { version: STATE_VERSION, account })) => Ok(account),
-        Ok(Some(State { version, .. })) => Err(Failure::Refused(format!(
-            "the channel's state has version {version}, and this plugin reads {STATE_VERSION}"
-        ))),
-        Err(error) => Err(Failure::Refused(format!("the channel's state cannot be read: {error}"))),
+/// An App writes as the user `slug[bot]`, and people mention it as `@slug`.
+fn own_account(settings: &Settings) -> Result<Account, Failure> {
+    #[derive(Deserialize)]
+    struct App {
+        slug: String,
     }
+    let api = Api::new(settings, Account::default());
+    if settings.app_id.is_some() {
+        let App { slug } = api.with(Credential::App).get("/app")?;
+        let user: User = api.get(&format!("/users/{}%5Bbot%5D", address::encode(&slug)))?;
+        return Ok(Account { id: user.id, login: slug, is_on_gitea: false });
+    }
+    let user: User = api.get("/user")?;
+    Ok(Account { is_on_gitea: user.is_on_gitea(), id: user.id, login: user.login })
 }
 
-/// Names change; a repository's id does not.
-fn thread(repository: u64, number: u64) -> String {
-    format!("{repository}#{number}")
-}
-
-reeve_sdk::export_channel!(GitHub);
+reeve_sdk::export_channel!(Settings);

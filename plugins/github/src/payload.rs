@@ -1,162 +1,186 @@
-//! The few parts of a webhook's body that are used. They borrow from it, and the rest is skipped.
+//! The few parts of the service's objects that are used. Webhooks and the API share their shapes.
 
-use crate::{Account, Address};
+use crate::{address::Address, state::Account};
+use jiff::{SignedDuration, Timestamp};
 use reeve_sdk::{Audience, Author};
-use serde::{Deserialize, Serialize};
-use std::{borrow::Cow, fmt, ops::Deref};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use std::sync::LazyLock;
 
 /// Stands in for every deleted account.
-static GHOST: User = User { id: 10137, login: Text(Cow::Borrowed("ghost")), kind: None };
+static GHOST: LazyLock<User> =
+    LazyLock::new(|| User { id: 10137, login: "ghost".into(), kind: None, username: None });
 
-/// Serde borrows a `Cow` only where it is a field itself, and not inside an `Option`.
+#[derive(Deserialize)]
+pub struct Payload {
+    pub repository: Option<Repository>,
+    pub installation: Option<Id>,
+    pub sender: Option<User>,
+    pub issue: Option<Issue>,
+    pub pull_request: Option<Issue>,
+    pub comment: Option<Comment>,
+    pub review: Option<Review>,
+    pub changes: Option<Changes>,
+    pub assignee: Option<User>,
+    pub requested_reviewer: Option<User>,
+    pub check_run: Option<Check>,
+    pub check_suite: Option<Check>,
+    pub workflow_run: Option<Check>,
+}
+
 #[derive(Serialize, Deserialize)]
-pub struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Payload<'a> {
-    pub action: Option<Text<'a>>,
-    pub repository: Option<Repository<'a>>,
-    pub sender: Option<User<'a>>,
-    pub issue: Option<Issue<'a>>,
-    pub pull_request: Option<Issue<'a>>,
-    pub comment: Option<Comment<'a>>,
-    pub review: Option<Comment<'a>>,
-    pub changes: Option<Changes<'a>>,
-    pub assignee: Option<User<'a>>,
-    pub requested_reviewer: Option<User<'a>>,
-    pub check_run: Option<Check<'a>>,
-    pub check_suite: Option<Check<'a>>,
-    pub workflow_run: Option<Check<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Repository<'a> {
+pub struct Repository {
     pub id: u64,
-    pub full_name: Text<'a>,
+    pub full_name: String,
     private: bool,
-    default_branch: Option<Text<'a>>,
+    /// On Gitea, open to all members of a private organisation.
+    #[serde(default)]
+    internal: bool,
+    pub default_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct User<'a> {
-    pub id: u64,
-    pub login: Text<'a>,
+pub struct User {
+    /// Gitea's own accounts have negative ids.
+    pub id: i64,
+    pub login: String,
     #[serde(rename = "type")]
-    kind: Option<Text<'a>>,
+    kind: Option<String>,
+    /// Gitea has this, and no `type`.
+    username: Option<IgnoredAny>,
 }
 
 /// Or a pull request.
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Issue<'a> {
+pub struct Issue {
     pub number: u64,
-    pub title: Option<Text<'a>>,
-    pub body: Option<Text<'a>>,
-    pub user: Option<User<'a>>,
-    pub html_url: Option<Text<'a>>,
-    pub created_at: Option<Text<'a>>,
-    pub updated_at: Option<Text<'a>>,
+    pub title: Option<String>,
+    pub body: Option<String>,
+    pub user: Option<User>,
+    pub html_url: Option<String>,
+    pub state: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub closed_at: Option<Timestamp>,
     pub merged: Option<bool>,
+    /// Present where a pull request is shown as an issue.
+    pub pull_request: Option<IgnoredAny>,
+    pub head: Option<Branch>,
+    pub base: Option<Branch>,
 }
 
-/// Or a review.
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Comment<'a> {
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: Option<String>,
+    pub sha: Option<String>,
+    pub repo: Option<Id>,
+}
+
+/// In the conversation, or on a line of the diff.
+#[derive(Deserialize)]
+pub struct Comment {
     pub id: u64,
-    pub body: Option<Text<'a>>,
-    pub user: Option<User<'a>>,
-    pub created_at: Option<Text<'a>>,
-    pub updated_at: Option<Text<'a>>,
-    pub submitted_at: Option<Text<'a>>,
-    pub state: Option<Text<'a>>,
+    pub body: String,
+    pub user: Option<User>,
+    pub html_url: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub pull_request_review_id: Option<u64>,
     pub in_reply_to_id: Option<u64>,
-    pub path: Option<Text<'a>>,
+    pub path: Option<String>,
+    pub diff_hunk: Option<String>,
     pub line: Option<u64>,
-    pub diff_hunk: Option<Text<'a>>,
+    /// On Gitea, the line in the new file or else in the old.
+    pub position: Option<u64>,
+    pub original_position: Option<u64>,
+}
+
+/// A webhook from Gitea has only `type` and `content`.
+#[derive(Deserialize)]
+pub struct Review {
+    pub id: Option<u64>,
+    #[serde(alias = "content")]
+    pub body: Option<String>,
+    pub user: Option<User>,
+    #[serde(alias = "type")]
+    pub state: Option<String>,
+    pub submitted_at: Option<Timestamp>,
+    /// Gitea only.
+    #[serde(default)]
+    pub comments_count: u64,
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Changes<'a> {
-    pub title: Option<Change<'a>>,
-    pub body: Option<Change<'a>>,
+pub struct Changes {
+    pub title: Option<Change>,
+    pub body: Option<Change>,
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Change<'a> {
-    pub from: Option<Text<'a>>,
+pub struct Change {
+    pub from: Option<String>,
 }
 
 /// A check run, a check suite or a workflow run.
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct Check<'a> {
+pub struct Check {
     pub id: u64,
-    pub head_sha: Text<'a>,
-    pub name: Option<Text<'a>>,
-    pub app: Option<App<'a>>,
-    pub conclusion: Option<Text<'a>>,
-    pub html_url: Option<Text<'a>>,
-    pub completed_at: Option<Text<'a>>,
-    pub updated_at: Option<Text<'a>>,
-    pub output: Option<CheckOutput<'a>>,
-    pub pull_requests: Option<Vec<Option<CheckedPull>>>,
+    pub head_sha: String,
+    pub name: Option<String>,
+    pub app: Option<App>,
+    pub conclusion: Option<String>,
+    pub html_url: Option<String>,
+    pub completed_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub output: Option<CheckOutput>,
+    pub pull_requests: Option<Vec<Option<Issue>>>,
+}
+
+/// A commit status, as Gitea and older CI systems report a result.
+#[derive(Deserialize)]
+pub struct Status {
+    pub context: String,
+    #[serde(alias = "status")]
+    pub state: String,
+    pub description: Option<String>,
+    pub target_url: Option<String>,
+    pub created_at: Timestamp,
+    /// Only in a webhook.
+    pub sha: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct App<'a> {
-    pub name: Option<Text<'a>>,
+pub struct App {
+    pub name: Option<String>,
+    pub slug: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct CheckOutput<'a> {
-    pub title: Option<Text<'a>>,
-    pub summary: Option<Text<'a>>,
+pub struct CheckOutput {
+    pub title: Option<String>,
+    pub summary: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub struct CheckedPull {
-    pub number: u64,
-    pub base: Option<Base>,
-}
-
-#[derive(Deserialize)]
-pub struct Base {
-    pub repo: Id,
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 pub struct Id {
     pub id: u64,
 }
 
-impl Deref for Text<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self)
-    }
-}
-
-pub fn or_empty<'a>(text: &'a Option<Text>) -> &'a str {
+pub fn or_empty(text: &Option<String>) -> &str {
     text.as_deref().unwrap_or_default()
 }
 
-pub fn or_ghost<'a>(user: &'a Option<User<'a>>) -> &'a User<'a> {
+pub fn or_ghost(user: &Option<User>) -> &User {
     user.as_ref().unwrap_or(&GHOST)
+}
+
+/// In UTC, whatever the server's zone.
+pub fn written(time: Option<Timestamp>) -> String {
+    time.map(|time| time.to_string()).unwrap_or_default()
+}
+
+pub fn seconds_before(time: Timestamp, seconds: i64) -> Timestamp {
+    time.checked_sub(SignedDuration::from_secs(seconds)).unwrap_or(time)
 }
 
 /// The parts that are not empty, with blank lines between them.
@@ -164,9 +188,19 @@ pub fn paragraphs(parts: &[&str]) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-impl User<'_> {
+/// FNV-1a: unlike the standard hasher, it never changes.
+pub fn fingerprint(text: &str) -> String {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:x}", text.bytes().fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+impl User {
+    pub fn is_on_gitea(&self) -> bool {
+        self.username.is_some() && self.kind.is_none()
+    }
+
     pub fn is_human(&self) -> bool {
-        self.kind.as_deref() == Some("User") && self.id != GHOST.id
+        if self.is_on_gitea() { self.id > 0 } else { or_empty(&self.kind) == "User" && self.id != GHOST.id }
     }
 
     pub fn is(&self, account: Option<&Account>) -> bool {
@@ -175,22 +209,35 @@ impl User<'_> {
 
     pub fn author(&self, own_account: Option<&Account>) -> Author {
         let own = self.is(own_account);
-        Author { id: self.id.to_string(), name: self.login.to_string(), human: self.is_human() && !own, own }
+        Author { id: self.id.to_string(), name: self.login.clone(), human: self.is_human() && !own, own }
     }
 }
 
-impl Repository<'_> {
+impl Issue {
+    pub fn text(&self) -> String {
+        paragraphs(&[or_empty(&self.title), or_empty(&self.body)])
+    }
+
+    pub fn is_open(&self) -> bool {
+        or_empty(&self.state) == "open"
+    }
+
+    pub fn head_sha(&self) -> Option<&str> {
+        self.head.as_ref()?.sha.as_deref()
+    }
+
+    pub fn base_repository(&self) -> Option<u64> {
+        Some(self.base.as_ref()?.repo.as_ref()?.id)
+    }
+}
+
+impl Repository {
     pub fn audience(&self) -> Audience {
-        if self.private { Audience::Team } else { Audience::Public }
+        if self.private || self.internal { Audience::Team } else { Audience::Public }
     }
 
     pub fn address(&self, number: Option<u64>) -> Address {
-        Address {
-            repository: self.full_name.to_string(),
-            default_branch: self.default_branch.as_deref().map(Into::into),
-            number,
-            review_thread: None,
-            since: None,
-        }
+        let (repository, default_branch) = (self.full_name.clone(), self.default_branch.clone());
+        Address { repository, default_branch, number, ..Address::default() }
     }
 }

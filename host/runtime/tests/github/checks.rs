@@ -1,5 +1,6 @@
-use crate::rig::{Rig, app, reply};
+use crate::rig::{Rig, app, member, reply};
 use reeve_runtime::ChannelError;
+use reeve_standins::github::head_sha;
 use serde_json::json;
 
 #[tokio::test]
@@ -40,4 +41,51 @@ async fn with_no_pull_request_the_thread_is_the_commit() {
     assert_eq!((&*event.thread, &event.data["failed"]), ("70@abc123", &json!(false)));
     assert_eq!(event.text.matches('汉').count(), 4000);
     assert!(matches!(rig.deliver(reply("out_1", &event, "Seen")).await, Err(ChannelError::Refused(_))));
+}
+
+/// As Actions writes it, with far more before the error than is fetched, and the cleaning up after it.
+fn long_log() -> String {
+    let lines = (0..20_000).map(|line| format!("compiling part {line}"));
+    let end = ["\u{1b}[31;1mtotals differ\u{1b}[0m: 汉", "##[error]Exit code 1.", "Post job cleanup."];
+    lines.chain(end.map(Into::into)).map(|line| format!("2026-01-02T03:04:05.6789012Z {line}\r\n")).collect()
+}
+
+#[tokio::test]
+async fn a_failed_job_brings_the_end_of_its_log() {
+    let rig = Rig::started().await;
+    for webhook in rig.github.workflow_run(&app(), Some(4), "abc123", "failure", &long_log()) {
+        let text = rig.event(&webhook).await.text;
+        assert!(text.ends_with("\ncompiling part 19999\ntotals differ: 汉\n##[error]Exit code 1."), "{text}");
+        assert_eq!((text.matches("compiling").count(), text.contains("lint")), (58, false));
+    }
+    let [_, run] = rig.github.workflow_run(&app(), Some(4), "abc123", "timed_out", &"é".repeat(300_000));
+    assert_eq!(rig.event(&run).await.text.matches('é').count(), 4000);
+}
+
+#[tokio::test]
+async fn a_success_costs_no_request_and_a_missing_log_holds_back_no_failure() {
+    let rig = Rig::started().await;
+    for webhook in rig.github.workflow_run(&app(), None, "abc123", "success", "fine") {
+        assert!(!rig.event(&webhook).await.text.contains("fine"));
+    }
+    assert_eq!(rig.github.requests(), ["GET /user"]);
+    rig.github.break_paths("/actions/", Some(403));
+    for webhook in rig.github.workflow_run(&app(), Some(4), "abc123", "failure", "hidden") {
+        let event = rig.event(&webhook).await;
+        assert!(event.data["failed"] == true && event.text.contains("could not be read"), "{}", event.text);
+    }
+}
+
+#[tokio::test]
+async fn a_failure_that_names_no_pull_request_finds_it_by_its_commit() {
+    let rig = Rig::started().await;
+    (3..6).for_each(|number| drop(rig.github.review(&app(), number, &member(), "commented", "")));
+    let [check, _] = rig.github.workflow_run(&app(), None, &head_sha(4), "failure", "Oops");
+    let status = rig.github.status(&app(), &head_sha(4), "error", "No space left");
+    for (webhook, said) in [(check, "Oops"), (status, "No space left")] {
+        let event = rig.event(&webhook).await;
+        assert_eq!((&*event.thread, &*event.author.id, &event.data["failed"]), ("70#4", "ci", &json!(true)));
+        assert!(event.text.ends_with(said), "{}", event.text);
+    }
+    assert!(rig.skipped(&rig.github.status(&app(), &head_sha(4), "pending", "")).await.contains("pending"));
 }

@@ -118,7 +118,9 @@ async fn what_cannot_be_sent_is_refused_without_a_request() {
     let rig = Rig::started().await;
     let good = reply("out_1", &rig.said(1, "Hello").await, "Answer");
     for message in [
-        Outgoing { kind: "reaction".into(), ..good.clone() },
+        Outgoing { kind: "status".into(), ..good.clone() },
+        Outgoing { kind: "post".into(), data: json!({ "to": "583231" }), ..good.clone() },
+        Outgoing { kind: "post".into(), data: json!({ "to": "../user#1" }), ..good.clone() },
         Outgoing { kind: "pull-request".into(), ..good.clone() },
         Outgoing { text: " \n".into(), ..good.clone() },
         Outgoing { reply_to: json!({}), ..good.clone() },
@@ -148,4 +150,58 @@ async fn a_pull_request_opens_once_and_names_the_thread_of_its_webhooks() {
 
     assert_eq!(rig.deliver(again(&message)).await.unwrap(), receipt, "closed, but this message's own");
     assert_ne!(rig.deliver(proposal("out_3", &event, "reeve/a&b#1")).await.unwrap(), receipt);
+}
+
+#[tokio::test]
+async fn a_post_goes_once_to_the_issue_that_it_names() {
+    let rig = Rig::started().await;
+    let to = json!({ "to": " team/app#7 " });
+    let answer = reply("out_1", &rig.said(1, "Hello").await, "For @all");
+    let message = Outgoing { kind: "post".into(), reply_to: Value::Null, data: to, ..answer };
+    let receipt = rig.deliver(message.clone()).await.unwrap();
+    assert_eq!(rig.deliver(again(&message)).await.unwrap(), receipt);
+    let [comment] = &rig.github.posted()[..] else { panic!("one comment") };
+    assert!(comment.number == 7 && comment.body.ends_with("For @\u{200b}all"), "{comment:?}");
+}
+
+#[tokio::test]
+async fn a_reaction_lands_once_on_what_was_said() {
+    let rig = Rig::started().await;
+    let comment = rig.github.comment(&app(), 1, &member(), "Here");
+    let first = rig.github.review_comment(&app(), 2, &member(), "Why?", None).body["comment"]["id"].as_u64();
+    let answer = rig.github.review_comment(&app(), 2, &member(), "Well?", first);
+    let expected = [
+        format!("issues/comments/{}", comment.body["comment"]["id"]),
+        format!("pulls/comments/{}", answer.body["comment"]["id"]),
+        "issues/3".into(),
+    ];
+    for webhook in [&comment, &answer, &rig.github.open_issue(&app(), 3, &member(), "Crash", ""), &comment] {
+        let message = Outgoing { kind: "reaction".into(), ..reply("out_1", &rig.event(webhook).await, "") };
+        rig.deliver(message).await.unwrap();
+    }
+    assert_eq!((rig.github.reactions(), rig.github.posted()), (expected.into(), vec![]));
+}
+
+#[tokio::test]
+async fn history_is_the_latest_fifty_of_the_whole_pull_request_in_order() {
+    let rig = Rig::started().await;
+    let event = rig.event(&rig.github.open_issue(&app(), 2, &stranger(), "Crash", "On start.")).await;
+    let history = async || {
+        let listed = rig.deliver(Outgoing { kind: "history".into(), ..reply("out_0", &event, "") }).await;
+        serde_json::from_str::<Vec<Value>>(&listed.unwrap()).unwrap()
+    };
+    let author = json!({ "id": "2", "name": "stranger", "human": true, "own": false });
+    assert_eq!(history().await, [json!({ "author": author, "text": "Crash\n\nOn start.", "time": event.time })]);
+
+    (0..150).for_each(|count| drop(rig.github.comment(&app(), 2, &member(), &format!("Number {count}"))));
+    rig.github.let_pass(2);
+    rig.github.review_comment(&app(), 2, &member(), "Why?", None);
+    rig.github.let_pass(2);
+    rig.github.review(&app(), 2, &member(), "approved", "");
+    rig.github.let_pass(2);
+    rig.deliver(reply("out_1", &event, "Thanks")).await.unwrap();
+    let messages = history().await;
+    let texts: Vec<_> = messages.iter().map(|message| message["text"].as_str().unwrap()).collect();
+    assert_eq!((texts[0], &texts[46..]), ("Number 103", &["Number 149", "Why?", "Approved this.", "Thanks"][..]));
+    assert_eq!(messages[49]["author"]["own"], true);
 }

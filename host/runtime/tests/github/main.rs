@@ -3,6 +3,7 @@
 mod checks;
 mod delivery;
 mod mentions;
+mod polling;
 mod rig;
 mod samples;
 mod webhooks;

@@ -1,20 +1,48 @@
 use reeve_core::event::Event;
 use reeve_runtime::{
-    Channel, ChannelError, ChannelInput, Outgoing, Received, Runtime, Service, ServiceError, ServiceRequest,
+    Action, Channel, ChannelError, ChannelInput, LoadError, Outgoing, Received, Runtime, Service, ServiceError, ServiceRequest,
     ServiceResponse, builtins,
 };
 use reeve_standins::github::{GitHub, Repository, User, Webhook};
 use serde_json::{Value, json};
-use std::{error::Error, path::Path, sync::Arc};
+use std::{collections::HashSet, error::Error, path::Path, sync::Arc};
 use tokio::sync::OnceCell;
 
-const TOKEN: &str = "dummy-token";
+pub const TOKEN: &str = "dummy-token";
 
 pub struct Rig {
     pub github: GitHub,
     pub state: Value,
-    channel: &'static Channel,
+    /// The secret settings that count as configured.
+    pub secrets: &'static str,
+    channel: Channel,
     http: Arc<Http>,
+    keys: HashSet<String>,
+}
+
+/// Of one round. An event that an earlier round gave is left out.
+#[derive(Debug, Default)]
+pub struct Polled {
+    pub events: Vec<Event>,
+    pub skipped: Vec<String>,
+    pub turns: usize,
+}
+
+impl Polled {
+    pub fn texts(&self) -> Vec<&str> {
+        self.events.iter().map(|event| event.text.as_str()).collect()
+    }
+}
+
+pub async fn load(settings: Value) -> Result<Channel, LoadError> {
+    static RUNTIME: OnceCell<Runtime> = OnceCell::const_new();
+    let bytes = &builtins()["github"].bytes[..];
+    let compile_once = async || {
+        let runtime = Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap();
+        runtime.load_channel("github", bytes, json!({})).await.unwrap();
+        runtime
+    };
+    RUNTIME.get_or_init(compile_once).await.load_channel("github", bytes, settings).await
 }
 
 pub fn app() -> Repository {
@@ -42,23 +70,53 @@ impl Rig {
     }
 
     pub async fn with_token(token: &str) -> Self {
-        static CHANNEL: OnceCell<Channel> = OnceCell::const_new();
-        let load = || async {
-            let runtime = Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap();
-            runtime.load_channel("github", builtins()["github"].bytes, json!({})).await.unwrap()
-        };
-        let channel = CHANNEL.get_or_init(load).await;
-        let github = GitHub::start(TOKEN, "dummy-secret").await;
+        Self::new(token, json!({})).await
+    }
+
+    /// Started, with [`app`] to poll and no webhook secret.
+    pub async fn polling(others: &[Repository]) -> Self {
+        let repositories = [&[app()], others].concat();
+        let names: Vec<_> = repositories.iter().map(|repository| &repository.name).collect();
+        let mut rig = Self { secrets: "token", ..Self::new(TOKEN, json!({ "repositories": names })).await };
+        repositories.iter().for_each(|repository| rig.github.create_repository(repository));
+        rig.state = rig.start().await.unwrap().state.unwrap();
+        rig
+    }
+
+    pub async fn new(token: &str, settings: Value) -> Self {
+        let (channel, github) = (load(settings).await.unwrap(), GitHub::start(TOKEN, "dummy-secret").await);
+        github.transcribe_if_asked();
         let client = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])
             .redirect(reqwest::redirect::Policy::none());
         let http = Http { client: client.build().unwrap(), url: github.url().into(), token: token.into() };
-        Self { github, state: Value::Null, channel, http: Arc::new(http) }
+        Self { github, state: Value::Null, secrets: "token,webhook_secret", channel, http: Arc::new(http), keys: HashSet::new() }
     }
 
     pub async fn start(&self) -> Result<Received, ChannelError> {
-        let input = ChannelInput { kind: "start".into(), ..ChannelInput::default() };
+        self.input("start").await
+    }
+
+    /// Takes turns, and commits each as the host does, until the plugin asks for a pause.
+    pub async fn poll(&mut self) -> Result<Polled, ChannelError> {
+        let mut polled = Polled::default();
+        loop {
+            let Received { events, skipped, actions, state } = self.input("timer").await?;
+            self.state = state.unwrap();
+            polled.events.extend(events.into_iter().filter(|event| self.keys.insert(event.key.clone())));
+            polled.skipped.extend(skipped);
+            polled.turns += 1;
+            if actions != [Action::Timer { after_ms: 0 }] {
+                assert_eq!(actions, [Action::Timer { after_ms: 60_000 }]);
+                return Ok(polled);
+            }
+        }
+    }
+
+    async fn input(&self, kind: &str) -> Result<Received, ChannelError> {
+        let meta = vec![(":secrets".into(), self.secrets.into())];
+        let input = ChannelInput { kind: kind.into(), meta, body: Vec::new() };
         self.channel.receive(input, &self.state, self.http.clone()).await
     }
 
@@ -121,7 +179,7 @@ impl Http {
             outgoing = outgoing.header(name, value);
         }
         if let Some(name) = request.credential {
-            let header = &builtins()["github"].manifest.channel.credentials[&name];
+            let header = builtins()["github"].manifest.channel.credentials[&name].header.as_ref().unwrap();
             outgoing = outgoing.header(&header.name, header.value(&self.token));
         }
         let response = outgoing.body(request.body).send().await?;

@@ -1,20 +1,28 @@
-//! As much of GitHub as a channel uses: its own account, comments, pull requests and signed webhooks.
+//! As much of GitHub as a channel uses: its REST API, for a token or an App, and signed webhooks.
+//!
+//! Its objects have only the fields that matter. `.ci/peers/github` checks them against GitHub's schemas.
 
-mod api;
+mod app;
+mod ci;
+mod gate;
+mod issues;
+mod paging;
 mod payloads;
+mod people;
 mod pulls;
+mod records;
 
+pub use app::{APP_ID, INSTALLATION_ID};
 pub use payloads::{Comment, Repository, User, Webhook};
-pub use pulls::PullRequest;
+pub use pulls::{PullRequest, head_sha};
 
 use crate::{Server, lock};
 use data_encoding::HEXLOWER;
 use hmac::{Hmac, KeyInit, Mac};
-use serde_json::Value;
+use jiff::SignedDuration;
+use records::Records;
 use sha2::Sha256;
-use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub struct GitHub {
     server: Server,
@@ -42,19 +50,7 @@ struct Shared {
     token: String,
     secret: String,
     http: reqwest::Client,
-    serial: AtomicU64,
     records: Mutex<Records>,
-}
-
-#[derive(Default)]
-struct Records {
-    issues: HashMap<(String, u64), (Repository, Value)>,
-    comments: Vec<Comment>,
-    pulls: Vec<PullRequest>,
-    post_faults: VecDeque<Fault>,
-    get_faults: VecDeque<Fault>,
-    requests: Vec<String>,
-    echo_to: Option<String>,
 }
 
 impl GitHub {
@@ -71,56 +67,16 @@ impl GitHub {
                 .tls_certs_only([])
                 .build()
                 .expect("a plain HTTP client"),
-            serial: AtomicU64::new(0),
             records: Mutex::default(),
         });
         let server =
-            Server::start(axum::Router::new().fallback(api::answer).with_state(shared.clone())).await;
+            Server::start(axum::Router::new().fallback(gate::answer).with_state(shared.clone())).await;
         Self { server, shared }
     }
 
-    /// The API's base URL.
+    /// The API's base URL. As on an Enterprise Server, it also answers below `/api/v3`.
     pub fn url(&self) -> &str {
         &self.server.url
-    }
-
-    /// Opens an issue and returns the webhook that tells of it.
-    pub fn open_issue(
-        &self,
-        repository: &Repository,
-        number: u64,
-        author: &User,
-        title: &str,
-        body: &str,
-    ) -> Webhook {
-        let issue = payloads::issue(repository, number, author, title, Some(body));
-        let key = (repository.name.clone(), number);
-        lock(&self.shared.records).issues.insert(key, (repository.clone(), issue.clone()));
-        payloads::opened(repository, issue)
-    }
-
-    /// Adds a comment and returns the webhook that tells of it. An issue that does not exist yet counts
-    /// as opened by the same author, with no text.
-    pub fn comment(&self, repository: &Repository, number: u64, author: &User, body: &str) -> Webhook {
-        self.add(repository, number, author, body, Place::Conversation)
-    }
-
-    /// Likewise on a pull request's diff, starting a review thread or continuing one.
-    pub fn review_comment(
-        &self,
-        repository: &Repository,
-        number: u64,
-        author: &User,
-        body: &str,
-        thread: Option<u64>,
-    ) -> Webhook {
-        self.add(repository, number, author, body, thread.map_or(Place::NewReviewThread, Place::ReviewThread))
-    }
-
-    fn add(&self, repository: &Repository, number: u64, author: &User, body: &str, place: Place) -> Webhook {
-        let mut records = lock(&self.shared.records);
-        let comment = records.add(&repository.name, number, author, body, place);
-        payloads::commented(repository, records.issue(repository, number, author), &comment)
     }
 
     /// Signs and posts a webhook, under a new delivery id each time. Returns the status.
@@ -134,32 +90,63 @@ impl GitHub {
 
     /// From now on each posted comment comes back as a webhook, if its issue was made here.
     pub fn echo_to(&self, url: &str) {
-        lock(&self.shared.records).echo_to = Some(url.into());
+        self.records().echo_to = Some(url.into());
     }
 
-    /// Faults queue up, and each is used once.
+    /// Faults queue up, and each is used once. A reaction uses none.
     pub fn fail_next_post(&self, fault: Fault) {
-        lock(&self.shared.records).post_faults.push_back(fault);
+        self.records().post_faults.push_back(fault);
     }
 
     pub fn fail_next_get(&self, fault: Fault) {
-        lock(&self.shared.records).get_faults.push_back(fault);
+        self.records().get_faults.push_back(fault);
     }
 
-    /// The comments by Reeve's account, oldest first.
+    /// Every path that holds `part` answers with the status, until that is None.
+    pub fn break_paths(&self, part: &str, status: Option<u16>) {
+        self.records().broken.insert(part.into(), status);
+    }
+
+    /// Leaves this many requests of the hourly limit, which is renewed in `reset_in` seconds.
+    pub fn leave_requests(&self, remaining: u64, reset_in: i64) {
+        let mut records = self.records();
+        records.quota = gate::Quota { remaining, reset: records.now().as_second() + reset_in };
+    }
+
+    /// Moves the clock that dates its objects and answers.
+    pub fn let_pass(&self, seconds: i64) {
+        self.records().skew += SignedDuration::from_secs(seconds);
+    }
+
+    /// If `REEVE_GITHUB_TRANSCRIPT` names a file, webhooks and exchanges are added to it, a line each.
+    pub fn transcribe_if_asked(&self) {
+        self.records().transcript = std::env::var_os("REEVE_GITHUB_TRANSCRIPT").map(|path| {
+            std::fs::File::options().create(true).append(true).open(path).expect("a transcript to write to")
+        });
+    }
+
+    /// The comments by Reeve's account or its App, oldest first.
     pub fn posted(&self) -> Vec<Comment> {
-        let reeve = User::reeve();
-        lock(&self.shared.records)
-            .comments
-            .iter()
-            .filter(|comment| comment.author == reeve)
-            .cloned()
-            .collect()
+        self.records().comments.iter().filter(|comment| comment.author.is_reeve()).cloned().collect()
+    }
+
+    /// What has Reeve's eyes on it, as `issues/7` or `issues/comments/ID`.
+    pub fn reactions(&self) -> Vec<String> {
+        self.records().reactions.clone()
     }
 
     /// Every API request so far, as `METHOD /path?query`.
     pub fn requests(&self) -> Vec<String> {
-        lock(&self.shared.records).requests.clone()
+        self.records().requests.clone()
+    }
+
+    /// The status of every answer so far.
+    pub fn statuses(&self) -> Vec<u16> {
+        self.records().statuses.clone()
+    }
+
+    fn records(&self) -> MutexGuard<'_, Records> {
+        lock(&self.shared.records)
     }
 }
 
@@ -171,49 +158,23 @@ pub fn signature(secret: &str, body: &[u8]) -> String {
 
 impl Shared {
     async fn deliver(&self, url: &str, event: &str, body: Vec<u8>) -> reqwest::Result<u16> {
-        let delivery = self.serial.fetch_add(1, Ordering::Relaxed);
+        let guid = format!("00000000-0000-4000-8000-{:012}", lock(&self.records).next_id());
+        let signature = signature(&self.secret, &body);
         let request = self
             .http
             .post(url)
             .header("content-type", "application/json")
             .header("user-agent", "GitHub-Hookshot/stand-in")
             .header("x-github-event", event)
-            .header("x-github-delivery", format!("00000000-0000-4000-8000-{delivery:012}"))
-            .header("x-hub-signature-256", signature(&self.secret, &body));
-        Ok(request.body(body).send().await?.status().as_u16())
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Conversation,
-    NewReviewThread,
-    ReviewThread(u64),
-}
-
-impl Records {
-    fn issue(&mut self, repository: &Repository, number: u64, author: &User) -> &Value {
-        let new = || payloads::issue(repository, number, author, &format!("Issue {number}"), None);
-        &self.issues.entry((repository.name.clone(), number)).or_insert_with(|| (repository.clone(), new())).1
-    }
-
-    fn add(&mut self, repository: &str, number: u64, author: &User, body: &str, place: Place) -> Comment {
-        // Real ids no longer fit in 32 bits.
-        let id = 5_000_000_000 + self.comments.len() as u64;
-        let comment = Comment {
-            id,
-            repository: repository.into(),
-            number,
-            author: author.clone(),
-            body: body.into(),
-            review_thread: match place {
-                Place::Conversation => None,
-                Place::NewReviewThread => Some(id),
-                Place::ReviewThread(first) => Some(first),
-            },
-            created: payloads::now(),
-        };
-        self.comments.push(comment.clone());
-        comment
+            .header("x-github-delivery", &guid)
+            .header("x-hub-signature-256", &signature);
+        let status = request.body(body.clone()).send().await.map(|response| response.status().as_u16());
+        let mut records = lock(&self.records);
+        records.transcribe(|| {
+            let text = String::from_utf8_lossy(&body);
+            serde_json::json!({ "signed": text, "secret": self.secret, "signature": signature })
+        });
+        app::keep_delivery(&mut records, &guid, event, &body, status.as_ref().map_or(0, |status| *status));
+        status
     }
 }

@@ -1,5 +1,6 @@
-//! Webhook bodies with the fields that matter, in GitHub's shape.
+//! Objects with the fields that matter, in GitHub's shape.
 
+use super::head_sha;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -29,6 +30,28 @@ pub struct Comment {
     /// For a review comment, the id of its thread's first comment, which may be its own.
     pub review_thread: Option<u64>,
     pub created: Timestamp,
+    pub updated: Timestamp,
+}
+
+/// Or a pull request.
+#[derive(Clone)]
+pub(super) struct Issue {
+    pub repository: Repository,
+    pub number: u64,
+    pub author: User,
+    pub title: String,
+    pub body: Option<String>,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    pub closed: Option<Timestamp>,
+    /// A pull request's head and base.
+    pub branches: Option<(String, String)>,
+    pub draft: bool,
+    pub merged: bool,
+    pub events: Vec<Value>,
+    pub reviews: Vec<Value>,
+    /// Listed among its comments.
+    pub malformed: Vec<Value>,
 }
 
 /// Change `body` freely before delivering it.
@@ -47,6 +70,15 @@ impl User {
     /// Whom the token belongs to.
     pub fn reeve() -> Self {
         Self::new(9000, "reeve-bot")
+    }
+
+    /// Whom the App writes as.
+    pub fn app() -> Self {
+        Self::new(9001, "reeve-app[bot]")
+    }
+
+    pub(super) fn is_reeve(&self) -> bool {
+        [Self::reeve(), Self::app()].contains(self)
     }
 
     pub fn json(&self) -> Value {
@@ -77,7 +109,7 @@ impl Comment {
             "body": self.body,
             "html_url": format!("{}#comment-{}", page(&self.repository, self.number), self.id),
             "created_at": self.created.to_string(),
-            "updated_at": self.created.to_string(),
+            "updated_at": self.updated.to_string(),
         });
         if let Some(first) = self.review_thread {
             comment["path"] = "src/lib.rs".into();
@@ -91,49 +123,68 @@ impl Comment {
     }
 }
 
-pub(super) fn issue(
-    repository: &Repository,
-    number: u64,
-    author: &User,
-    title: &str,
-    body: Option<&str>,
-) -> Value {
-    json!({
-        "number": number,
-        "title": title,
-        "body": body,
-        "user": author.json(),
-        "html_url": page(&repository.name, number),
-        "created_at": now().to_string(),
-        "updated_at": now().to_string(),
-    })
+impl Issue {
+    pub fn new(repository: &Repository, number: u64, author: &User, now: Timestamp) -> Self {
+        Self {
+            repository: repository.clone(),
+            number,
+            author: author.clone(),
+            title: format!("Issue {number}"),
+            body: None,
+            created: now,
+            updated: now,
+            closed: None,
+            branches: None,
+            draft: false,
+            merged: false,
+            events: Vec::new(),
+            reviews: Vec::new(),
+            malformed: Vec::new(),
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        if self.closed.is_some() { "closed" } else { "open" }
+    }
+
+    pub fn json(&self) -> Value {
+        let mut issue = self.common();
+        if self.branches.is_some() {
+            issue["pull_request"] = json!({ "html_url": issue["html_url"] });
+        }
+        issue
+    }
+
+    /// As in listings and the webhooks of reviews.
+    pub fn short_pull(&self) -> Value {
+        let (mut pull, (head, base)) = (self.common(), self.branches.clone().unwrap_or_default());
+        pull["draft"] = self.draft.into();
+        pull["head"] = json!({ "ref": head, "sha": head_sha(self.number), "repo": self.repository.json() });
+        pull["base"] = json!({ "ref": base, "sha": head_sha(0), "repo": self.repository.json() });
+        pull
+    }
+
+    pub fn pull(&self) -> Value {
+        let mut pull = self.short_pull();
+        pull["merged"] = self.merged.into();
+        pull
+    }
+
+    fn common(&self) -> Value {
+        json!({
+            "number": self.number,
+            "state": self.state(),
+            "title": self.title,
+            "body": self.body,
+            "user": self.author.json(),
+            "html_url": page(&self.repository.name, self.number),
+            "created_at": self.created.to_string(),
+            "updated_at": self.updated.to_string(),
+            "closed_at": self.closed.map(|time| time.to_string()),
+        })
+    }
 }
 
-pub(super) fn opened(repository: &Repository, issue: Value) -> Webhook {
-    let body = json!({ "action": "opened", "issue": issue, "repository": repository.json(), "sender": issue["user"] });
-    Webhook { event: "issues".into(), body }
-}
-
-pub(super) fn commented(repository: &Repository, issue: &Value, comment: &Comment) -> Webhook {
-    let (event, subject) = match comment.review_thread {
-        Some(_) => ("pull_request_review_comment", "pull_request"),
-        None => ("issue_comment", "issue"),
-    };
-    let body = json!({
-        "action": "created",
-        subject: issue,
-        "comment": comment.json(),
-        "repository": repository.json(),
-        "sender": comment.author.json(),
-    });
-    Webhook { event: event.into(), body }
-}
-
-/// GitHub's times are whole seconds.
-pub(super) fn now() -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
-}
-
-pub(super) fn page(repository: &str, number: u64) -> String {
+fn page(repository: &str, number: u64) -> String {
     format!("https://github.example/{repository}/issues/{number}")
 }

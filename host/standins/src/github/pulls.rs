@@ -1,16 +1,8 @@
-//! Pull requests: opening them through the API, and what happens to them afterwards.
+//! Listing and opening pull requests.
 
-use super::api::{BODY_CHARS, refuse};
-use super::payloads::{issue, now, page};
-use super::{GitHub, Records, Repository, User, Webhook};
-use crate::{lock, text};
-use axum::Json;
-use axum::extract::Query;
-use axum::http::{StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::sync::atomic::Ordering;
+use super::gate::{Answer, Asked, BODY_CHARS, refuse};
+use super::{GitHub, Repository, User, issues::listed, paging::page, payloads::Issue, records::Records};
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullRequest {
@@ -24,137 +16,50 @@ pub struct PullRequest {
     pub open: bool,
 }
 
+/// The commit at the head of a pull request. That of 0 is the default branch's.
+pub fn head_sha(number: u64) -> String {
+    format!("{number:040x}")
+}
+
 impl GitHub {
-    /// Those opened through the API, oldest first. That needs a repository with an issue made here.
+    /// Those opened through the API, by number. That needs a repository made here.
     pub fn pull_requests(&self) -> Vec<PullRequest> {
-        lock(&self.shared.records).pulls.clone()
-    }
-
-    /// A completed check run on a pull request. `conclusion` is `success`, `failure` and so on.
-    pub fn check_run(
-        &self,
-        repository: &Repository,
-        number: u64,
-        sha: &str,
-        conclusion: &str,
-        summary: &str,
-    ) -> Webhook {
-        let id = self.shared.serial.fetch_add(1, Ordering::Relaxed);
-        let run = json!({
-            "id": id,
-            "name": "tests",
-            "app": { "name": "GitHub Actions" },
-            "head_sha": sha,
-            "conclusion": conclusion,
-            "completed_at": now().to_string(),
-            "html_url": format!("https://github.example/{}/runs/{id}", repository.name),
-            "output": { "title": null, "summary": summary },
-            "pull_requests": [{ "number": number, "base": { "repo": { "id": repository.id } } }],
-        });
-        let sender = User::reeve().json();
-        let body = json!({ "action": "completed", "check_run": run, "repository": repository.json(), "sender": sender });
-        Webhook { event: "check_run".into(), body }
-    }
-
-    /// `state` is `approved`, `changes_requested` or `commented`.
-    pub fn review(
-        &self,
-        repository: &Repository,
-        number: u64,
-        reviewer: &User,
-        state: &str,
-        text: &str,
-    ) -> Webhook {
-        let mut body = self.on_pull(repository, number, reviewer, "submitted");
-        body["review"] = json!({
-            "id": self.shared.serial.fetch_add(1, Ordering::Relaxed),
-            "user": reviewer.json(),
-            "state": state,
-            "body": (!text.is_empty()).then_some(text),
-            "submitted_at": now().to_string(),
-        });
-        Webhook { event: "pull_request_review".into(), body }
-    }
-
-    pub fn close_pull_request(
-        &self,
-        repository: &Repository,
-        number: u64,
-        by: &User,
-        merged: bool,
-    ) -> Webhook {
-        for pull in &mut lock(&self.shared.records).pulls {
-            pull.open &= (&pull.repository, pull.number) != (repository, number);
-        }
-        let mut body = self.on_pull(repository, number, by, "closed");
-        body["pull_request"]["merged"] = merged.into();
-        Webhook { event: "pull_request".into(), body }
-    }
-
-    fn on_pull(&self, repository: &Repository, number: u64, sender: &User, action: &str) -> Value {
-        let mut pull = lock(&self.shared.records).issue(repository, number, sender).clone();
-        pull["updated_at"] = now().to_string().into();
-        json!({ "action": action, "pull_request": pull, "repository": repository.json(), "sender": sender.json() })
+        let opened = |issue: &Issue| {
+            let Issue { repository, number, title, body, draft, closed, branches, .. } = issue.clone();
+            let (head, base) = branches.filter(|_| issue.author.is_reeve())?;
+            let (body, open) = (body.unwrap_or_default(), closed.is_none());
+            Some(PullRequest { repository, number, head, base, title, body, draft, open })
+        };
+        self.records().issues.values().filter_map(opened).collect()
     }
 }
 
-impl PullRequest {
-    fn state(&self) -> &'static str {
-        if self.open { "open" } else { "closed" }
-    }
-
-    fn json(&self) -> Value {
-        json!({
-            "number": self.number,
-            "html_url": page(&self.repository.name, self.number),
-            "state": self.state(),
-            "title": self.title,
-            "body": self.body,
-            "draft": self.draft,
-            "user": User::reeve().json(),
-            "head": { "ref": self.head, "repo": self.repository.json() },
-            "base": { "ref": self.base, "repo": self.repository.json() },
-        })
-    }
-}
-
-pub(super) fn list(records: &Records, repository: &str, uri: &Uri) -> Option<Response> {
-    let Query(query) = Query::<HashMap<String, String>>::try_from_uri(uri).ok()?;
-    let state = query.get("state").map_or("open", String::as_str);
+pub(super) fn list(records: &Records, repository: &str, asked: &Asked) -> Answer {
     // GitHub ignores a `head` that has no owner.
-    let head = query.get("head").and_then(|head| head.split_once(':'));
-    let owner = repository.split_once('/')?.0;
-    let wanted = |pull: &&PullRequest| {
-        pull.repository.name == repository
-            && ["all", pull.state()].contains(&state)
-            && head.is_none_or(|head| head == (owner, pull.head.as_str()))
+    let wanted = asked.query.get("head").and_then(|head| head.split_once(':'));
+    let owner = repository.split('/').next().unwrap_or_default();
+    let is_wanted = |issue: &&Issue| {
+        issue.branches.as_ref().is_some_and(|(head, _)| wanted.is_none_or(|wanted| wanted == (owner, head)))
     };
-    Some(
-        Json(records.pulls.iter().rev().filter(wanted).map(PullRequest::json).collect::<Value>())
-            .into_response(),
-    )
+    page(listed(records, repository, asked).filter(is_wanted).map(Issue::short_pull), asked)
 }
 
-pub(super) fn create(records: &mut Records, name: &str, body: &[u8]) -> Option<Response> {
-    let known = records.issues.iter().filter(|((repository, _), _)| repository == name);
-    let ((_, latest), (repository, _)) = known.max_by_key(|((_, number), _)| *number)?;
-    let asked: Value = serde_json::from_slice(body).unwrap_or_default();
-    let [head, base, title, body] =
-        ["head", "base", "title", "body"].map(|field| text(&asked[field]).to_owned());
-    if [&head, &base, &title].iter().any(|field| field.is_empty()) || head == base {
+pub(super) fn create(records: &mut Records, name: &str, asked: &Asked, user: &User) -> Option<Answer> {
+    let repository = records.repositories.get(name)?.clone();
+    let [head, base, title, body] = ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
+    let known = || records.issues.values().filter(|issue| issue.repository == repository);
+    let is_rival =
+        |issue: &Issue| issue.closed.is_none() && issue.branches.as_ref().is_some_and(|(its, _)| its == head);
+    if [head, base, title].contains(&"") || head == base {
         return Some(refuse(422, "Validation Failed: head, base and title are required"));
-    }
-    if title.chars().count() > 256 || body.chars().count() > BODY_CHARS {
+    } else if title.chars().count() > 256 || body.chars().count() > BODY_CHARS {
         return Some(refuse(422, "Validation Failed: title or body is too long"));
-    }
-    if records.pulls.iter().any(|pull| pull.open && pull.repository == *repository && pull.head == head) {
+    } else if known().any(is_rival) {
         return Some(refuse(422, "Validation Failed: A pull request already exists"));
     }
-    let (repository, number, draft) = (repository.clone(), latest + 1, asked["draft"] == true);
-    let subject = issue(&repository, number, &User::reeve(), &title, Some(&body));
-    records.issues.insert((name.into(), number), (repository.clone(), subject));
-    let pull = PullRequest { repository, number, head, base, title, body, draft, open: true };
-    let answer = (StatusCode::CREATED, Json(pull.json())).into_response();
-    records.pulls.push(pull);
-    Some(answer)
+    let number = known().map(|issue| issue.number).max().unwrap_or(0) + 1;
+    let pull = records.touch(&repository, number, user);
+    (pull.title, pull.body, pull.draft) = (title.into(), Some(body.into()), asked.body["draft"] == true);
+    pull.branches = Some((head.into(), base.into()));
+    Some(Answer::new(201, pull.pull()))
 }

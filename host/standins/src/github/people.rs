@@ -1,0 +1,116 @@
+//! What people do. Each deed shows in the API, and returns the webhook that tells of it.
+
+use super::records::{Place, Records};
+use super::{GitHub, Repository, User, Webhook};
+use serde_json::{Value, json};
+
+impl GitHub {
+    /// Any deed in a repository makes it too.
+    pub fn create_repository(&self, repository: &Repository) {
+        self.records().repositories.insert(repository.name.clone(), repository.clone());
+    }
+
+    pub fn open_issue(&self, repository: &Repository, number: u64, author: &User, title: &str, body: &str) -> Webhook {
+        let mut records = self.records();
+        let issue = records.touch(repository, number, author);
+        (issue.author, issue.title, issue.body) = (author.clone(), title.into(), Some(body.into()));
+        let body = json!({ "issue": issue.json() });
+        records.webhook("issues", Some("opened"), repository, author, body)
+    }
+
+    /// An issue that does not exist yet counts as opened by the same author, with no text.
+    pub fn comment(&self, repository: &Repository, number: u64, author: &User, body: &str) -> Webhook {
+        let mut records = self.records();
+        records.touch(repository, number, author);
+        let comment = records.add_comment(&repository.name, number, author, body, Place::Conversation);
+        records.commented(&comment).expect("the issue exists")
+    }
+
+    /// Likewise on a pull request's diff, starting a review thread or continuing one.
+    pub fn review_comment(
+        &self,
+        repository: &Repository,
+        number: u64,
+        author: &User,
+        body: &str,
+        thread: Option<u64>,
+    ) -> Webhook {
+        let mut records = self.records();
+        records.touch_pull(repository, number, author);
+        let place = thread.map_or(Place::NewReviewThread, Place::ReviewThread);
+        let comment = records.add_comment(&repository.name, number, author, body, place);
+        records.commented(&comment).expect("the pull request exists")
+    }
+
+    /// The API does not tell by whom.
+    pub fn edit_last_comment(&self, body: &str) {
+        let mut records = self.records();
+        let now = records.now();
+        let comment = records.comments.last_mut().expect("a comment");
+        (comment.body, comment.updated) = (body.into(), now);
+    }
+
+    /// Lists `item` before the comments of an issue.
+    pub fn add_malformed_comment(&self, repository: &Repository, number: u64, item: Value) {
+        let mut records = self.records();
+        records.transcript = None;
+        records.touch(repository, number, &User::reeve()).malformed.push(item);
+    }
+
+    /// `state` is `approved`, `changes_requested` or `commented`.
+    pub fn review(&self, repository: &Repository, number: u64, reviewer: &User, state: &str, text: &str) -> Webhook {
+        let mut records = self.records();
+        let (id, now) = (records.next_id(), records.now().to_string());
+        let review = |state: String, body: Option<&str>| {
+            json!({ "id": id, "user": reviewer.json(), "state": state, "body": body, "submitted_at": now })
+        };
+        let pull = records.touch_pull(repository, number, reviewer);
+        pull.reviews.push(review(state.to_uppercase(), Some(text)));
+        let review = review(state.into(), Some(text).filter(|text| !text.is_empty()));
+        let body = json!({ "pull_request": pull.short_pull(), "review": review });
+        records.webhook("pull_request_review", Some("submitted"), repository, reviewer, body)
+    }
+
+    pub fn close_pull_request(&self, repository: &Repository, number: u64, by: &User, merged: bool) -> Webhook {
+        let mut records = self.records();
+        let pull = records.touch_pull(repository, number, by);
+        (pull.closed, pull.merged) = (Some(pull.updated), merged);
+        let body = json!({ "pull_request": pull.pull() });
+        add_event(&mut records, repository, number, by, json!({ "event": "closed" }));
+        records.webhook("pull_request", Some("closed"), repository, by, body)
+    }
+
+    pub fn reopen_pull_request(&self, repository: &Repository, number: u64, by: &User) -> Webhook {
+        let mut records = self.records();
+        let pull = records.touch_pull(repository, number, by);
+        pull.closed = None;
+        let body = json!({ "pull_request": pull.pull() });
+        add_event(&mut records, repository, number, by, json!({ "event": "reopened" }));
+        records.webhook("pull_request", Some("reopened"), repository, by, body)
+    }
+
+    pub fn assign(&self, repository: &Repository, number: u64, by: &User, to: &User) -> Webhook {
+        let mut records = self.records();
+        let body = json!({ "issue": records.touch(repository, number, by).json(), "assignee": to.json() });
+        let event = json!({ "event": "assigned", "assignee": to.json(), "assigner": by.json() });
+        add_event(&mut records, repository, number, to, event);
+        records.webhook("issues", Some("assigned"), repository, by, body)
+    }
+
+    pub fn request_review(&self, repository: &Repository, number: u64, by: &User, of: &User) -> Webhook {
+        let mut records = self.records();
+        let pull = records.touch_pull(repository, number, by).pull();
+        let event = json!({ "event": "review_requested", "requested_reviewer": of.json() });
+        add_event(&mut records, repository, number, by, event);
+        let body = json!({ "pull_request": pull, "requested_reviewer": of.json() });
+        records.webhook("pull_request", Some("review_requested"), repository, by, body)
+    }
+}
+
+/// It is dated a second after its webhook, as can happen.
+fn add_event(records: &mut Records, repository: &Repository, number: u64, actor: &User, mut event: Value) {
+    event["id"] = records.next_id().into();
+    event["actor"] = actor.json();
+    event["created_at"] = (records.now() + jiff::SignedDuration::from_secs(1)).to_string().into();
+    records.touch(repository, number, actor).events.push(event);
+}

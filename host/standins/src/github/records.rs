@@ -1,0 +1,120 @@
+//! All that the stand-in remembers.
+
+use super::{Comment, Fault, Repository, User, Webhook, app::App, ci::Ci, gate::Quota, payloads::Issue};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, VecDeque};
+use std::{fs::File, io::Write};
+
+#[derive(Default)]
+pub struct Records {
+    pub repositories: BTreeMap<String, Repository>,
+    pub issues: BTreeMap<(String, u64), Issue>,
+    pub comments: Vec<Comment>,
+    pub reactions: Vec<String>,
+    pub ci: Ci,
+    pub app: Option<App>,
+    pub quota: Quota,
+    pub post_faults: VecDeque<Fault>,
+    pub get_faults: VecDeque<Fault>,
+    pub broken: BTreeMap<String, Option<u16>>,
+    pub requests: Vec<String>,
+    pub statuses: Vec<u16>,
+    pub echo_to: Option<String>,
+    pub skew: SignedDuration,
+    pub transcript: Option<File>,
+    ids: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Conversation,
+    NewReviewThread,
+    ReviewThread(u64),
+}
+
+impl Records {
+    /// GitHub's times are whole seconds.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_second((Timestamp::now() + self.skew).as_second()).unwrap_or_default()
+    }
+
+    /// Real ids no longer fit in 32 bits.
+    pub fn next_id(&mut self) -> u64 {
+        self.ids += 1;
+        5_000_000_000 + self.ids
+    }
+
+    /// Marks it as changed. One that does not exist yet counts as opened by `author`, with no text.
+    pub fn touch(&mut self, repository: &Repository, number: u64, author: &User) -> &mut Issue {
+        let now = self.now();
+        self.repositories.insert(repository.name.clone(), repository.clone());
+        let issue = self.issues.entry((repository.name.clone(), number));
+        let issue = issue.or_insert_with(|| Issue::new(repository, number, author, now));
+        issue.updated = now;
+        issue
+    }
+
+    pub fn touch_pull(&mut self, repository: &Repository, number: u64, author: &User) -> &mut Issue {
+        let issue = self.touch(repository, number, author);
+        issue.branches.get_or_insert_with(|| (format!("topic-{number}"), "main".into()));
+        issue
+    }
+
+    pub fn add_comment(&mut self, repository: &str, number: u64, author: &User, body: &str, place: Place) -> Comment {
+        let (id, created) = (self.next_id(), self.now());
+        let comment = Comment {
+            id,
+            repository: repository.into(),
+            number,
+            author: author.clone(),
+            body: body.into(),
+            review_thread: match place {
+                Place::Conversation => None,
+                Place::NewReviewThread => Some(id),
+                Place::ReviewThread(first) => Some(first),
+            },
+            created,
+            updated: created,
+        };
+        self.comments.push(comment.clone());
+        if let Some(issue) = self.issues.get_mut(&(repository.into(), number)) {
+            issue.updated = created;
+        }
+        comment
+    }
+
+    /// None if its issue was not made here.
+    pub fn commented(&self, comment: &Comment) -> Option<Webhook> {
+        let issue = self.issues.get(&(comment.repository.clone(), comment.number))?;
+        let (event, mut body) = match comment.review_thread {
+            Some(_) => ("pull_request_review_comment", json!({ "pull_request": issue.short_pull() })),
+            None => ("issue_comment", json!({ "issue": issue.json() })),
+        };
+        body["comment"] = comment.json();
+        Some(self.webhook(event, Some("created"), &issue.repository, &comment.author, body))
+    }
+
+    pub fn webhook(
+        &self,
+        event: &str,
+        action: Option<&str>,
+        repository: &Repository,
+        sender: &User,
+        mut body: Value,
+    ) -> Webhook {
+        if let Some(action) = action {
+            body["action"] = action.into();
+        }
+        body["repository"] = repository.json();
+        body["sender"] = sender.json();
+        self.transcribe(|| json!({ "event": event, "payload": body }));
+        Webhook { event: event.into(), body }
+    }
+
+    pub fn transcribe(&self, entry: impl FnOnce() -> Value) {
+        if let Some(mut file) = self.transcript.as_ref() {
+            file.write_all(format!("{}\n", entry()).as_bytes()).expect("a transcript to write to");
+        }
+    }
+}

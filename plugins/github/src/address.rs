@@ -1,0 +1,61 @@
+//! Where an answer goes.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reeve_sdk::channel::Failure;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::fmt::Display;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// An event's `reply-to`. The host stores it, so a field may be added only if it is optional.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Address {
+    /// `owner/name`
+    pub repository: String,
+    pub default_branch: Option<String>,
+    /// Absent for a check on a commit outside any pull request.
+    pub number: Option<u64>,
+    /// The comment that is answered.
+    pub comment: Option<u64>,
+    /// On GitHub, the first comment of a review thread.
+    pub review_thread: Option<u64>,
+    /// On Gitea, a review thread is all the comments on one line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<Line>,
+    /// No answer can be older than this.
+    pub since: Option<String>,
+}
+
+/// One of the two positions is 0.
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    pub path: String,
+    pub new_position: u64,
+    pub old_position: u64,
+}
+
+/// Names change; a repository's id does not.
+pub fn thread(repository: u64, number: u64) -> String {
+    format!("{repository}#{number}")
+}
+
+/// Its path in the API.
+pub fn repository_path(full_name: &str) -> Result<String, Failure> {
+    let is_name = |part: &str| !matches!(part, "" | "." | "..") && !part.contains('/');
+    match full_name.split_once('/') {
+        Some((owner, name)) if is_name(owner) && is_name(name) => {
+            Ok(format!("/repos/{}/{}", encode(owner), encode(name)))
+        }
+        _ => Err(Failure::Refused(format!("`{full_name}` is not a repository's name"))),
+    }
+}
+
+pub fn encode(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// Reads the JSON in one part of a message.
+pub fn read<T: DeserializeOwned>(part: &str, json: &str) -> Result<T, Failure> {
+    serde_json::from_str(json)
+        .map_err(|error| Failure::Refused(format!("the message's {part} cannot be read: {error}")))
+}

@@ -1,0 +1,84 @@
+//! The end of a failed job's log. A log that cannot be had never holds back its event.
+
+use crate::api::{Api, List};
+use crate::refusals::{failure, reason};
+use crate::{checks::is_failure, payload::or_empty};
+use jiff::Timestamp;
+use reeve_sdk::channel::{Failure, Request, Response};
+use serde::Deserialize;
+
+const MOST_JOBS: usize = 3;
+const FETCHED_BYTES: u64 = 256 << 10;
+const TAIL_LINES: usize = 60;
+const TAIL_CHARS: usize = 4000;
+
+#[derive(Deserialize)]
+struct Job {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+}
+
+/// `repository` is its path in the API.
+pub fn of_run(api: &Api, repository: &str, run: u64) -> String {
+    let path = &format!("{repository}/actions/runs/{run}/jobs");
+    let jobs = match api.reader().list::<Job>(List { path, within: Some("jobs"), etag: None }, |_| false) {
+        Ok(jobs) => jobs.items,
+        Err(failure) => return format!("Its jobs could not be read: {}", reason(&failure)),
+    };
+    let failed = jobs.iter().filter(|job| is_failure(or_empty(&job.conclusion))).take(MOST_JOBS);
+    let tails = failed.map(|job| format!("The job \"{}\" failed. {}", job.name, of_job(api, repository, job.id)));
+    tails.collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn of_job(api: &Api, repository: &str, job: u64) -> String {
+    match fetch(api, &format!("{repository}/actions/jobs/{job}/logs")) {
+        Ok(log) => format!("Its log ends:\n{}", tail(&String::from_utf8_lossy(&log))),
+        Err(failure) => format!("Its log could not be read: {}", reason(&failure)),
+    }
+}
+
+/// GitHub redirects to a store, which must not get the token and takes no range counted from the end.
+fn fetch(api: &Api, path: &str) -> Result<Vec<u8>, Failure> {
+    let mut response = api.get_once(path)?;
+    if let Some(url) = response.header("location").map(str::to_owned) {
+        let from = |start: u64| {
+            let headers = vec![("range".into(), format!("bytes={start}-{}", start + FETCHED_BYTES - 1))];
+            api.send(&Request { method: "GET".into(), path: url.clone(), headers, body: vec![], credential: None })
+        };
+        response = from(0)?;
+        if let Some(size) = whole_size(&response).filter(|size| *size > FETCHED_BYTES) {
+            response = from(size - FETCHED_BYTES)?;
+        }
+    }
+    match response.status {
+        200 | 206 => Ok(response.body),
+        _ => Err(failure(&response, &format!("GET {path}"))),
+    }
+}
+
+fn whole_size(response: &Response) -> Option<u64> {
+    response.header("content-range")?.rsplit_once('/')?.1.parse().ok()
+}
+
+/// Up to the last error, since the runner's cleaning up follows it.
+fn tail(log: &str) -> String {
+    let has_error = log.contains("##[error]");
+    let lines = log.lines().rev().skip_while(|line| has_error && !line.contains("##[error]"));
+    let mut lines: Vec<String> = lines.take(TAIL_LINES).map(plain).collect();
+    lines.reverse();
+    let text = lines.join("\n");
+    text.chars().skip(text.chars().count().saturating_sub(TAIL_CHARS)).collect()
+}
+
+/// Without its time and its colours.
+fn plain(line: &str) -> String {
+    let line = match line.trim_start_matches('\u{feff}').split_once(' ') {
+        Some((time, rest)) if time.parse::<Timestamp>().is_ok() => rest,
+        _ => line,
+    };
+    let mut parts = line.split("\u{1b}[");
+    let first = parts.next();
+    let coloured = parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).unwrap_or_default().1);
+    first.into_iter().chain(coloured).collect()
+}

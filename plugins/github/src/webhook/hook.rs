@@ -1,0 +1,116 @@
+//! The events of a webhook about an issue or a pull request, with what the API must add to it.
+
+use super::NoEvent;
+use crate::conversation::{Conversation, Happening};
+use crate::payload::{Change, Payload, User, or_empty, or_ghost, seconds_before};
+use crate::timeline::{self, Act};
+use crate::{address::repository_path, api::Api, reviews::Reviews};
+use jiff::Timestamp;
+use reeve_sdk::{Event, channel::Failure};
+
+/// How far the time in a webhook may be from that of its entry in the API.
+const NEARBY_SECONDS: i64 = 10;
+const FOR_ANOTHER: NoEvent = NoEvent::Skipped("it is for somebody else");
+
+pub struct Hook<'a> {
+    pub api: Option<&'a Api>,
+    pub payload: &'a Payload,
+    pub conversation: Conversation<'a>,
+    pub sender: &'a User,
+    pub is_polled_too: bool,
+}
+
+impl<'a> Hook<'a> {
+    pub(super) fn events(&self, action: &str) -> Result<Vec<Event>, NoEvent> {
+        let Self { payload, conversation, sender, .. } = self;
+        let (issue, gitea) = (conversation.issue, self.api.filter(|api| api.account.is_on_gitea));
+        let changes = payload.changes.as_ref();
+        let edited = |original, body: &str| {
+            let before = earlier(changes.and_then(|changes| changes.body.as_ref()), body);
+            conversation.edited(original, sender, &[before], &[body]).map_err(NoEvent::Skipped)
+        };
+        let happening = match (action, &payload.comment, &payload.review, gitea) {
+            ("edited", Some(comment), ..) => edited(conversation.commented(comment), &comment.body)?,
+            (_, Some(comment), _, Some(api)) if payload.pull_request.is_some() => {
+                let on_line = self.comment_on_line(api, comment.id).unwrap_or_default();
+                let found = on_line.comments.iter().find(|found| found.id == comment.id);
+                let comment = found.filter(|found| found.body == comment.body).unwrap_or(comment);
+                return Ok(vec![conversation.event(conversation.commented(comment))]);
+            }
+            (_, Some(comment), ..) => conversation.commented(comment),
+            ("edited", _, Some(review), _) => edited(conversation.reviewed(review, sender), or_empty(&review.body))?,
+            (_, _, Some(_), Some(api)) => return self.recent_reviews(api),
+            ("reviewed", _, Some(review), _) => conversation.reviewed(review, sender),
+            (_, _, Some(review), _) => conversation.reviewed(review, or_ghost(&review.user)),
+            ("opened", ..) => conversation.opened(),
+            ("edited", ..) => {
+                let (title, body) = (or_empty(&issue.title), or_empty(&issue.body));
+                let before = [
+                    earlier(changes.and_then(|changes| changes.title.as_ref()), title),
+                    earlier(changes.and_then(|changes| changes.body.as_ref()), body),
+                ];
+                conversation.edited(conversation.opened(), sender, &before, &[title, body]).map_err(NoEvent::Skipped)?
+            }
+            ("assigned", .., Some(api)) => {
+                // Gitea does not say who was assigned.
+                let time = self.time_in_api(api, Act::Assigned)?.ok_or(FOR_ANOTHER)?;
+                conversation.acted(Act::Assigned, sender, Some(time))
+            }
+            ("assigned", ..) => self.request(Act::Assigned, &payload.assignee)?,
+            ("review_requested", ..) => self.request(Act::ReviewRequested, &payload.requested_reviewer)?,
+            ("reopened", ..) => self.acted(Act::Reopened),
+            _ => conversation.closed(sender),
+        };
+        Ok(vec![conversation.event(happening)])
+    }
+
+    fn request(&self, act: Act, of: &Option<User>) -> Result<Happening<'a>, NoEvent> {
+        of.as_ref().filter(|user| user.is(self.conversation.account)).map(|_| self.acted(act)).ok_or(FOR_ANOTHER)
+    }
+
+    /// Its time is in its key, and polling will see the API's.
+    fn acted(&self, act: Act) -> Happening<'a> {
+        let polled = self.api.filter(|_| self.is_polled_too).and_then(|api| self.time_in_api(api, act).ok()?);
+        self.conversation.acted(act, self.sender, polled.or(self.conversation.issue.updated_at))
+    }
+
+    fn time_in_api(&self, api: &Api, act: Act) -> Result<Option<Timestamp>, Failure> {
+        let moments = timeline::read(api, &self.repository_path()?, self.conversation.issue.number)?;
+        let is_it = |moment: &&timeline::Moment| {
+            moment.act(&api.account) == Some(act) && moment.actor().id == self.sender.id
+        };
+        Ok(moments.iter().rfind(is_it).map(|moment| moment.created_at).filter(|time| self.is_recent(Some(*time))))
+    }
+
+    /// Gitea's webhook has neither the review's id nor its comments.
+    fn recent_reviews(&self, api: &Api) -> Result<Vec<Event>, NoEvent> {
+        let (path, number) = (self.repository_path()?, self.conversation.issue.number);
+        let reviews = Reviews::read(api, &path, number, &timeline::read(api, &path, number)?)?;
+        let recent = reviews
+            .happenings(&self.conversation)
+            .filter(|happening| happening.author.id == self.sender.id && self.is_recent(happening.time));
+        let events: Vec<_> = recent.map(|happening| self.conversation.event(happening)).collect();
+        if events.is_empty() { Err(NoEvent::Skipped("the review is gone")) } else { Ok(events) }
+    }
+
+    /// Gitea sends an answer in a review thread as a plain comment. Its API then has no content for it.
+    fn comment_on_line(&self, api: &Api, id: u64) -> Result<Reviews, Failure> {
+        let path = self.repository_path()?;
+        match api.get_once(&format!("{path}/issues/comments/{id}"))?.status {
+            204 => Reviews::read(api, &path, self.conversation.issue.number, &[]),
+            _ => Ok(Reviews::default()),
+        }
+    }
+
+    fn is_recent(&self, time: Option<Timestamp>) -> bool {
+        time >= self.conversation.issue.updated_at.map(|updated| seconds_before(updated, NEARBY_SECONDS))
+    }
+
+    fn repository_path(&self) -> Result<String, Failure> {
+        repository_path(&self.conversation.repository.full_name)
+    }
+}
+
+fn earlier<'a>(change: Option<&'a Change>, now: &'a str) -> &'a str {
+    change.map_or(now, |change| or_empty(&change.from))
+}
