@@ -130,6 +130,11 @@ impl Rig {
         self.channel.receive(input, &self.state, self.http.clone()).await
     }
 
+    pub async fn inspect(&self, event: Option<&str>, body: Vec<u8>) -> Result<Received, ChannelError> {
+        let meta = event.map(|event| (":event".into(), event.into())).into_iter().collect();
+        self.channel.receive(ChannelInput { kind: "inspect".into(), meta, body }, &Value::Null, self.http.clone()).await
+    }
+
     pub async fn receive(&self, webhook: &Webhook) -> Result<Received, ChannelError> {
         self.bytes(Some(&webhook.event), webhook.body.to_string()).await
     }

@@ -53,12 +53,9 @@ async fn every_sample_gets_its_outcome() {
                 assert!(!event.addressed && !event.author.own && !event.text.is_empty(), "{name}");
                 translated += 1;
             }
-            if !expected.is_empty() {
-                assert_eq!(
-                    unstarted.bytes(None, body).await.unwrap(),
-                    received,
-                    "{name}, with no state or header"
-                );
+            for event in [None, Some(kind.as_str())] {
+                let inspected = unstarted.inspect(event, body.clone()).await.unwrap();
+                assert_eq!(inspected.events, received.events, "{name}, inspected as {event:?}");
             }
         }
     }
