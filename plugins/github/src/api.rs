@@ -86,8 +86,13 @@ impl Api {
     }
 
     /// Reads as far as the first item that is wanted.
-    pub fn find<T: DeserializeOwned>(&self, path: &str, wanted: impl Fn(&T) -> bool) -> Result<Option<T>, Failure> {
-        let listing = self.reader().list(List { path, ..List::default() }, |page| page.iter().any(&wanted))?;
+    pub fn find<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Option<T>, Failure> {
+        let listing =
+            self.reader().list(List { path, ..List::default() }, |page| page.iter().any(&wanted))?;
         Ok(listing.items.into_iter().find(wanted))
     }
 
@@ -215,9 +220,9 @@ pub fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Failure> {
 /// Gitea sends `null` for some empty lists.
 fn raw_items<'a>(page: &'a str, within: Option<&str>) -> serde_json::Result<Vec<&'a RawValue>> {
     let list = match within {
-        Some(field) => {
-            serde_json::from_str::<BTreeMap<String, &RawValue>>(page)?.get(field).map_or("", |list| list.get())
-        }
+        Some(field) => serde_json::from_str::<BTreeMap<String, &RawValue>>(page)?
+            .get(field)
+            .map_or("", |list| list.get()),
         None => page,
     };
     Ok(serde_json::from_str::<Option<_>>(list)?.unwrap_or_default())

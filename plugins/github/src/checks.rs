@@ -45,8 +45,10 @@ impl Ci<'_> {
         let here = pulls.filter(|pull| pull.base_repository().is_none_or(|id| id == self.repository.id));
         let app = check.app.as_ref().and_then(|app| app.name.as_deref()).unwrap_or("GitHub Actions");
         let conclusion = check.conclusion.as_deref().unwrap_or("unknown");
-        let (title, summary) =
-            check.output.as_ref().map_or(("", ""), |output| (or_empty(&output.title), or_empty(&output.summary)));
+        let (title, summary) = check
+            .output
+            .as_ref()
+            .map_or(("", ""), |output| (or_empty(&output.title), or_empty(&output.summary)));
         let log = match (self.api_for(conclusion), kind) {
             (Some((api, path)), "workflow_run") => logs::of_run(api, &path, check.id),
             (Some((api, path)), "check_run") if check.is_of_actions() => logs::of_job(api, &path, check.id),
@@ -104,8 +106,10 @@ impl Ci<'_> {
         }
         let Outcome { kind, id, name, app, sha, conclusion, time, details, .. } = outcome;
         let (repository, time) = (self.repository, written(time));
-        let summary = format!("The {} \"{name}\" on commit {sha} ended: {conclusion}", kind.replace('_', " "));
-        let data = json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
+        let summary =
+            format!("The {} \"{name}\" on commit {sha} ended: {conclusion}", kind.replace('_', " "));
+        let data =
+            json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
         let event = |number: Option<u64>| {
             let thread = match number {
                 Some(number) => thread(repository.id, number),

@@ -61,14 +61,18 @@ impl<'a> Conversation<'a> {
             Act::Assigned => ("assigned", "Assigned this to you.", true),
             Act::ReviewRequested => ("review-requested", "Asked you to review this.", true),
         };
-        Happening { addressed, ..self.happening(kind, format!("{kind}/{}", written(time)), by, text.into(), time) }
+        Happening {
+            addressed,
+            ..self.happening(kind, format!("{kind}/{}", written(time)), by, text.into(), time)
+        }
     }
 
     pub fn commented(&self, comment: &'a Comment) -> Happening<'a> {
         let author = or_ghost(&comment.user);
         // Gitea numbers all its comments together, and some of its webhooks do not say which kind they hold.
         let is_apart = comment.path.is_some() && !self.is_on_gitea();
-        let key = format!("{}_comment/{}", if is_apart { "pull_request_review" } else { "issue" }, comment.id);
+        let key =
+            format!("{}_comment/{}", if is_apart { "pull_request_review" } else { "issue" }, comment.id);
         let mut happening = self.happening("message", key, author, comment.body.clone(), comment.created_at);
         if comment.path.is_some() {
             let line = if is_apart { comment.line } else { comment.position.max(comment.original_position) };
@@ -112,7 +116,8 @@ impl<'a> Conversation<'a> {
         before: &[&str],
         after: &[&str],
     ) -> Result<Happening<'a>, &'static str> {
-        let is_same = |(before, after): (&&str, &&str)| before.trim_end().lines().eq(after.trim_end().lines());
+        let is_same =
+            |(before, after): (&&str, &&str)| before.trim_end().lines().eq(after.trim_end().lines());
         if !editor.is_human() {
             return Err("no person made the edit");
         } else if before.iter().zip(after).all(is_same) {
@@ -179,7 +184,8 @@ impl<'a> Conversation<'a> {
         time: Option<Timestamp>,
     ) -> Happening<'a> {
         let opener = or_ghost(&self.issue.user);
-        let opening = json!({ "author": opener.id.to_string(), "name": opener.login, "text": self.issue.text() });
+        let opening =
+            json!({ "author": opener.id.to_string(), "name": opener.login, "text": self.issue.text() });
         let data = json!({ "opening": opening });
         Happening { kind, key, author, text, time, addressed: false, comment: None, data }
     }

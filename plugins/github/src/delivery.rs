@@ -22,8 +22,8 @@ pub fn post(api: &Api, message: &Message) -> Result<String, Failure> {
     }
     let Post { to } = read("data", &message.data)?;
     let place = to.trim().split_once('#').and_then(|(name, number)| Some((name, number.parse().ok()?)));
-    let (name, number) =
-        place.ok_or_else(|| Failure::Refused(format!("`{to}` is no place to post in: write `owner/name#7`")))?;
+    let (name, number) = place
+        .ok_or_else(|| Failure::Refused(format!("`{to}` is no place to post in: write `owner/name#7`")))?;
     comment(api, &Address { repository: name.into(), number: Some(number), ..Address::default() }, message)
 }
 
@@ -54,7 +54,8 @@ fn comment(api: &Api, address: &Address, message: &Message) -> Result<String, Fa
         let is_ours = |comment: &Comment| {
             or_ghost(&comment.user).is(Some(&api.account)) && is_marked(&comment.body, message)
         };
-        let since = address.since.as_ref().map(|since| format!("?since={}", encode(since))).unwrap_or_default();
+        let since =
+            address.since.as_ref().map(|since| format!("?since={}", encode(since))).unwrap_or_default();
         let earlier = match address.line {
             Some(_) => Reviews::read(api, &repository, number, &[])?.comments.into_iter().find(is_ours),
             None => api.find(&format!("{comments}{since}"), is_ours)?,
@@ -65,7 +66,9 @@ fn comment(api: &Api, address: &Address, message: &Message) -> Result<String, Fa
     }
     let posted = match (&address.line, address.review_thread) {
         (Some(line), _) => api.post(&format!("{repository}/pulls/{number}/reviews"), &review(line, message)),
-        (_, Some(first)) => api.post(&format!("{comments}/{first}/replies"), &json!({ "body": body(message) })),
+        (_, Some(first)) => {
+            api.post(&format!("{comments}/{first}/replies"), &json!({ "body": body(message) }))
+        }
         _ => api.post(&comments, &json!({ "body": body(message) })),
     };
     Ok(page_of(&posted?))

@@ -15,7 +15,8 @@ pub fn of_thread(api: &Api, message: &Message) -> Result<String, Failure> {
     let repository: Repository = api.get(&path)?;
     let issue: Issue = api.get(&format!("{path}/issues/{number}"))?;
     let comments: Vec<Comment> = api.list(&format!("{path}/issues/{number}/comments"))?;
-    let reviews = issue.pull_request.map(|_| Reviews::read(api, &path, number, &[])).transpose()?.unwrap_or_default();
+    let reviews =
+        issue.pull_request.map(|_| Reviews::read(api, &path, number, &[])).transpose()?.unwrap_or_default();
 
     let conversation = Conversation { repository: &repository, issue: &issue, account: Some(&api.account) };
     let mut happenings = vec![conversation.opened()];

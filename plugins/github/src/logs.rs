@@ -27,7 +27,8 @@ pub fn of_run(api: &Api, repository: &str, run: u64) -> String {
         Err(failure) => return format!("Its jobs could not be read: {}", reason(&failure)),
     };
     let failed = jobs.iter().filter(|job| is_failure(or_empty(&job.conclusion))).take(MOST_JOBS);
-    let tails = failed.map(|job| format!("The job \"{}\" failed. {}", job.name, of_job(api, repository, job.id)));
+    let tails =
+        failed.map(|job| format!("The job \"{}\" failed. {}", job.name, of_job(api, repository, job.id)));
     tails.collect::<Vec<_>>().join("\n\n")
 }
 
@@ -44,7 +45,13 @@ fn fetch(api: &Api, path: &str) -> Result<Vec<u8>, Failure> {
     if let Some(url) = response.header("location").map(str::to_owned) {
         let from = |start: u64| {
             let headers = vec![("range".into(), format!("bytes={start}-{}", start + FETCHED_BYTES - 1))];
-            api.send(&Request { method: "GET".into(), path: url.clone(), headers, body: vec![], credential: None })
+            api.send(&Request {
+                method: "GET".into(),
+                path: url.clone(),
+                headers,
+                body: vec![],
+                credential: None,
+            })
         };
         response = from(0)?;
         if let Some(size) = whole_size(&response).filter(|size| *size > FETCHED_BYTES) {

@@ -29,7 +29,8 @@ pub fn open(api: &Api, message: &Message) -> Result<String, Failure> {
     let owner = address.repository.split('/').next().unwrap_or_default();
     let listed = format!("{path}?state=all&head={}", encode(&format!("{owner}:{branch}")));
     // One that an earlier attempt opened counts even if somebody has closed it since.
-    let serves = |pull: &Issue| is_from(pull, &branch) && (pull.is_open() || is_marked(or_empty(&pull.body), message));
+    let serves =
+        |pull: &Issue| is_from(pull, &branch) && (pull.is_open() || is_marked(or_empty(&pull.body), message));
     let mut pages = 0;
     let known = api.reader().list(List { path: &listed, ..List::default() }, |page| {
         pages += 1;
@@ -40,7 +41,8 @@ pub fn open(api: &Api, message: &Message) -> Result<String, Failure> {
         None => {
             // Gitea knows a draft by its title.
             let prefix = if draft && api.account.is_on_gitea { "WIP: " } else { "" };
-            let title: String = prefix.chars().chain(defuse_plain(&title).chars()).take(TITLE_CHARS).collect();
+            let title: String =
+                prefix.chars().chain(defuse_plain(&title).chars()).take(TITLE_CHARS).collect();
             let pull = json!({ "head": branch, "base": base, "title": title, "body": body(message), "draft": draft });
             parse(&api.post(&path, &pull)?)?
         }

@@ -41,7 +41,8 @@ pub fn unreadable(cause: impl std::fmt::Display) -> Failure {
 }
 
 pub fn reason(failure: &Failure) -> &str {
-    let (Failure::Malformed(reason) | Failure::Refused(reason) | Failure::Retry(Delay { reason, .. })) = failure;
+    let (Failure::Malformed(reason) | Failure::Refused(reason) | Failure::Retry(Delay { reason, .. })) =
+        failure;
     reason
 }
 

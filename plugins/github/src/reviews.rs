@@ -62,6 +62,9 @@ impl Reviews {
             let submitted = submitted.get(&comment.pull_request_review_id).copied().flatten();
             conversation.found(comment, comment.created_at.max(submitted))
         });
-        self.reviews.iter().map(|review| conversation.reviewed(review, or_ghost(&review.user))).chain(comments)
+        self.reviews
+            .iter()
+            .map(|review| conversation.reviewed(review, or_ghost(&review.user)))
+            .chain(comments)
     }
 }

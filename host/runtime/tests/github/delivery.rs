@@ -191,7 +191,10 @@ async fn history_is_the_latest_fifty_of_the_whole_pull_request_in_order() {
         serde_json::from_str::<Vec<Value>>(&listed.unwrap()).unwrap()
     };
     let author = json!({ "id": "2", "name": "stranger", "human": true, "own": false });
-    assert_eq!(history().await, [json!({ "author": author, "text": "Crash\n\nOn start.", "time": event.time })]);
+    assert_eq!(
+        history().await,
+        [json!({ "author": author, "text": "Crash\n\nOn start.", "time": event.time })]
+    );
 
     (0..150).for_each(|count| drop(rig.github.comment(&app(), 2, &member(), &format!("Number {count}"))));
     rig.github.let_pass(2);
@@ -202,6 +205,9 @@ async fn history_is_the_latest_fifty_of_the_whole_pull_request_in_order() {
     rig.deliver(reply("out_1", &event, "Thanks")).await.unwrap();
     let messages = history().await;
     let texts: Vec<_> = messages.iter().map(|message| message["text"].as_str().unwrap()).collect();
-    assert_eq!((texts[0], &texts[46..]), ("Number 103", &["Number 149", "Why?", "Approved this.", "Thanks"][..]));
+    assert_eq!(
+        (texts[0], &texts[46..]),
+        ("Number 103", &["Number 149", "Why?", "Approved this.", "Thanks"][..])
+    );
     assert_eq!(messages[49]["author"]["own"], true);
 }

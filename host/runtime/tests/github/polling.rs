@@ -12,7 +12,11 @@ fn site() -> Repository {
 /// Returns its number.
 async fn open_own_pull_request(rig: &Rig) -> u64 {
     let data = json!({ "branch": "reeve/fix", "title": "Fix" });
-    let message = Outgoing { kind: "pull-request".into(), data, ..reply("out_1", &rig.said(1, "Fix it").await, "Done") };
+    let message = Outgoing {
+        kind: "pull-request".into(),
+        data,
+        ..reply("out_1", &rig.said(1, "Fix it").await, "Done")
+    };
     rig.deliver(message).await.unwrap();
     rig.github.pull_requests()[0].number
 }
@@ -85,7 +89,10 @@ async fn a_long_gap_is_read_over_many_pages_and_turns_and_waits_out_the_rate_lim
     (0..250).for_each(|count| drop(rig.github.comment(&app(), 120, &member(), &count.to_string())));
     rig.github.leave_requests(2, 1800);
     let outcome = rig.poll().await;
-    assert!(matches!(outcome, Err(ChannelError::Retry { after_ms: Some(1_500_000..=1_800_000), .. })), "{outcome:?}");
+    assert!(
+        matches!(outcome, Err(ChannelError::Retry { after_ms: Some(1_500_000..=1_800_000), .. })),
+        "{outcome:?}"
+    );
     rig.github.let_pass(1800);
     rig.github.leave_requests(20, 1800);
     assert!(matches!(rig.poll().await, Err(ChannelError::Retry { after_ms: Some(_), .. })));
@@ -135,7 +142,9 @@ async fn a_flood_on_one_issue_is_cut_and_stops_nothing() {
     (0..300).for_each(|_| drop(rig.github.comment(&app(), 1, &stranger(), "More")));
     rig.said(2, "Hello").await;
     let polled = rig.poll().await.unwrap();
-    assert!(polled.texts().contains(&"Hello") && polled.skipped.concat().contains("team/app#1: all beyond 4 MiB"));
+    assert!(
+        polled.texts().contains(&"Hello") && polled.skipped.concat().contains("team/app#1: all beyond 4 MiB")
+    );
 }
 
 #[tokio::test]

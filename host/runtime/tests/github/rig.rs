@@ -1,7 +1,7 @@
 use reeve_core::event::Event;
 use reeve_runtime::{
-    Action, Channel, ChannelError, ChannelInput, LoadError, Outgoing, Received, Runtime, Service, ServiceError, ServiceRequest,
-    ServiceResponse, builtins,
+    Action, Channel, ChannelError, ChannelInput, LoadError, Outgoing, Received, Runtime, Service,
+    ServiceError, ServiceRequest, ServiceResponse, builtins,
 };
 use reeve_standins::github::{GitHub, Repository, User, Webhook};
 use serde_json::{Value, json};
@@ -91,7 +91,14 @@ impl Rig {
             .tls_certs_only([])
             .redirect(reqwest::redirect::Policy::none());
         let http = Http { client: client.build().unwrap(), url: github.url().into(), token: token.into() };
-        Self { github, state: Value::Null, secrets: "token,webhook_secret", channel, http: Arc::new(http), keys: HashSet::new() }
+        Self {
+            github,
+            state: Value::Null,
+            secrets: "token,webhook_secret",
+            channel,
+            http: Arc::new(http),
+            keys: HashSet::new(),
+        }
     }
 
     pub async fn start(&self) -> Result<Received, ChannelError> {
@@ -132,7 +139,9 @@ impl Rig {
 
     pub async fn inspect(&self, event: Option<&str>, body: Vec<u8>) -> Result<Received, ChannelError> {
         let meta = event.map(|event| (":event".into(), event.into())).into_iter().collect();
-        self.channel.receive(ChannelInput { kind: "inspect".into(), meta, body }, &Value::Null, self.http.clone()).await
+        self.channel
+            .receive(ChannelInput { kind: "inspect".into(), meta, body }, &Value::Null, self.http.clone())
+            .await
     }
 
     pub async fn receive(&self, webhook: &Webhook) -> Result<Received, ChannelError> {

@@ -53,7 +53,12 @@ pub(super) fn answer(records: &mut Records, asked: &Asked, jwt: &str) -> Answer 
             page_by("cursor", app.deliveries.iter().rev().map(|(attempt, _)| attempt.clone()), asked)
         }
         ("GET", ["hook", "deliveries", id]) => {
-            match app.deliveries.iter().find(|(attempt, _)| attempt["id"].as_u64() == id.parse().ok()).cloned() {
+            match app
+                .deliveries
+                .iter()
+                .find(|(attempt, _)| attempt["id"].as_u64() == id.parse().ok())
+                .cloned()
+            {
                 Some((mut attempt, payload)) => {
                     attempt["request"] = json!({ "payload": payload });
                     Answer::ok(attempt)

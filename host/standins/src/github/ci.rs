@@ -26,7 +26,14 @@ struct Outcome {
 
 impl GitHub {
     /// Another service's completed check on a pull request. `conclusion` is `success`, `failure` and so on.
-    pub fn check_run(&self, repository: &Repository, number: u64, sha: &str, conclusion: &str, summary: &str) -> Webhook {
+    pub fn check_run(
+        &self,
+        repository: &Repository,
+        number: u64,
+        sha: &str,
+        conclusion: &str,
+        summary: &str,
+    ) -> Webhook {
         let mut records = self.records();
         let mut check = completed(&mut records, repository, Some(number), sha, conclusion, "completed_at");
         check["app"] = json!({ "name": "Checker", "slug": "checker" });
@@ -48,11 +55,17 @@ impl GitHub {
         let run = completed(&mut records, repository, number, sha, conclusion, "updated_at");
         let mut check = completed(&mut records, repository, number, sha, conclusion, "completed_at");
         check["app"] = json!({ "name": "GitHub Actions", "slug": "github-actions" });
-        for (id, name, conclusion) in [(json!(records.next_id()), "lint", "success"), (check["id"].clone(), "tests", conclusion)] {
-            records.ci.jobs.push(json!({ "id": id, "run_id": run["id"], "name": name, "conclusion": conclusion }));
+        for (id, name, conclusion) in
+            [(json!(records.next_id()), "lint", "success"), (check["id"].clone(), "tests", conclusion)]
+        {
+            records
+                .ci
+                .jobs
+                .push(json!({ "id": id, "run_id": run["id"], "name": name, "conclusion": conclusion }));
         }
         records.ci.logs.insert(check["id"].to_string(), log.into());
-        [("check_run", check), ("workflow_run", run)].map(|(kind, json)| report(&mut records, kind, repository, sha, json))
+        [("check_run", check), ("workflow_run", run)]
+            .map(|(kind, json)| report(&mut records, kind, repository, sha, json))
     }
 
     /// `state` is `pending`, `success`, `failure` or `error`.
@@ -66,7 +79,12 @@ impl GitHub {
         let mut body = json.clone();
         body["sha"] = sha.into();
         body["created_at"] = now.strftime("%FT%T+00:00").to_string().into();
-        records.ci.results.push(Outcome { kind: "status", repository: repository.name.clone(), sha: sha.into(), json });
+        records.ci.results.push(Outcome {
+            kind: "status",
+            repository: repository.name.clone(),
+            sha: sha.into(),
+            json,
+        });
         records.webhook("status", None, repository, &User::reeve(), body)
     }
 }
@@ -93,7 +111,13 @@ fn completed(
     })
 }
 
-fn report(records: &mut Records, kind: &'static str, repository: &Repository, sha: &str, json: Value) -> Webhook {
+fn report(
+    records: &mut Records,
+    kind: &'static str,
+    repository: &Repository,
+    sha: &str,
+    json: Value,
+) -> Webhook {
     let body = json!({ kind: json });
     records.ci.results.push(Outcome { kind, repository: repository.name.clone(), sha: sha.into(), json });
     records.webhook(kind, Some("completed"), repository, &User::reeve(), body)
@@ -130,7 +154,8 @@ pub(super) fn stored_log(records: &Records, job: &str, headers: &HeaderMap) -> R
     let log = records.ci.logs.get(job).filter(|_| !headers.contains_key("authorization"));
     let Some(log) = log.map(String::as_bytes) else { return StatusCode::FORBIDDEN.into_response() };
     let ends = header(headers, "range").strip_prefix("bytes=").and_then(|range| range.split_once('-'));
-    let Some((start, end)) = ends.and_then(|(start, end)| start.parse::<usize>().ok().zip(end.parse::<usize>().ok()))
+    let Some((start, end)) =
+        ends.and_then(|(start, end)| start.parse::<usize>().ok().zip(end.parse::<usize>().ok()))
     else {
         return log.to_vec().into_response();
     };

@@ -96,16 +96,19 @@ fn judge(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, uri: &Uri) 
         (_, Some(&"reactions")) => None,
         _ => records.post_faults.pop_front(),
     };
-    let broken = records.broken.iter().find_map(|(part, status)| status.filter(|_| asked.path.contains(part)));
+    let broken =
+        records.broken.iter().find_map(|(part, status)| status.filter(|_| asked.path.contains(part)));
     let answer = match fault.or(broken.map(Fault::Status)) {
         Some(Fault::Status(status)) => refuse(status, "Injected fault"),
         Some(Fault::Limited { status, retry_after }) => {
-            let headers = retry_after.map(|seconds| ("retry-after", seconds.to_string())).into_iter().collect();
+            let headers =
+                retry_after.map(|seconds| ("retry-after", seconds.to_string())).into_iter().collect();
             Answer { headers, ..refuse(status, "You have exceeded a secondary rate limit.") }
         }
-        Some(Fault::Exhausted { reset_in }) => {
-            exhausted(&Quota { remaining: 0, reset: records.now().as_second().saturating_add_unsigned(reset_in) })
-        }
+        Some(Fault::Exhausted { reset_in }) => exhausted(&Quota {
+            remaining: 0,
+            reset: records.now().as_second().saturating_add_unsigned(reset_in),
+        }),
         Some(Fault::Redirect) => redirect(307, format!("{}{uri}", asked.origin)),
         None | Some(Fault::DropAnswer | Fault::WithholdAnswer) => metered(shared, records, asked, &user),
     };
@@ -136,7 +139,9 @@ fn metered(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, user: &Us
 
 fn route(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, user: &User) -> Option<Answer> {
     match (asked.method, &asked.segments[..]) {
-        ("GET", ["user"]) if *user == User::app() => Some(refuse(403, "Resource not accessible by integration")),
+        ("GET", ["user"]) if *user == User::app() => {
+            Some(refuse(403, "Resource not accessible by integration"))
+        }
         ("GET", ["user"]) => Some(Answer::ok(user.json())),
         ("GET", ["users", "reeve-app%5Bbot%5D"]) => Some(Answer::ok(User::app().json())),
         (_, ["repos", owner, name, rest @ ..]) => {
@@ -182,7 +187,8 @@ impl Answer {
     }
 
     fn at(mut self, now: Timestamp) -> Response {
-        self.headers.push(("date", DateTimePrinter::new().timestamp_to_rfc9110_string(&now).unwrap_or_default()));
+        self.headers
+            .push(("date", DateTimePrinter::new().timestamp_to_rfc9110_string(&now).unwrap_or_default()));
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         match self.body {
             Value::Null => (status, AppendHeaders(self.headers)).into_response(),

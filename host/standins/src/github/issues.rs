@@ -36,13 +36,24 @@ pub fn read(records: &Records, repository: &str, rest: &[&str], asked: &Asked) -
 }
 
 /// Those in the `state` that is asked for, newest first.
-pub fn listed<'a>(records: &'a Records, repository: &'a str, asked: &'a Asked) -> impl Iterator<Item = &'a Issue> {
+pub fn listed<'a>(
+    records: &'a Records,
+    repository: &'a str,
+    asked: &'a Asked,
+) -> impl Iterator<Item = &'a Issue> {
     let state = asked.query.get("state").map_or("open", String::as_str);
-    let is_wanted = move |issue: &&Issue| issue.repository.name == repository && ["all", issue.state()].contains(&state);
+    let is_wanted =
+        move |issue: &&Issue| issue.repository.name == repository && ["all", issue.state()].contains(&state);
     records.issues.values().rev().filter(is_wanted)
 }
 
-pub fn comment(shared: &Arc<Shared>, records: &mut Records, repository: &str, asked: &Asked, user: &User) -> Option<Answer> {
+pub fn comment(
+    shared: &Arc<Shared>,
+    records: &mut Records,
+    repository: &str,
+    asked: &Asked,
+    user: &User,
+) -> Option<Answer> {
     let (number, place) = match asked.segments[3..] {
         ["issues", number, "comments"] => (number, Place::Conversation),
         ["pulls", number, "comments", id, "replies"] => {
@@ -56,13 +67,18 @@ pub fn comment(shared: &Arc<Shared>, records: &mut Records, repository: &str, as
     };
     let text = crate::text(&asked.body["body"]);
     if text.trim().is_empty() || text.chars().count() > BODY_CHARS {
-        return Some(refuse(422, "Validation Failed: body is blank or too long (maximum is 65536 characters)"));
+        return Some(refuse(
+            422,
+            "Validation Failed: body is blank or too long (maximum is 65536 characters)",
+        ));
     }
     let comment = records.add_comment(repository, number.parse().ok()?, user, text, place);
     if let Some((url, webhook)) = records.echo_to.clone().zip(records.commented(&comment)) {
         let shared = shared.clone();
         // GitHub does not retry a failed delivery either.
-        tokio::spawn(async move { shared.deliver(&url, &webhook.event, webhook.body.to_string().into()).await });
+        tokio::spawn(
+            async move { shared.deliver(&url, &webhook.event, webhook.body.to_string().into()).await },
+        );
     }
     Some(Answer::new(201, comment.json()))
 }

@@ -18,11 +18,13 @@ pub fn page_within(field: &str, items: impl Iterator<Item = Value>, asked: &Aske
 /// `parameter` holds the page's number. `since` leaves out what was last changed before it.
 pub fn page_by(parameter: &str, items: impl Iterator<Item = Value>, asked: &Asked) -> Answer {
     let number = |name: &str| asked.query.get(name).and_then(|value| value.parse::<usize>().ok());
-    let (size, page) = (number("per_page").unwrap_or(30).clamp(1, 100), number(parameter).unwrap_or(1).max(1));
+    let (size, page) =
+        (number("per_page").unwrap_or(30).clamp(1, 100), number(parameter).unwrap_or(1).max(1));
     let Ok(since) = asked.query.get("since").map(|since| since.parse::<Timestamp>()).transpose() else {
         return refuse(422, "The since parameter needs to be in ISO 8601 format");
     };
-    let is_wanted = |item: &Value| crate::text(&item["updated_at"]).parse().ok().is_none_or(|at| Some(at) >= since);
+    let is_wanted =
+        |item: &Value| crate::text(&item["updated_at"]).parse().ok().is_none_or(|at| Some(at) >= since);
     let all: Vec<Value> = items.filter(is_wanted).collect();
     let pages = all.len().div_ceil(size);
     let link = |page: usize, relation: &str| {

@@ -10,7 +10,14 @@ impl GitHub {
         self.records().repositories.insert(repository.name.clone(), repository.clone());
     }
 
-    pub fn open_issue(&self, repository: &Repository, number: u64, author: &User, title: &str, body: &str) -> Webhook {
+    pub fn open_issue(
+        &self,
+        repository: &Repository,
+        number: u64,
+        author: &User,
+        title: &str,
+        body: &str,
+    ) -> Webhook {
         let mut records = self.records();
         let issue = records.touch(repository, number, author);
         (issue.author, issue.title, issue.body) = (author.clone(), title.into(), Some(body.into()));
@@ -58,12 +65,17 @@ impl GitHub {
     }
 
     /// `state` is `approved`, `changes_requested` or `commented`.
-    pub fn review(&self, repository: &Repository, number: u64, reviewer: &User, state: &str, text: &str) -> Webhook {
+    pub fn review(
+        &self,
+        repository: &Repository,
+        number: u64,
+        reviewer: &User,
+        state: &str,
+        text: &str,
+    ) -> Webhook {
         let mut records = self.records();
         let (id, now) = (records.next_id(), records.now().to_string());
-        let review = |state: String, body: Option<&str>| {
-            json!({ "id": id, "user": reviewer.json(), "state": state, "body": body, "submitted_at": now })
-        };
+        let review = |state: String, body: Option<&str>| json!({ "id": id, "user": reviewer.json(), "state": state, "body": body, "submitted_at": now });
         let pull = records.touch_pull(repository, number, reviewer);
         pull.reviews.push(review(state.to_uppercase(), Some(text)));
         let review = review(state.into(), Some(text).filter(|text| !text.is_empty()));
@@ -71,7 +83,13 @@ impl GitHub {
         records.webhook("pull_request_review", Some("submitted"), repository, reviewer, body)
     }
 
-    pub fn close_pull_request(&self, repository: &Repository, number: u64, by: &User, merged: bool) -> Webhook {
+    pub fn close_pull_request(
+        &self,
+        repository: &Repository,
+        number: u64,
+        by: &User,
+        merged: bool,
+    ) -> Webhook {
         let mut records = self.records();
         let pull = records.touch_pull(repository, number, by);
         (pull.closed, pull.merged) = (Some(pull.updated), merged);

@@ -61,7 +61,14 @@ impl Records {
         issue
     }
 
-    pub fn add_comment(&mut self, repository: &str, number: u64, author: &User, body: &str, place: Place) -> Comment {
+    pub fn add_comment(
+        &mut self,
+        repository: &str,
+        number: u64,
+        author: &User,
+        body: &str,
+        place: Place,
+    ) -> Comment {
         let (id, created) = (self.next_id(), self.now());
         let comment = Comment {
             id,

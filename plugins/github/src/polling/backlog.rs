@@ -31,7 +31,8 @@ impl<T: Display + PartialEq> Backlog<T> {
     /// Begins a round.
     pub fn refill(&mut self, listed: impl Iterator<Item = T>) {
         let failed = std::mem::take(&mut self.failed);
-        self.unread = listed.filter(|item| failed.iter().all(|(old, _)| old != item)).map(|item| (item, 0)).collect();
+        self.unread =
+            listed.filter(|item| failed.iter().all(|(old, _)| old != item)).map(|item| (item, 0)).collect();
         failed.into_iter().rev().for_each(|item| self.unread.push_front(item));
     }
 

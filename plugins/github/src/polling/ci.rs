@@ -66,7 +66,8 @@ impl Watched {
             events.extend(places.read(api, &ci, path, "head_sha", sha, || Some(sha.clone())));
         }
         let branch = or_empty(&repository.default_branch);
-        let head = || Some(api.get::<Branch>(&format!("{path}/branches/{}", encode(branch))).ok()?.commit.sha);
+        let head =
+            || Some(api.get::<Branch>(&format!("{path}/branches/{}", encode(branch))).ok()?.commit.sha);
         events.extend(self.branch.read(api, &ci, path, "branch", branch, head));
         events
     }
@@ -99,8 +100,9 @@ impl Places {
             let checks = checks.iter().filter(|check| !check.is_of_actions());
             events.extend(checks.flat_map(|check| ci.of_check("check_run", check)));
         }
-        let statuses =
-            self.statuses.news(api, &format!("{commit}/statuses"), None, |status: &Status| Some(status.created_at));
+        let statuses = self
+            .statuses
+            .news(api, &format!("{commit}/statuses"), None, |status: &Status| Some(status.created_at));
         if !statuses.is_empty()
             && let Some(sha) = sha()
         {

@@ -29,7 +29,12 @@ impl fmt::Display for Changed {
     }
 }
 
-pub fn read(api: &Api, repository: &Repository, changed: &Changed, watched: &mut Watched) -> Result<Vec<Event>, Failure> {
+pub fn read(
+    api: &Api,
+    repository: &Repository,
+    changed: &Changed,
+    watched: &mut Watched,
+) -> Result<Vec<Event>, Failure> {
     let &Changed { number, is_pull, since } = changed;
     let path = repository_path(&repository.full_name)?;
     let issue: Issue = api.get(&format!("{path}/{}/{number}", if is_pull { "pulls" } else { "issues" }))?;

@@ -64,13 +64,15 @@ impl Polled {
     fn list_changes(&mut self, api: &Api, path: &str) -> Result<(), Failure> {
         let since = self.since;
         let path = &format!("{path}/issues?state=all&direction=asc&since={}", encode(&since.to_string()));
-        let listing = api.reader().list(List { path, within: None, etag: self.etag.as_deref() }, |_| false)?;
+        let listing =
+            api.reader().list(List { path, within: None, etag: self.etag.as_deref() }, |_| false)?;
         // While nothing changes the request stays the same, and its answer of 304 costs none of the limit.
         (self.since, self.etag) = match listing.count {
             0 => (since, listing.etag),
             _ => (advanced(since, listing.date), None),
         };
-        let changed = |Issue { number, pull_request, .. }| Changed { number, is_pull: pull_request.is_some(), since };
+        let changed =
+            |Issue { number, pull_request, .. }| Changed { number, is_pull: pull_request.is_some(), since };
         self.backlog.refill(listing.items.into_iter().map(changed));
         Ok(())
     }

@@ -38,7 +38,9 @@ impl<'a> Hook<'a> {
                 return Ok(vec![conversation.event(conversation.commented(comment))]);
             }
             (_, Some(comment), ..) => conversation.commented(comment),
-            ("edited", _, Some(review), _) => edited(conversation.reviewed(review, sender), or_empty(&review.body))?,
+            ("edited", _, Some(review), _) => {
+                edited(conversation.reviewed(review, sender), or_empty(&review.body))?
+            }
             (_, _, Some(_), Some(api)) => return self.recent_reviews(api),
             ("reviewed", _, Some(review), _) => conversation.reviewed(review, sender),
             (_, _, Some(review), _) => conversation.reviewed(review, or_ghost(&review.user)),
@@ -49,7 +51,9 @@ impl<'a> Hook<'a> {
                     earlier(changes.and_then(|changes| changes.title.as_ref()), title),
                     earlier(changes.and_then(|changes| changes.body.as_ref()), body),
                 ];
-                conversation.edited(conversation.opened(), sender, &before, &[title, body]).map_err(NoEvent::Skipped)?
+                conversation
+                    .edited(conversation.opened(), sender, &before, &[title, body])
+                    .map_err(NoEvent::Skipped)?
             }
             ("assigned", .., Some(api)) => {
                 // Gitea does not say who was assigned.
@@ -65,12 +69,16 @@ impl<'a> Hook<'a> {
     }
 
     fn request(&self, act: Act, of: &Option<User>) -> Result<Happening<'a>, NoEvent> {
-        of.as_ref().filter(|user| user.is(self.conversation.account)).map(|_| self.acted(act)).ok_or(FOR_ANOTHER)
+        of.as_ref()
+            .filter(|user| user.is(self.conversation.account))
+            .map(|_| self.acted(act))
+            .ok_or(FOR_ANOTHER)
     }
 
     /// Its time is in its key, and polling will see the API's.
     fn acted(&self, act: Act) -> Happening<'a> {
-        let polled = self.api.filter(|_| self.is_polled_too).and_then(|api| self.time_in_api(api, act).ok()?);
+        let polled =
+            self.api.filter(|_| self.is_polled_too).and_then(|api| self.time_in_api(api, act).ok()?);
         self.conversation.acted(act, self.sender, polled.or(self.conversation.issue.updated_at))
     }
 
@@ -79,7 +87,11 @@ impl<'a> Hook<'a> {
         let is_it = |moment: &&timeline::Moment| {
             moment.act(&api.account) == Some(act) && moment.actor().id == self.sender.id
         };
-        Ok(moments.iter().rfind(is_it).map(|moment| moment.created_at).filter(|time| self.is_recent(Some(*time))))
+        Ok(moments
+            .iter()
+            .rfind(is_it)
+            .map(|moment| moment.created_at)
+            .filter(|time| self.is_recent(Some(*time))))
     }
 
     /// Gitea's webhook has neither the review's id nor its comments.

@@ -61,7 +61,12 @@ impl Outline {
 }
 
 /// With no `kind`, the body tells it. With no `api`, nothing is looked up and nothing is Reeve's own.
-pub fn translate(settings: &Settings, api: Option<&Api>, kind: Option<&str>, body: &[u8]) -> Result<Output, Failure> {
+pub fn translate(
+    settings: &Settings,
+    api: Option<&Api>,
+    kind: Option<&str>,
+    body: &[u8],
+) -> Result<Output, Failure> {
     let body = str::from_utf8(body).map_err(not_json)?.trim_start_matches('\u{feff}');
     if body.starts_with("payload=") {
         return Err(not_json("set the webhook's content type to application/json"));
@@ -70,7 +75,9 @@ pub fn translate(settings: &Settings, api: Option<&Api>, kind: Option<&str>, bod
     let (named, action) = (kind.map(|kind| kind.trim().to_ascii_lowercase()), or_empty(&outline.action));
     let kind = match named.as_deref() {
         // Gitea names a review after its verdict.
-        Some("pull_request_approved" | "pull_request_rejected" | "pull_request_comment") => "pull_request_review",
+        Some("pull_request_approved" | "pull_request_rejected" | "pull_request_comment") => {
+            "pull_request_review"
+        }
         Some(kind) => kind,
         None => outline.kind(),
     };
@@ -95,13 +102,21 @@ pub fn translate(settings: &Settings, api: Option<&Api>, kind: Option<&str>, bod
             skipped.push(format!("{name}: {why}"));
             Vec::new()
         }
-        Err(NoEvent::Malformed(why)) => return Err(Failure::Malformed(format!("not a valid {name} event: {why}"))),
+        Err(NoEvent::Malformed(why)) => {
+            return Err(Failure::Malformed(format!("not a valid {name} event: {why}")));
+        }
         Err(NoEvent::Failed(failure)) => return Err(failure),
     };
     Ok(Output { events, skipped, ..Output::default() })
 }
 
-fn events(settings: &Settings, api: Option<&Api>, kind: &str, action: &str, body: &str) -> Result<Vec<Event>, NoEvent> {
+fn events(
+    settings: &Settings,
+    api: Option<&Api>,
+    kind: &str,
+    action: &str,
+    body: &str,
+) -> Result<Vec<Event>, NoEvent> {
     let payload: &Payload = &serde_json::from_str(body)?;
     let repository = need(&payload.repository, "repository")?;
     // A stranger who installs the App on a private repository of theirs is not the team.
@@ -110,7 +125,8 @@ fn events(settings: &Settings, api: Option<&Api>, kind: &str, action: &str, body
     }
     if let Some(issue) = payload.issue.as_ref().or(payload.pull_request.as_ref()) {
         let conversation = Conversation { repository, issue, account: api.map(|api| &api.account) };
-        let (sender, is_polled_too) = (need(&payload.sender, "sender")?, settings.polls(&repository.full_name));
+        let (sender, is_polled_too) =
+            (need(&payload.sender, "sender")?, settings.polls(&repository.full_name));
         return Hook { api, payload, conversation, sender, is_polled_too }.events(action);
     }
     let ci = Ci { api, repository };

@@ -30,7 +30,9 @@ impl Forge {
         let reeve = gitea.user_with_scopes("reeve-bot", "read:user,write:issue,write:repository").await;
         gitea.api(&owner, "POST", "/user/repos", json!({ "name": "app", "private": true })).await;
         for name in ["member", "reeve-bot"] {
-            gitea.api(&owner, "PUT", &format!("{APP}/collaborators/{name}"), json!({ "permission": "write" })).await;
+            gitea
+                .api(&owner, "PUT", &format!("{APP}/collaborators/{name}"), json!({ "permission": "write" }))
+                .await;
         }
 
         let (url, polled) = (&gitea.url, "repositories = [\"owner/app\"]\npoll_seconds = 1");
@@ -89,7 +91,8 @@ impl Forge {
     }
 
     async fn comment_by_reeve(&self, comments: &str, text: &str) -> Option<Value> {
-        let is_it = |it: &&Value| it["user"]["login"] == "reeve-bot" && it["body"].as_str().unwrap().contains(text);
+        let is_it =
+            |it: &&Value| it["user"]["login"] == "reeve-bot" && it["body"].as_str().unwrap().contains(text);
         self.read(comments).await.as_array()?.iter().find(is_it).cloned()
     }
 

@@ -37,7 +37,9 @@ fn work(request: &Request) -> Reply {
 
 async fn from_an_issue_to_the_merge(route: Route) {
     let mut forge = Forge::start(route, with_worker(work)).await;
-    forge.member_does("POST", "/issues", json!({ "title": "Wrong totals", "body": "@reeve-bot fix it" })).await;
+    forge
+        .member_does("POST", "/issues", json!({ "title": "Wrong totals", "body": "@reeve-bot fix it" }))
+        .await;
     forge.reeve_has_said("/issues/1/comments", "It is in a pull request.").await;
     let pull = forge.read("/pulls/2").await;
     assert_eq!((&pull["draft"], &pull["user"]["login"]), (&json!(true), &json!("reeve-bot")), "{pull}");
@@ -67,7 +69,7 @@ async fn from_an_issue_to_the_merge(route: Route) {
     let last = forge.world.worker_requests().pop().unwrap();
     assert!(last.text().contains("There is no changelog"));
     let results = last.results();
-    let history = results.iter().find(|result| result.call.name == "read_thread").unwrap().text;
+    let history = &results.iter().find(|result| result.call.name == "read_thread").unwrap().text;
     for part in ["It multiplies.", "Added the changelog.", "Nearly.", "Can this overflow?"] {
         assert!(history.contains(part), "{history}");
     }
@@ -76,7 +78,8 @@ async fn from_an_issue_to_the_merge(route: Route) {
     forge.member_does("PATCH", "/pulls/2", json!({ "title": "Multiply" })).await;
     until("Gitea has merged it", async || {
         let merge = format!("{APP}/pulls/2/merge");
-        (forge.gitea.try_api(&forge.member, "POST", &merge, json!({ "Do": "merge" })).await.0 == 200).then_some(())
+        (forge.gitea.try_api(&forge.member, "POST", &merge, json!({ "Do": "merge" })).await.0 == 200)
+            .then_some(())
     })
     .await;
     forge.world.find("tasks", |task| task["state"] == "done").await;
@@ -99,7 +102,8 @@ async fn from_an_issue_to_the_merge(route: Route) {
     let triggers = forge.world.list("triggers").await;
     // Only a webhook tells of an edit.
     let heard = triggers.iter().filter(|trigger| trigger["kind"] != "edit" && fates(trigger) != ["dropped"]);
-    let mut heard: Vec<_> = heard.map(|it| format!("{} {}", it["role"], it["kind"]).replace('"', "")).collect();
+    let mut heard: Vec<_> =
+        heard.map(|it| format!("{} {}", it["role"], it["kind"]).replace('"', "")).collect();
     heard.sort();
     let mut expected = vec!["member assigned", "member merged"];
     expected.extend([["member message"; 5].as_slice(), &["member review"; 2], &["service ci"]].concat());

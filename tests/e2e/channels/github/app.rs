@@ -16,7 +16,8 @@ fn make_key(world: &World, name: &str) -> Vec<u8> {
 
 async fn as_app(token_seconds: i64) -> World {
     let settings = format!("app_id = {APP_ID}\ninstallation_id = {INSTALLATION_ID}");
-    let world = prepare(&settings, &[("token.env = \"GITHUB_TOKEN\"", "private_key.file = \"app.pem\"")]).await;
+    let world =
+        prepare(&settings, &[("token.env = \"GITHUB_TOKEN\"", "private_key.file = \"app.pem\"")]).await;
     world.github.install_app(&make_key(&world, "app.pem"), token_seconds);
     world
 }

@@ -34,7 +34,10 @@ async fn a_saved_payload_shows_its_trigger_with_or_without_its_event() {
     });
     let expected = json!(["1#2", "5", true, "Requested changes.\n\nAdd a test.", "2026-01-02T03:04:05Z"]);
     for event in [&[][..], &["--event", "pull_request_rejected"]] {
-        assert_eq!(inspect(&world, &from_gitea.to_string(), event).await.unwrap(), std::slice::from_ref(&expected));
+        assert_eq!(
+            inspect(&world, &from_gitea.to_string(), event).await.unwrap(),
+            std::slice::from_ref(&expected)
+        );
     }
     assert!(world.github.requests().is_empty());
 }
