@@ -54,7 +54,8 @@ impl Reviews {
         Ok(Self { reviews, comments })
     }
 
-    /// A comment written in a draft is published with its review.
+    /// A comment written in a draft is published with its review. It comes before the review, since a task
+    /// answers the first of what arrives together, and that should be on the line.
     pub fn happenings<'a>(&'a self, conversation: &Conversation<'a>) -> impl Iterator<Item = Happening<'a>> {
         let submitted: BTreeMap<Option<u64>, Option<Timestamp>> =
             self.reviews.iter().map(|review| (review.id, review.submitted_at)).collect();
@@ -62,9 +63,7 @@ impl Reviews {
             let submitted = submitted.get(&comment.pull_request_review_id).copied().flatten();
             conversation.found(comment, comment.created_at.max(submitted))
         });
-        self.reviews
-            .iter()
-            .map(|review| conversation.reviewed(review, or_ghost(&review.user)))
-            .chain(comments)
+        comments
+            .chain(self.reviews.iter().map(|review| conversation.reviewed(review, or_ghost(&review.user))))
     }
 }

@@ -216,3 +216,13 @@ async fn a_saved_file_translates_like_a_delivery() {
     assert_eq!(rig.bytes(None, saved).await.unwrap().events, [rig.event(&webhook).await]);
     assert!(rig.github.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_comment_on_a_line_comes_before_the_empty_review_that_wraps_it() {
+    let rig = Rig::started().await;
+    rig.github.review_comment(&app(), 2, &stranger(), "Another's", None);
+    let comment = rig.github.review_comment(&app(), 2, &member(), "Why?", None);
+    let events = rig.receive(&rig.github.review(&app(), 2, &member(), "commented", "")).await.unwrap().events;
+    let (own, [first, review]) = (rig.event(&comment).await, &events[..]) else { panic!("{events:?}") };
+    assert_eq!((&first.key, &first.reply_to, &*review.kind), (&own.key, &own.reply_to, "review"));
+}

@@ -29,6 +29,8 @@ pub struct Comment {
     pub body: String,
     /// For a review comment, the id of its thread's first comment, which may be its own.
     pub review_thread: Option<u64>,
+    /// The review that it was submitted with.
+    pub review: Option<u64>,
     pub created: Timestamp,
     pub updated: Timestamp,
 }
@@ -113,6 +115,7 @@ impl Comment {
         });
         if let Some(first) = self.review_thread {
             comment["path"] = "src/lib.rs".into();
+            comment["pull_request_review_id"] = self.review.unwrap_or_default().into();
             comment["line"] = 1.into();
             comment["diff_hunk"] = "@@ -1 +1 @@\n-old\n+new".into();
             if first != self.id {

@@ -64,7 +64,7 @@ impl GitHub {
         records.touch(repository, number, &User::reeve()).malformed.push(item);
     }
 
-    /// `state` is `approved`, `changes_requested` or `commented`.
+    /// `state` is `approved`, `changes_requested` or `commented`. It holds the reviewer's latest comments on lines.
     pub fn review(
         &self,
         repository: &Repository,
@@ -76,6 +76,12 @@ impl GitHub {
         let mut records = self.records();
         let (id, now) = (records.next_id(), records.now().to_string());
         let review = |state: String, body: Option<&str>| json!({ "id": id, "user": reviewer.json(), "state": state, "body": body, "submitted_at": now });
+        for comment in &mut records.comments {
+            if (&comment.repository, comment.number, &comment.author) == (&repository.name, number, reviewer)
+            {
+                comment.review.get_or_insert(id);
+            }
+        }
         let pull = records.touch_pull(repository, number, reviewer);
         pull.reviews.push(review(state.to_uppercase(), Some(text)));
         let review = review(state.into(), Some(text).filter(|text| !text.is_empty()));

@@ -81,6 +81,7 @@ impl Records {
                 Place::NewReviewThread => Some(id),
                 Place::ReviewThread(first) => Some(first),
             },
+            review: None,
             created,
             updated: created,
         };

@@ -2,9 +2,10 @@
 
 use super::NoEvent;
 use crate::conversation::{Conversation, Happening};
-use crate::payload::{Change, Payload, User, or_empty, or_ghost, seconds_before};
+use crate::payload::{Change, Payload, Review, User, or_empty, or_ghost, seconds_before};
+use crate::reviews::{Reviews, Verdict};
 use crate::timeline::{self, Act};
-use crate::{address::repository_path, api::Api, reviews::Reviews};
+use crate::{address::repository_path, api::Api};
 use jiff::Timestamp;
 use reeve_sdk::{Event, channel::Failure};
 
@@ -43,7 +44,7 @@ impl<'a> Hook<'a> {
             }
             (_, _, Some(_), Some(api)) => return self.recent_reviews(api),
             ("reviewed", _, Some(review), _) => conversation.reviewed(review, sender),
-            (_, _, Some(review), _) => conversation.reviewed(review, or_ghost(&review.user)),
+            (_, _, Some(review), _) => return Ok(self.review_after_its_comments(review)),
             ("opened", ..) => conversation.opened(),
             ("edited", ..) => {
                 let (title, body) = (or_empty(&issue.title), or_empty(&issue.body));
@@ -92,6 +93,20 @@ impl<'a> Hook<'a> {
             .rfind(is_it)
             .map(|moment| moment.created_at)
             .filter(|time| self.is_recent(Some(*time))))
+    }
+
+    /// GitHub wraps each comment on a line in an empty review, whose webhook can come first and would
+    /// draw the answer away from the line.
+    fn review_after_its_comments(&self, review: &Review) -> Vec<Event> {
+        let conversation = &self.conversation;
+        let is_wrapper = Verdict::of(review) == Some(Verdict::Commented) && or_empty(&review.body).is_empty();
+        let read =
+            |api| Reviews::read(api, &self.repository_path().ok()?, conversation.issue.number, &[]).ok();
+        let comments = self.api.filter(|_| is_wrapper).and_then(read).unwrap_or_default().comments;
+        let its_own = comments.iter().filter(|comment| comment.pull_request_review_id == review.id);
+        let happenings = its_own.map(|comment| conversation.found(comment, review.submitted_at));
+        let last = conversation.reviewed(review, or_ghost(&review.user));
+        happenings.chain([last]).map(|happening| conversation.event(happening)).collect()
     }
 
     /// Gitea's webhook has neither the review's id nor its comments.

@@ -70,7 +70,7 @@ async fn from_an_issue_to_the_merge(route: Route) {
     assert!(last.text().contains("There is no changelog"));
     let results = last.results();
     let history = &results.iter().find(|result| result.call.name == "read_thread").unwrap().text;
-    for part in ["It multiplies.", "Added the changelog.", "Nearly.", "Can this overflow?"] {
+    for part in ["Wrong totals", "It is in a pull request."] {
         assert!(history.contains(part), "{history}");
     }
 

@@ -84,5 +84,5 @@ async fn a_failed_job_s_log_is_fetched_from_its_store_without_the_token() {
     let [_, run] = world.github.workflow_run(&repo(), Some(2), "abc123", "failure", "totals differ");
     world.deliver(&run).await;
     let text = world.list("triggers").await[0]["text"].to_string();
-    assert!(text.contains(r"Its log ends:\ntotals differ"), "{text}");
+    assert!(text.contains("Its log ends: totals differ"), "{text}");
 }
