@@ -1,0 +1,130 @@
+//! From a file's bytes to its occurrences, in order.
+
+use crate::{
+    budget::Budget,
+    entry::Entry,
+    occurrence::Occurrence,
+    series::{Series, Window},
+    syntax::{self, quoted},
+    zones::Zones,
+};
+use jiff::tz::TimeZone;
+use std::collections::{BTreeMap, BTreeSet};
+
+const MOST_EVENTS: usize = 50_000;
+const MOST_SKIPS: usize = 100;
+/// Of all occurrences together. A component's result may have 16 MiB, and JSON escapes add to it.
+const MOST_BYTES: usize = 7 << 20;
+
+#[derive(Default)]
+pub struct Reading {
+    pub occurrences: Vec<Occurrence>,
+    pub skipped: Vec<String>,
+    /// If the file breaks off, the `UID`s that came before that.
+    pub partial: Option<BTreeSet<String>>,
+}
+
+pub fn read(bytes: &[u8], zone: Option<&TimeZone>, window: &Window) -> Result<Reading, String> {
+    let (mut reading, budget) = (Reading::default(), Budget::default());
+    let all = reading.gather(&syntax::unfold(bytes)?, zone, &budget)?;
+    let mut is_cut = false;
+    for series in all.values() {
+        let mut found = Vec::new();
+        let mut outcome = series.occurrences(window, &budget.share(), &mut found);
+        if keep_first(&mut found, window.most_of_one) {
+            outcome = Err(format!("it has more than {} occurrences in this span", window.most_of_one));
+        }
+        if let (Err(why), Some(entry)) = (outcome, series.master.as_ref().or(series.overrides.first())) {
+            reading.skipped.push(format!("the event {} is cut short: {why}", quoted(&entry.details.title)));
+        }
+        reading.occurrences.append(&mut found);
+        if reading.occurrences.len() > 2 * window.most {
+            is_cut |= keep_first(&mut reading.occurrences, window.most);
+        }
+    }
+    reading.occurrences.sort_by_key(|occurrence| occurrence.start);
+    let mut size = 0;
+    let fitting = reading.occurrences.iter().take(window.most).take_while(|occurrence| {
+        size += occurrence.size();
+        size <= MOST_BYTES
+    });
+    let fitting = fitting.count();
+    is_cut |= keep_first(&mut reading.occurrences, fitting);
+    if reading.skipped.len() > MOST_SKIPS {
+        let more = reading.skipped.split_off(MOST_SKIPS).len();
+        reading.skipped.push(format!("{more} more faults are not listed"));
+    }
+    if is_cut {
+        let (most, size) = (window.most, MOST_BYTES >> 20);
+        reading
+            .skipped
+            .push(format!("this span has over {most} occurrences or {size} MiB; the latest are left out"));
+    }
+    Ok(reading)
+}
+
+/// Whether any were dropped.
+fn keep_first(occurrences: &mut Vec<Occurrence>, most: usize) -> bool {
+    let has_more = occurrences.len() > most;
+    if has_more {
+        occurrences.sort_by_key(|occurrence| occurrence.start);
+        occurrences.truncate(most);
+    }
+    has_more
+}
+
+impl Reading {
+    fn gather(
+        &mut self,
+        text: &str,
+        zone: Option<&TimeZone>,
+        budget: &Budget,
+    ) -> Result<BTreeMap<String, Series>, String> {
+        let calendars = syntax::calendars(text)?;
+        if calendars.iter().flat_map(|calendar| calendar.named("VEVENT")).count() > MOST_EVENTS {
+            return Err(format!("the calendar has more than {MOST_EVENTS} events"));
+        }
+        let mut all = BTreeMap::<String, Series>::new();
+        for calendar in &calendars {
+            let name = Some(calendar.text("X-WR-CALNAME", 100)).filter(|name| !name.is_empty());
+            let name = name.as_deref().unwrap_or("calendar");
+            let (mut zones, is_withdrawn) =
+                (Zones::new(calendar, zone, budget), calendar.says("METHOD", "CANCEL"));
+            for event in calendar.named("VEVENT") {
+                let added = Entry::read(event, name, &mut zones).and_then(|mut entry| {
+                    entry.is_cancelled |= is_withdrawn;
+                    add(all.entry(entry.details.uid.clone()).or_default(), entry)
+                });
+                if let Err(why) = added {
+                    self.skipped.push(format!("the event {}: {why}", quoted(&event.text("SUMMARY", 80))));
+                }
+            }
+            self.skipped.append(&mut zones.doubts);
+        }
+        if calendars.iter().any(|calendar| !calendar.is_closed) {
+            self.skipped.push("the calendar breaks off before its END:VCALENDAR".into());
+            self.partial = Some(all.keys().cloned().collect());
+        }
+        Ok(all)
+    }
+}
+
+/// An error says what part of the entry goes unused.
+fn add(series: &mut Series, entry: Entry) -> Result<(), String> {
+    if entry.replaces.is_some() {
+        let recurs = entry.recurs() && series.master.is_none();
+        series.overrides.push(entry);
+        return match recurs {
+            true => Err("it replaces one occurrence, so its own RRULE and RDATE are not followed".into()),
+            false => Ok(()),
+        };
+    }
+    match &series.master {
+        Some(kept) if kept.sequence == entry.sequence && kept.start.instant != entry.start.instant => {
+            return Err("an earlier event has the same UID and SEQUENCE".into());
+        }
+        Some(kept) if kept.sequence >= entry.sequence => {}
+        _ => series.master = Some(entry),
+    }
+    Ok(())
+}

@@ -1,0 +1,194 @@
+//! Content lines and components (RFC 5545, 3.1 and 3.4). A fault stays within its component.
+
+const MOST_BYTES: usize = 25 << 20;
+const MOST_DEPTH: usize = 16;
+const MOST_PROPERTIES: usize = 1_000_000;
+
+/// If one of these cannot be read, nobody knows when the event is.
+const TIMING: [&str; 6] = ["DTSTART", "RRULE", "RDATE", "EXDATE", "EXRULE", "RECURRENCE-ID"];
+/// All others are dropped unread, which keeps a large calendar small in memory.
+const OTHERS: [&str; 15] = [
+    "DESCRIPTION",
+    "DTEND",
+    "DURATION",
+    "LOCATION",
+    "METHOD",
+    "SEQUENCE",
+    "STATUS",
+    "SUMMARY",
+    "TZID",
+    "TZOFFSETFROM",
+    "TZOFFSETTO",
+    "UID",
+    "URL",
+    "X-WR-CALNAME",
+    "X-WR-TIMEZONE",
+];
+
+pub struct Property<'a> {
+    name: &'static str,
+    parameters: &'a str,
+    pub value: &'a str,
+}
+
+#[derive(Default)]
+pub struct Component<'a> {
+    pub name: String,
+    pub fault: Option<String>,
+    pub is_closed: bool,
+    pub children: Vec<Component<'a>>,
+    properties: Vec<Property<'a>>,
+}
+
+/// A fold may fall inside a character, so lines are joined before they are decoded.
+pub fn unfold(bytes: &[u8]) -> Result<String, String> {
+    if bytes.len() > MOST_BYTES {
+        return Err(format!("the calendar is larger than {} MiB", MOST_BYTES >> 20));
+    }
+    let mut joined = Vec::with_capacity(bytes.len());
+    for line in bytes.split(|byte| matches!(byte, b'\r' | b'\n')) {
+        match line {
+            [] => {}
+            [b' ' | b'\t', rest @ ..] => joined.extend_from_slice(rest),
+            _ => {
+                joined.push(b'\n');
+                joined.extend_from_slice(line);
+            }
+        }
+    }
+    Ok(String::from_utf8_lossy(&joined).into_owned())
+}
+
+/// The `VCALENDAR`s of an unfolded text.
+pub fn calendars(text: &str) -> Result<Vec<Component<'_>>, String> {
+    let mut open = vec![Component::default()];
+    let (mut kept, mut too_deep) = (0, 0);
+    for line in text.lines().map(|line| line.trim_start_matches('\u{feff}')) {
+        let (name, rest) = line.split_at(line.find([';', ':']).unwrap_or(line.len()));
+        let is = |known: &str| name.trim().eq_ignore_ascii_case(known);
+        let component = || rest.trim_start_matches(':').trim().to_ascii_uppercase();
+        if is("BEGIN") || is("END") {
+            let name = component();
+            if !matches!(name.as_str(), "VCALENDAR" | "VEVENT") && (too_deep > 0 || open.len() > MOST_DEPTH) {
+                if is("BEGIN") {
+                    too_deep += 1;
+                    let fault = format!("it is nested more than {MOST_DEPTH} deep");
+                    open[2].fault.get_or_insert(fault);
+                    continue;
+                } else if too_deep > 0 {
+                    too_deep -= 1;
+                    continue;
+                }
+            }
+            too_deep = 0;
+            if is("END") {
+                if let Some(depth) = open.iter().skip(1).rposition(|component| component.name == name) {
+                    open[depth + 1].is_closed = true;
+                    close(&mut open, depth + 1);
+                }
+                continue;
+            }
+            // Neither can lie within another of its kind, so a missing END costs one event only.
+            match name.as_str() {
+                "VCALENDAR" => close(&mut open, 1),
+                "VEVENT" => close(&mut open, 2),
+                _ => {}
+            }
+            open.push(Component { name, ..Component::default() });
+        } else if let Some(&name) = TIMING.iter().chain(&OTHERS).find(|known| is(known))
+            && let Some(current) = open.last_mut()
+        {
+            match split_unquoted(rest, ':') {
+                Some((parameters, value)) => {
+                    current.properties.push(Property { name, parameters, value: value.trim() });
+                }
+                None if TIMING.contains(&name) => current.fault = Some(format!("its {name} has no value")),
+                None => {}
+            }
+        } else {
+            continue;
+        }
+        kept += 1;
+        if kept > MOST_PROPERTIES {
+            return Err(format!("the calendar has more than {MOST_PROPERTIES} properties"));
+        }
+    }
+    close(&mut open, 1);
+    let mut found = open.remove(0).children;
+    found.retain(|component| component.name == "VCALENDAR");
+    if found.is_empty() {
+        return Err("this is not an iCalendar file in UTF-8: it has no BEGIN:VCALENDAR".into());
+    }
+    Ok(found)
+}
+
+fn close(open: &mut Vec<Component<'_>>, depth: usize) {
+    while open.len() > depth
+        && let Some(child) = open.pop()
+        && let Some(parent) = open.last_mut()
+    {
+        parent.children.push(child);
+    }
+}
+
+fn split_unquoted(text: &str, separator: char) -> Option<(&str, &str)> {
+    let mut is_quoted = false;
+    text.split_once(|character| {
+        is_quoted ^= character == '"';
+        character == separator && !is_quoted
+    })
+}
+
+impl<'a> Component<'a> {
+    /// Those that have a value.
+    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &Property<'a>> {
+        self.properties.iter().filter(move |property| property.name == name && !property.value.is_empty())
+    }
+
+    pub fn first(&self, name: &'static str) -> Option<&Property<'a>> {
+        self.all(name).next()
+    }
+
+    pub fn says(&self, name: &'static str, value: &str) -> bool {
+        self.first(name).is_some_and(|property| property.value.eq_ignore_ascii_case(value))
+    }
+
+    /// Unescaped, and cut at `most` characters. Empty when absent.
+    pub fn text(&self, name: &'static str, most: usize) -> String {
+        let mut characters = self.first(name).map_or("", |property| property.value).chars();
+        let unescaped = std::iter::from_fn(|| match characters.next()? {
+            '\\' => characters.next().map(|next| if matches!(next, 'n' | 'N') { '\n' } else { next }),
+            other => Some(other),
+        });
+        unescaped.take(most).collect::<String>().trim().into()
+    }
+
+    pub fn named(&self, name: &'static str) -> impl Iterator<Item = &Self> {
+        self.children.iter().filter(move |child| child.name == name)
+    }
+}
+
+impl<'a> Property<'a> {
+    pub fn parameter(&self, name: &str) -> Option<&'a str> {
+        let mut rest = self.parameters;
+        while !rest.is_empty() {
+            let parameter;
+            (parameter, rest) = split_unquoted(rest, ';').unwrap_or((rest, ""));
+            if let Some((key, value)) = parameter.split_once('=')
+                && key.trim().eq_ignore_ascii_case(name)
+            {
+                return Some(value.trim().trim_matches('"').trim()).filter(|value| !value.is_empty());
+            }
+        }
+        None
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.value.split(',').map(str::trim).filter(|value| !value.is_empty())
+    }
+}
+
+/// A piece of the file, short enough for a message.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(80).collect::<String>())
+}
