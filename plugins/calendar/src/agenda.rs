@@ -7,10 +7,7 @@ use crate::{
     series::Window,
     syntax::quoted,
 };
-use reeve_sdk::{
-    Item,
-    channel::{Failure, Output},
-};
+use reeve_sdk::channel::{Failure, Output, action};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
@@ -124,8 +121,7 @@ impl Agenda {
     fn save(self, Timing { now, lead, .. }: Timing, mut output: Output) -> Output {
         if let Some(next) = self.upcoming.first() {
             let wait = ((next.start - lead).max(self.held_until.unwrap_or(now)) - now).clamp(0, LONGEST_WAIT);
-            let data = json!({ "after_ms": wait * 1000 }).to_string();
-            output.actions.push(Item { kind: "timer".into(), data });
+            output.actions.push(action::timer(wait.unsigned_abs() * 1000));
         }
         Output { state: Some(json!(self).to_string()), ..output }
     }

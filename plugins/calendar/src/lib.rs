@@ -65,9 +65,8 @@ impl Channel for Calendar {
         if input.kind == "inspect" {
             return self.inspect(input).map_err(Failure::Malformed);
         }
-        let now = input.header(":now").and_then(|now| now.parse::<i64>().ok());
         let timing = Timing {
-            now: now.ok_or_else(|| Failure::Refused("the host did not say what time it is".into()))? / 1000,
+            now: (input.now() / 1000).cast_signed(),
             lead: i64::from(self.lead_minutes) * 60,
             grace: i64::from(self.grace_minutes) * 60,
         };

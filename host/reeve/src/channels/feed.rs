@@ -1,18 +1,205 @@
-//! Fetches a channel's document.
+//! Fetches a channel's document from a URL or a file. The URL is often the only key to what it
+//! serves, so no component, log or error sees it.
 
-use super::Channel;
-use crate::{host::Host, plugins::Section};
-use anyhow::{Result, bail};
-use std::{convert::Infallible, sync::Arc};
+use super::{Channel, LONGEST_WAIT_MS};
+use crate::{
+    host::{Host, now},
+    ingest,
+    plugins::Section,
+    scheduler::backoff,
+};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reeve_daemon::secret::SecretSource;
+use reeve_runtime::ChannelInput;
+use reqwest::{
+    Response, StatusCode,
+    header::{ETAG, HeaderName, HeaderValue, IF_NONE_MATCH, LOCATION, RETRY_AFTER, USER_AGENT},
+};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::io::AsyncReadExt;
+use url::Url;
 
-pub struct Source;
+const MOST_BYTES: usize = 25 << 20;
+const MOST_REDIRECTS: usize = 5;
+const TIMEOUT: Duration = Duration::from_secs(30);
+const POLL_SECONDS: u64 = 300;
+const MOST_POLL_SECONDS: u64 = 24 * 3600;
+/// A component keeps only the near future, so it needs even an unchanged document again.
+const REPEAT_MS: u64 = 3600 * 1000;
+
+pub struct Source {
+    place: Place,
+    every: Duration,
+}
+
+enum Place {
+    Url(SecretString),
+    SecretUrl(SecretSource),
+    File(PathBuf),
+}
+
+/// The document that the component last took.
+struct Given {
+    at: u64,
+    digest: Vec<u8>,
+    tag: Option<HeaderValue>,
+}
+
+struct Document {
+    body: Vec<u8>,
+    tag: Option<HeaderValue>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("its server answered {status}")]
+struct Refusal {
+    status: StatusCode,
+    wait: Duration,
+}
 
 impl Source {
     pub fn new(section: &mut Section<'_>) -> Result<Self> {
-        Err(section.error("plugin", "this host has no feeds"))
+        let place = match (section.take::<toml::Value>("url")?, section.take::<PathBuf>("file")?) {
+            (Some(toml::Value::String(url)), None) => Place::Url(url.into()),
+            (Some(source), None) => {
+                let source = source.try_into().map_err(|error| section.error("url", error.message()))?;
+                Place::SecretUrl(source)
+            }
+            (None, Some(path)) => Place::File(section.config.file.resolve(path)),
+            (Some(_), Some(_)) => return Err(section.error("file", "give `url` or `file`, not both")),
+            (None, None) => return Err(section.error("url", "this key is missing; give it or `file`")),
+        };
+        let checked = match &place {
+            Place::Url(url) => parse(url).map(drop),
+            Place::SecretUrl(source) => section.config.secret(source).and_then(|url| parse(&url)).map(drop),
+            Place::File(_) => Ok(()),
+        };
+        checked.map_err(|error| section.error("url", error))?;
+        let seconds = section.take("poll_seconds")?.unwrap_or(POLL_SECONDS);
+        if !(1..=MOST_POLL_SECONDS).contains(&seconds) {
+            return Err(section.error("poll_seconds", format!("expected 1 to {MOST_POLL_SECONDS}")));
+        }
+        Ok(Self { place, every: Duration::from_secs(seconds) })
     }
 
-    pub async fn listen(&self, _: &Arc<Host>, _: &Arc<Channel>) -> Result<Infallible> {
-        bail!("this host has no feeds")
+    /// A failure does not end it: that would stop the timer, and with it what is already known to be due.
+    pub async fn listen(&self, host: &Arc<Host>, channel: &Arc<Channel>) -> Result<Infallible> {
+        let (mut given, mut failures) = (None, 0);
+        loop {
+            let wait = match self.poll(host, channel, &mut given).await {
+                Ok(()) => {
+                    channel.working(host);
+                    failures = 0;
+                    self.every
+                }
+                Err(error) => {
+                    channel.failing(host, &error);
+                    let asked = error.downcast_ref::<Refusal>().map(|refusal| refusal.wait);
+                    failures += 1;
+                    backoff(failures, self.every).max(asked.unwrap_or_default())
+                }
+            };
+            tokio::time::sleep(wait).await;
+        }
     }
+
+    async fn poll(&self, host: &Arc<Host>, channel: &Arc<Channel>, given: &mut Option<Given>) -> Result<()> {
+        given.take_if(|given| now().abs_diff(given.at) >= REPEAT_MS);
+        let tag = given.as_ref().and_then(|given| given.tag.as_ref());
+        let fetch = async {
+            match &self.place {
+                Place::Url(url) => download(parse(url)?, tag).await,
+                Place::SecretUrl(source) => download(parse(&host.config.secret(source)?)?, tag).await,
+                Place::File(path) => read(path).await.map(Some).with_context(|| path.display().to_string()),
+            }
+        };
+        let fetched = tokio::time::timeout(TIMEOUT, fetch).await;
+        let fetched = fetched.unwrap_or_else(|_| Err(anyhow!("it took over {} s", TIMEOUT.as_secs())));
+        let Some(Document { body, tag }) = fetched.context("cannot fetch its document")? else { return Ok(()) };
+        let digest = Sha256::digest(&body).to_vec();
+        if let Some(same) = given.as_mut().filter(|given| given.digest == digest) {
+            same.tag = tag;
+            return Ok(());
+        }
+        let input = ChannelInput { kind: "document".into(), body, ..Default::default() };
+        ingest::ingest(host, channel, input).await.context("cannot read its document")?;
+        *given = Some(Given { at: now(), digest, tag });
+        Ok(())
+    }
+}
+
+fn parse(url: &SecretString) -> Result<Url> {
+    let (scheme, rest) = url.expose_secret().trim().split_once("://").unwrap_or_default();
+    let scheme = match scheme.to_ascii_lowercase().as_str() {
+        "https" | "webcal" | "webcals" => "https",
+        "http" => "http",
+        _ => bail!("expected a URL that starts with https://, webcal:// or http://"),
+    };
+    Url::parse(&format!("{scheme}://{rest}")).context("this is not a URL")
+}
+
+/// None if the document still has this tag.
+async fn download(mut url: Url, tag: Option<&HeaderValue>) -> Result<Option<Document>> {
+    for _ in 0..=MOST_REDIRECTS {
+        let request = crate::http_client(&url).build()?.get(url.clone()).header(USER_AGENT, "reeve");
+        let request = request.headers(tag.iter().map(|&tag| (IF_NONE_MATCH, tag.clone())).collect());
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        match response.status() {
+            StatusCode::OK => return body_of(response).await.map(Some),
+            StatusCode::NOT_MODIFIED if tag.is_some() => return Ok(None),
+            status if status.is_redirection() => {
+                let next = header(&response, LOCATION).and_then(|location| url.join(location).ok());
+                let next = next.context("its server redirects to no URL")?;
+                let is_as_safe = next.scheme() == "https" || next.scheme() == url.scheme();
+                ensure!(is_as_safe, "its server redirects to a URL that is not https");
+                url = next;
+            }
+            status => bail!(Refusal { status, wait: asked_wait(&response).unwrap_or_default() }),
+        }
+    }
+    bail!("its server redirects more than {MOST_REDIRECTS} times")
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn asked_wait(response: &Response) -> Option<Duration> {
+    let asked = header(response, RETRY_AFTER)?;
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(asked).ok()?;
+        u64::try_from(date.as_millisecond()).ok()?.checked_sub(now()).map(Duration::from_millis)
+    };
+    let wait = asked.parse().ok().map(Duration::from_secs).or_else(until_date)?;
+    Some(wait.min(Duration::from_millis(LONGEST_WAIT_MS)))
+}
+
+async fn body_of(mut response: Response) -> Result<Document> {
+    let mut document = Document { body: Vec::new(), tag: response.headers().get(ETAG).cloned() };
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        document.body.extend(chunk);
+        check_size(&document.body)?;
+    }
+    Ok(document)
+}
+
+async fn read(path: &Path) -> Result<Document> {
+    // Opening a pipe would hold a thread for ever.
+    ensure!(tokio::fs::metadata(path).await?.is_file(), "it is not a file");
+    let mut body = Vec::new();
+    tokio::fs::File::open(path).await?.take(MOST_BYTES as u64 + 1).read_to_end(&mut body).await?;
+    check_size(&body)?;
+    Ok(Document { body, tag: None })
+}
+
+fn check_size(body: &[u8]) -> Result<()> {
+    ensure!(body.len() <= MOST_BYTES, "it is larger than {} MiB", MOST_BYTES >> 20);
+    Ok(())
 }
