@@ -122,7 +122,9 @@ impl Source {
         };
         let fetched = tokio::time::timeout(TIMEOUT, fetch).await;
         let fetched = fetched.unwrap_or_else(|_| Err(anyhow!("it took over {} s", TIMEOUT.as_secs())));
-        let Some(Document { body, tag }) = fetched.context("cannot fetch its document")? else { return Ok(()) };
+        let Some(Document { body, tag }) = fetched.context("cannot fetch its document")? else {
+            return Ok(());
+        };
         let digest = Sha256::digest(&body).to_vec();
         if let Some(same) = given.as_mut().filter(|given| given.digest == digest) {
             same.tag = tag;

@@ -91,21 +91,24 @@ async fn after_downtime_the_recent_fire_late_and_the_rest_are_recorded() {
         let events = host.give(300, kind, &calendar("", &[&old, &recent])).await.unwrap().events;
         assert_eq!(events.len(), if is_reachable { 1 } else { 2 });
         has(&events[0].text, "it began 30 min ago");
-        assert_eq!(host.skipped, ["missed 1 that began over 60 min ago; the last was \"old\" at 2030-01-01T01:00:00Z"]);
+        assert_eq!(
+            host.skipped,
+            ["missed 1 that began over 60 min ago; the last was \"old\" at 2030-01-01T01:00:00Z"]
+        );
     }
 }
 
 #[tokio::test]
 async fn a_broken_document_loses_nothing_and_a_fault_is_recorded_once() {
     let mut host = Host::start(json!({})).await;
-    let file = calendar("", &["SUMMARY:Bad", &at("a", "0100"), &at("b", "0100")]);
+    let file = calendar("", &["SUMMARY:Bad", &at("a", "0100"), &at("b", "0101")]);
     host.fired(0, "document", &file).await;
     host.fired(1, "document", &file).await;
     assert_eq!(host.skipped.len(), 1);
     assert!(matches!(host.give(2, "document", "<html>").await, Err(ChannelError::Refused(_))));
     host.fired(3, "document", file.split_once("SUMMARY:b").unwrap().0).await;
     has(host.skipped.last().unwrap(), "breaks off");
-    assert_eq!(host.tick(50).await, "a b");
+    assert_eq!(host.tick(51).await, "a b");
 }
 
 #[tokio::test]

@@ -3,8 +3,14 @@
 use crate::{reader::differences, rig::*};
 
 const DAYS: [&str; 7] = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"];
-const ZONES: [&str; 6] =
-    ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Asia/Kolkata", "US/Pacific", "GMT Standard Time"];
+const ZONES: [&str; 6] = [
+    "Europe/Berlin",
+    "America/New_York",
+    "Australia/Lord_Howe",
+    "Asia/Kolkata",
+    "US/Pacific",
+    "GMT Standard Time",
+];
 
 struct Dice(u64);
 

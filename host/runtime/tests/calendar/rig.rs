@@ -29,7 +29,8 @@ pub async fn inspect(file: impl AsRef<[u8]>, range: &[&str]) -> Received {
 
 /// Each as its time and its title, if it has one.
 pub fn lines(received: &Received) -> Vec<String> {
-    let lines = received.events.iter().map(|it| format!("{} {}", it.time, it.data["title"].as_str().unwrap()));
+    let lines =
+        received.events.iter().map(|it| format!("{} {}", it.time, it.data["title"].as_str().unwrap()));
     lines.map(|line| line.replace(" (no title)", "")).collect()
 }
 

@@ -47,12 +47,16 @@ async fn gaps_and_repeats_take_the_earlier_offset_in_known_and_defined_zones() {
 
 #[tokio::test]
 async fn a_time_without_a_zone_takes_the_setting_or_else_the_calendars() {
-    let events = ["DTSTART;VALUE=DATE:20300101", "DTSTART:20300101T090000", "DTSTART;TZID=Nowhere:20300102T090000"];
+    let events =
+        ["DTSTART;VALUE=DATE:20300101", "DTSTART:20300101T090000", "DTSTART;TZID=Nowhere:20300102T090000"];
     let file = calendar("X-WR-TIMEZONE:America/New_York", &events);
     let tokyo = Offline::load("calendar", json!({ "zone": "Asia/Tokyo" })).await.unwrap();
     let configured = tokyo.receive("inspect", &[], &file, &Value::Null).await.unwrap();
     for (received, offset) in [(configured, "+09:00"), (inspect(&file, &[]).await, "-05:00")] {
-        assert_eq!(lines(&received), ["01T00", "01T09", "02T09"].map(|at| format!("2030-01-{at}:00:00{offset}")));
+        assert_eq!(
+            lines(&received),
+            ["01T00", "01T09", "02T09"].map(|at| format!("2030-01-{at}:00:00{offset}"))
+        );
         has(&received.skipped.concat(), "the zone \"Nowhere\" is unknown");
         has(&received.events[0].text, "Starts: 2030-01-01 (all day)\nEnds: 2030-01-02T00:00:00");
     }

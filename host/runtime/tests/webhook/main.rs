@@ -24,7 +24,8 @@ async fn any_json_is_an_event_with_no_settings() {
     assert_eq!(event.data, json!({ "title": "db", "url": "https://example.com/1" }));
     assert!(!event.author.human && !event.addressed);
 
-    let saved = "\u{feff}[{\"a\": 1, \"b\": 2},\r\n {\"b\":2,\"a\":1}, null, {\"a\": 2, \"url\": \"javascript:x\"}]";
+    let saved =
+        "\u{feff}[{\"a\": 1, \"b\": 2},\r\n {\"b\":2,\"a\":1}, null, {\"a\": 2, \"url\": \"javascript:x\"}]";
     let Received { events, skipped, .. } = try_send(json!({}), saved).await.unwrap();
     assert_eq!((events[0].text.as_str(), skipped), (r#"{"a":1,"b":2}"#, vec!["item 2: it is null".into()]));
     assert!(events[0].key == events[1].key && events[0].key != events[2].key);
@@ -69,10 +70,17 @@ async fn each_item_is_mapped_or_skipped_alone() {
 
 #[tokio::test]
 async fn times_come_in_many_forms() {
-    let known = json!([1893488400, "1893488400", 1893488400000_u64, "2030-01-01 09:00:00 UTC", "2030-01-01 10:00:00 +0100"]);
+    let known = json!([
+        1893488400,
+        "1893488400",
+        1893488400000_u64,
+        "2030-01-01 09:00:00 UTC",
+        "2030-01-01 10:00:00 +0100"
+    ]);
     let unknown = json!(["0001-01-01T00:00:00Z", "2030-01-01 09:00", "soon", 1e300, "NaN"]);
     for (times, expected) in [(known, "2030-01-01T09:00:00Z"), (unknown, "")] {
-        let items: Vec<_> = times.as_array().unwrap().iter().map(|time| json!({ "timestamp": time })).collect();
+        let items: Vec<_> =
+            times.as_array().unwrap().iter().map(|time| json!({ "timestamp": time })).collect();
         let events = send(json!({}), json!(items)).await.events;
         assert_eq!(events.iter().map(|event| event.time.as_str()).collect::<Vec<_>>(), [expected; 5]);
     }
@@ -96,7 +104,10 @@ async fn size_nesting_and_items_have_limits() {
     }
     let settings = json!({ "items": "list", "fields": { "text": "{$.log}" } });
     let many = send(settings, json!({ "list": Vec::from_iter(0..501), "log": "é".repeat(500_000) })).await;
-    assert_eq!((many.events.len(), many.skipped), (500, vec!["only the first 500 of 501 items were read".into()]));
+    assert_eq!(
+        (many.events.len(), many.skipped),
+        (500, vec!["only the first 500 of 501 items were read".into()])
+    );
     assert_eq!(many.events[0].text, "é".repeat(8000) + " [cut at 16000 bytes]");
 }
 

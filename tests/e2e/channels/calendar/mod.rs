@@ -85,7 +85,11 @@ async fn a_failing_feed_shows_without_its_url_and_known_occurrences_still_fire()
 async fn a_file_is_watched_and_can_be_inspected() {
     let world = world(&channel("file = \"team.ics\"\npoll_seconds = 1"), &[]).await;
     health_says(&world, Some("team.ics")).await;
-    let file = calendar(&[("Later", 7200), ("Soon", 500)]).replacen("BEGIN:VEVENT", "BEGIN:VEVENT\nEND:VEVENT\nBEGIN:VEVENT", 1);
+    let file = calendar(&[("Later", 7200), ("Soon", 500)]).replacen(
+        "BEGIN:VEVENT",
+        "BEGIN:VEVENT\nEND:VEVENT\nBEGIN:VEVENT",
+        1,
+    );
     world.write("team.ics", &file);
     until("it fires", async || (fired(&world).await == ["Soon"]).then_some(())).await;
     assert!(world.list("skipped").await[0]["reason"].as_str().unwrap().contains("no DTSTART"));

@@ -36,7 +36,8 @@ async fn the_first_steps_of_the_page_lead_to_an_answer() {
     let world = start(&first_steps(PAGE, "failed-jobs")).await;
     let mut shell = tokio::process::Command::new("sh");
     shell.args(["-ec", block(PAGE, "sh", "curl")]).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    printed(shell.envs([("HOOK_SECRET", SECRET), ("REEVE_URL", &world.url)]).output().await.unwrap()).unwrap();
+    printed(shell.envs([("HOOK_SECRET", SECRET), ("REEVE_URL", &world.url)]).output().await.unwrap())
+        .unwrap();
     assert_answered_for_the_member(&world, "The nightly build failed").await;
 }
 
@@ -50,7 +51,10 @@ async fn only_a_fresh_signature_counts_and_an_answer_needs_a_place() {
     }
     let (time, old) = (now.to_string(), hmac(SECRET, &format!("{}:{body}", now - 3600)));
     for signature in [old, hmac(SECRET, body), SECRET.into(), String::new()] {
-        assert_eq!(send(&world, "jobs", &[("x-timestamp", &time), ("x-signature", &signature)], body).await.0, 401);
+        assert_eq!(
+            send(&world, "jobs", &[("x-timestamp", &time), ("x-signature", &signature)], body).await.0,
+            401
+        );
     }
     assert_eq!(send_signed(&world, SECRET, now, "{").await.0, 400);
     assert!(world.list("triggers").await.is_empty());

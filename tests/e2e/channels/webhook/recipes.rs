@@ -12,25 +12,31 @@ fn alerts(statuses: &[&str]) -> String {
             "generatorURL": "https://example.com/graph",
         })
     });
-    json!({ "version": "4", "status": "firing", "receiver": "reeve", "alerts": Vec::from_iter(alerts) }).to_string()
+    json!({ "version": "4", "status": "firing", "receiver": "reeve", "alerts": Vec::from_iter(alerts) })
+        .to_string()
 }
 
 fn pipeline(status: &str) -> String {
-    let attributes =
-        json!({ "id": 31, "ref": "main", "sha": "abc", "status": status, "finished_at": "2030-01-01 09:00:00 UTC" });
+    let attributes = json!({ "id": 31, "ref": "main", "sha": "abc", "status": status, "finished_at": "2030-01-01 09:00:00 UTC" });
     let project = json!({ "id": 1, "path_with_namespace": "team/app" });
     json!({ "object_kind": "pipeline", "object_attributes": attributes, "project": project }).to_string()
 }
 
 #[tokio::test]
 async fn each_recipe_takes_its_senders_payloads() {
-    let recipes = ["gitlab", "alerts", "grafana"].map(|name| block(PAGE, "toml", &format!("[channels.{name}]")));
+    let recipes =
+        ["gitlab", "alerts", "grafana"].map(|name| block(PAGE, "toml", &format!("[channels.{name}]")));
     let world = start(&recipes.concat()).await;
 
-    for (token, status, expected) in [("wrong", "failed", 401), (SECRET, "success", 200), (SECRET, "failed", 200)] {
+    for (token, status, expected) in
+        [("wrong", "failed", 401), (SECRET, "success", 200), (SECRET, "failed", 200)]
+    {
         assert_eq!(send(&world, "gitlab", &[("x-gitlab-token", token)], &pipeline(status)).await.0, expected);
     }
-    assert_eq!(send(&world, "alerts", &[("authorization", "Bearer wrong")], &alerts(&["firing"])).await.0, 401);
+    assert_eq!(
+        send(&world, "alerts", &[("authorization", "Bearer wrong")], &alerts(&["firing"])).await.0,
+        401
+    );
     for statuses in [&["firing"][..], &["firing", "firing"], &["resolved", "firing"]] {
         let bearer = format!("Bearer {SECRET}");
         assert_eq!(send(&world, "alerts", &[("authorization", &bearer)], &alerts(statuses)).await.0, 200);

@@ -12,8 +12,12 @@ pub fn block<'a>(page: &'a str, language: &str, words: &str) -> &'a str {
 
 /// With this world's person and destination, and the rule's name that its Router gives.
 pub fn first_steps(page: &str, rule: &str) -> String {
-    let replacements =
-        [("\"lead\"", "\"member\""), ("\"slack\"", "\"github\""), ("C0123456789", "team/app#7"), (rule, "services")];
+    let replacements = [
+        ("\"lead\"", "\"member\""),
+        ("\"slack\"", "\"github\""),
+        ("C0123456789", "team/app#7"),
+        (rule, "services"),
+    ];
     replacements.iter().fold(block(page, "toml", rule).into(), |config, (old, new)| config.replace(old, new))
 }
 
@@ -25,7 +29,8 @@ fn script(request: Request) -> Reply {
         true => reply.and_call("relay", json!({ "trigger": card.trigger })),
         false => {
             let quote = card.text.lines().next();
-            let call = json!({ "trigger": card.trigger, "title": "A title", "rule": "services", "quote": quote });
+            let call =
+                json!({ "trigger": card.trigger, "title": "A title", "rule": "services", "quote": quote });
             reply.and_call("delegate", call)
         }
     })
