@@ -1,0 +1,26 @@
+"""Prints what Python's `email` package reads in the mail on standard input, as JSON."""
+
+import json
+import sys
+from datetime import UTC
+from email import message_from_bytes, policy
+from email.utils import parseaddr, parsedate_to_datetime
+
+
+def main() -> None:
+    mail = message_from_bytes(sys.stdin.buffer.read(), policy=policy.default)
+    body = mail.get_body(("plain",))
+    time = parsedate_to_datetime(mail["Date"]).astimezone(UTC) if mail["Date"] else None
+    read = {
+        "headers": [[name, str(value).strip()] for name, value in mail.items()],
+        "author": parseaddr(str(mail.get("From", "")))[1].lower(),
+        "subject": str(mail.get("Subject", "")).strip(),
+        "time": time and time.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "chain": f"{mail.get('References', '')} {mail.get('Message-ID', '')}".split(),
+        "body": body.get_content().replace("\r\n", "\n") if body else "",
+        "defects": [repr(defect) for defect in mail.defects],
+    }
+    json.dump(read, sys.stdout)
+
+
+main()

@@ -1,0 +1,74 @@
+//! Writes a mail for the host to send. Each header's value is checked here, since the builder trusts it.
+
+use crate::{ReplyTo, chain, content, headers, quotes};
+use mail_builder::{
+    headers::{message_id::MessageId, raw::Raw, text::Text},
+    mime::MimePart,
+};
+use reeve_sdk::channel::{Failure, Message};
+use serde::Deserialize;
+use serde_json::json;
+
+#[derive(Deserialize)]
+struct Post {
+    to: String,
+    title: Option<String>,
+}
+
+struct Draft<'a> {
+    to: String,
+    subject: String,
+    root: Option<&'a str>,
+    /// The value of `Auto-Submitted`.
+    automatic: &'static str,
+    ids: Vec<(&'static str, Vec<&'a str>)>,
+}
+
+pub fn reply(own: &str, message: &Message) -> Result<String, Failure> {
+    let ReplyTo { to, subject, root, parent, references } = &serde_json::from_str(&message.reply_to)
+        .map_err(|error| Failure::Refused(format!("this answers no mail: {error}")))?;
+    let subject = if quotes::is_reply_subject(subject) { subject.clone() } else { format!("Re: {subject}") };
+    let ids = vec![
+        ("In-Reply-To", parent.iter().map(String::as_str).collect()),
+        ("References", references.iter().chain(parent).map(String::as_str).collect()),
+    ];
+    write(own, message, Draft { to: to.clone(), subject, root: Some(root), automatic: "auto-replied", ids })
+}
+
+pub fn post(own: &str, message: &Message) -> Result<String, Failure> {
+    let Post { to, title } = serde_json::from_str(&message.data)
+        .map_err(|error| Failure::Refused(format!("a post needs an address: {error}")))?;
+    let first_line = || message.text.trim().lines().next().unwrap_or_default().chars().take(78).collect();
+    let subject = title.filter(|title| !title.trim().is_empty()).unwrap_or_else(first_line);
+    let to = to.trim().to_ascii_lowercase();
+    write(own, message, Draft { to, subject, root: None, automatic: "auto-generated", ids: Vec::new() })
+}
+
+/// The builder's whole message would read the clock. The host adds `Date`.
+fn write(own: &str, message: &Message, draft: Draft<'_>) -> Result<String, Failure> {
+    let Draft { to, subject, root, automatic, mut ids } = draft;
+    if !headers::is_address(&to) {
+        return Err(Failure::Refused(format!("`{}` is not one mail address", headers::one_line(&to))));
+    }
+    let id = chain::own_id(own, &message.id, root);
+    ids.push(("Message-ID", vec![&id]));
+    // A reader would decode `=?…?=` into anything, line breaks included.
+    let subject = headers::one_line(&subject).replace("=?", "= ?");
+    let mut mail = MimePart::new("text/plain", content::clean(&message.text) + "\n")
+        .header("MIME-Version", Raw::new("1.0"))
+        .header("From", Raw::new(format!("Reeve <{own}>")))
+        .header("To", Raw::new(&to))
+        .header("Subject", Text::new(subject))
+        .header("Auto-Submitted", Raw::new(automatic))
+        .header("X-Auto-Response-Suppress", Raw::new("All"));
+    for (name, ids) in ids.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+        if !ids.iter().all(|id| chain::is_id(id)) {
+            return Err(Failure::Refused(format!("its {name} is not made of message ids")));
+        }
+        mail = mail.header(name, MessageId::from(ids));
+    }
+    let mut bytes = Vec::new();
+    mail.write_part(&mut bytes)
+        .map_err(|error| Failure::Refused(format!("cannot write the mail: {error}")))?;
+    Ok(json!({ "from": own, "to": [to], "id": id, "message": String::from_utf8_lossy(&bytes) }).to_string())
+}

@@ -1,0 +1,175 @@
+//! From a mail's bytes to an event.
+
+use crate::{
+    Email, ReplyTo, authentication, automatic,
+    chain::{self, Chain},
+    content, digest, head, headers, quotes,
+};
+use mail_parser::{DateTime, Message, MessageParser};
+use reeve_sdk::{Audience, Author, Event, channel::Failure};
+use serde_json::{Value, json};
+
+const MOST_PARTS: usize = 500;
+const USUAL_HEADERS: [&str; 7] = ["From", "To", "Subject", "Date", "Message-ID", "Content-Type", "Received"];
+
+pub struct Arrival<'a> {
+    /// In epoch seconds.
+    pub at: Option<i64>,
+    /// The addresses of the configuration's people, one a line.
+    pub people: &'a str,
+}
+
+pub struct Mail {
+    pub key: String,
+    pub author: Author,
+    /// Why its sender is not believed.
+    pub doubt: Option<String>,
+    /// It is verified, and from one of the configuration's people.
+    pub is_private: bool,
+    pub unanswerable: Option<String>,
+    mailbox: String,
+    addressed: bool,
+    time: String,
+    text: String,
+    quoted: String,
+    attachments: Vec<Value>,
+    reply_to: ReplyTo,
+}
+
+pub fn read(settings: &Email, raw: &[u8], arrival: &Arrival<'_>) -> Result<Mail, Failure> {
+    // The parser loses a last header that no line break ends.
+    let ended;
+    let raw = if raw.ends_with(b"\n") {
+        raw
+    } else {
+        ended = [raw, b"\n"].concat();
+        &ended
+    };
+    let message = parse(raw)?;
+    let own = settings.address.as_deref().unwrap_or_default();
+    let sender = headers::one_line(headers::addresses(&message, "From").first().map_or("", |first| first));
+    let name = headers::named(&message, "From").find_map(|from| from.value.as_address()?.first()?.name());
+    let subject = headers::one_line(message.subject().unwrap_or_default());
+    let chain = Chain::of(&message);
+
+    let doubt = authentication::verify(settings, &message, &sender).err();
+    let sign = automatic::machine_sign(&message, &sender);
+    let is_own =
+        !own.is_empty() && (sender == own || chain.id.as_ref().is_some_and(|id| chain::is_own_id(own, id)));
+    let unanswerable = match &sign {
+        _ if is_own => Some("Reeve wrote it".into()),
+        Some(sign) => Some(format!("a machine sent it: {sign}")),
+        None if automatic::is_from_list(&message) => Some("it came through a mailing list".into()),
+        None if !headers::is_address(&sender) => Some("it names no sender to write to".into()),
+        None => None,
+    };
+    let is_named = |header| authentication::is_named(&message, header, own);
+    let key = key(&message, &sender, doubt.is_none());
+    let is_reply = !chain.references.is_empty() || quotes::is_reply_subject(&subject);
+    let (text, quoted) = quotes::split(&content::body(&message), is_reply);
+    // A first mail may ask its whole question in the subject.
+    let needs_subject = text.is_empty() || !is_reply && quoted.is_empty();
+    Ok(Mail {
+        is_private: doubt.is_none() && arrival.people.lines().any(|person| person == sender),
+        author: Author {
+            name: headers::one_line(name.unwrap_or(&sender)),
+            id: sender.clone(),
+            human: sign.is_none() && !is_own,
+            own: is_own,
+        },
+        mailbox: own.into(),
+        addressed: is_named("To") || !is_named("Cc"),
+        time: time(&message, arrival.at).unwrap_or_default(),
+        text: if needs_subject { format!("{subject}\n\n{text}").trim().into() } else { text },
+        attachments: content::attachments(&message),
+        reply_to: ReplyTo {
+            // Never Reply-To: nothing vouches for it.
+            to: sender,
+            subject,
+            root: chain.root().unwrap_or_else(|| key.clone()),
+            parent: chain.id,
+            references: chain.references,
+        },
+        key,
+        doubt,
+        unanswerable,
+        quoted,
+    })
+}
+
+impl Mail {
+    pub fn into_event(self) -> Event {
+        let mut data = json!({ "title": self.reply_to.subject });
+        if let Some(doubt) = self.doubt {
+            data["unverified"] = true.into();
+            data["doubt"] = doubt.into();
+        }
+        if let Some(why) = self.unanswerable {
+            data["unanswerable"] = why.into();
+        }
+        if !self.quoted.is_empty() {
+            data["quoted"] = self.quoted.into();
+        }
+        if !self.attachments.is_empty() {
+            data["attachments"] = self.attachments.into();
+        }
+        // No id has a space, so no header can name a private thread.
+        let (thread, audience) = match self.is_private {
+            true => (
+                format!("{} {}", self.author.id, self.reply_to.root),
+                Audience::Private(self.author.id.clone()),
+            ),
+            false => (self.reply_to.root.clone(), Audience::Public),
+        };
+        Event {
+            key: self.key,
+            kind: "message".into(),
+            thread,
+            group: self.mailbox,
+            audience,
+            author: self.author,
+            text: self.text,
+            time: self.time,
+            addressed: self.addressed,
+            reply_to: json!(self.reply_to).to_string(),
+            data: data.to_string(),
+        }
+    }
+}
+
+fn parse(raw: &[u8]) -> Result<Message<'_>, Failure> {
+    // Each level of nesting takes such a line, and dropping a parsed mail recurses.
+    let is_type =
+        |line: &&[u8]| line.get(..12).is_some_and(|start| start.eq_ignore_ascii_case(b"content-type"));
+    if raw.split(|&byte| byte == b'\n').filter(is_type).count() > MOST_PARTS {
+        return Err(Failure::Malformed(format!("the mail has more than {MOST_PARTS} parts")));
+    }
+    let is_mail = |message: &Message<'_>| {
+        USUAL_HEADERS.iter().any(|name| headers::named(message, name).next().is_some())
+    };
+    let message = MessageParser::default().parse(raw).filter(is_mail);
+    message.ok_or_else(|| Failure::Malformed("this is no mail: it has none of the usual headers".into()))
+}
+
+/// The sender and the verdict are part of it, so that a mail with a guessed id cannot displace the real one.
+fn key(message: &Message<'_>, sender: &str, verified: bool) -> String {
+    let identity = message.message_id().map_or_else(|| content_digest(message), Into::into);
+    let date = message.date().map(DateTime::to_rfc3339).unwrap_or_default();
+    let subject = head(message.subject().unwrap_or_default(), 1000);
+    digest(&[sender.as_bytes(), &[verified.into()], identity.as_bytes(), date.as_bytes(), subject.as_bytes()])
+}
+
+/// The same whichever line ends it is stored with.
+fn content_digest(message: &Message<'_>) -> String {
+    let body = message.raw_message.get(message.root_part().offset_body as usize..).unwrap_or_default();
+    let bytes: Vec<u8> = body.trim_ascii().iter().copied().filter(|&byte| byte != b'\r').collect();
+    digest(&[&bytes])
+}
+
+fn time(message: &Message<'_>, arrived: Option<i64>) -> Option<String> {
+    let seconds = |date: DateTime| date.is_valid().then(|| date.to_timestamp());
+    let stamped =
+        || headers::named(message, "Received").find_map(|hop| seconds(hop.value.as_received()?.date()?));
+    let at = message.date().copied().and_then(seconds).or(arrived).or_else(stamped)?;
+    Some(DateTime::from_timestamp(at).to_rfc3339())
+}
