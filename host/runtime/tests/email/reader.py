@@ -17,7 +17,7 @@ def main() -> None:
         "subject": str(mail.get("Subject", "")).strip(),
         "time": time and time.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "chain": f"{mail.get('References', '')} {mail.get('Message-ID', '')}".split(),
-        "body": body.get_content().replace("\r\n", "\n") if body else "",
+        "body": body.get_content().replace("\r\n", "\n") if body is not None else "",
         "defects": [repr(defect) for defect in mail.defects],
     }
     json.dump(read, sys.stdout)
