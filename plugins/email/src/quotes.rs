@@ -85,7 +85,10 @@ fn opens_history(lines: &[&str], is_reply: bool) -> bool {
 }
 
 fn is_header_block(lines: &[&str]) -> bool {
-    label(lines[0]).is_some_and(|label| FROM_LABELS.contains(&label.as_str()))
+    let is_from = |line: &&str| label(line).is_some_and(|label| FROM_LABELS.contains(&label.as_str()));
+    // Some programs put these before the sender.
+    let leads = |line: &&&str| label(line).is_some_and(|label| matches!(label.as_str(), "date" | "subject"));
+    lines.get(lines.iter().take(2).take_while(leads).count()).is_some_and(is_from)
         && lines.iter().skip(1).take(5).filter(|line| label(line).is_some()).count() >= 2
         && lines.iter().take(6).any(|line| line.contains(|c: char| c.is_ascii_digit() || c == '@'))
 }

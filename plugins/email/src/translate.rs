@@ -8,6 +8,7 @@ use crate::{
 use mail_parser::{DateTime, Message, MessageParser};
 use reeve_sdk::{Audience, Author, Event, channel::Failure};
 use serde_json::{Value, json};
+use std::borrow::Cow;
 
 const MOST_PARTS: usize = 500;
 const USUAL_HEADERS: [&str; 7] = ["From", "To", "Subject", "Date", "Message-ID", "Content-Type", "Received"];
@@ -37,15 +38,8 @@ pub struct Mail {
 }
 
 pub fn read(settings: &Email, raw: &[u8], arrival: &Arrival<'_>) -> Result<Mail, Failure> {
-    // The parser loses a last header that no line break ends.
-    let ended;
-    let raw = if raw.ends_with(b"\n") {
-        raw
-    } else {
-        ended = [raw, b"\n"].concat();
-        &ended
-    };
-    let message = parse(raw)?;
+    let raw = with_line_feeds(raw);
+    let message = parse(&raw)?;
     let own = settings.address.as_deref().unwrap_or_default();
     let sender = headers::one_line(headers::addresses(&message, "From").first().map_or("", |first| first));
     let name = headers::named(&message, "From").find_map(|from| from.value.as_address()?.first()?.name());
@@ -135,6 +129,15 @@ impl Mail {
             data: data.to_string(),
         }
     }
+}
+
+/// The parser knows no lone CR as a line's end, and loses a last header that nothing ends.
+fn with_line_feeds(raw: &[u8]) -> Cow<'_, [u8]> {
+    if raw.ends_with(b"\n") {
+        return raw.into();
+    }
+    let ends_lines = if raw.contains(&b'\n') { b'\n' } else { b'\r' };
+    raw.iter().map(|&byte| if byte == ends_lines { b'\n' } else { byte }).chain([b'\n']).collect()
 }
 
 fn parse(raw: &[u8]) -> Result<Message<'_>, Failure> {

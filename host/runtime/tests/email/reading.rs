@@ -28,6 +28,7 @@ async fn history_is_parted_from_the_new_text() {
         "________________________________\nVon: Reeve\nGesendet: 4. Januar\nAn: mich\n\nOld",
         "*From:* Reeve\n*Sent:* 4 January\n*To:* me\n\nOld",
         "发件人：Reeve\n发送时间：2027年1月4日\n主题：Totals\n\nOld",
+        "Date: 4 Jan 2027\nSubject: Totals\nFrom: Reeve\nTo: me\n\nOld",
         "-- \nA signature\n\n> Old",
         "> Old",
     ] {
@@ -125,6 +126,8 @@ async fn missing_headers_are_tolerated_and_what_is_no_mail_is_refused() {
     let bare = rig.event("Subject: Only this").await;
     assert_eq!((bare.text.as_str(), bare.time.as_str()), ("Only this", "2027-01-15T08:00:00Z"));
     assert!(!bare.thread.is_empty() && bare.data["unanswerable"].is_string());
+    let old_mac = rig.event(mail(STRANGER, REPLY, "One\nTwo").replace('\n', "\r")).await;
+    assert_eq!((old_mac.author.id.as_str(), old_mac.text.as_str()), (STRANGER, "One\nTwo"));
     for junk in [&b""[..], b"\n\n", b"Just words.\n", b"{\"a\": 1}", &[0xff; 300]] {
         for kind in ["mail", "inspect"] {
             assert!(matches!(rig.input(kind, junk).await, Err(ChannelError::Malformed(_))), "{junk:?}");
