@@ -37,6 +37,7 @@ by_id! {
     posts = "posts/{}";
     task = "task/{}";
     worker_state = "worker/{}";
+    mcp_tools = "mcp-tools/{}";
     /// Of a task or a lane.
     transcript = "transcript/{}";
     window = "window/{}";

@@ -29,6 +29,8 @@ pub struct Acting {
     needs: Vec<Right>,
     may_ask: bool,
     requests: AtomicU32,
+    /// The start of its requests' ids.
+    series: String,
     learnt: Mutex<Learnt>,
 }
 
@@ -44,7 +46,20 @@ pub struct Learnt {
 impl Acting {
     pub fn new(job: &Running, tool: Component, needs: Vec<Right>, may_ask: bool) -> Self {
         let learnt = Mutex::new(Learnt { taint: job.task.taint.clone(), ..Learnt::default() });
-        Self { job: job.clone(), tool, needs, may_ask, requests: AtomicU32::new(0), learnt }
+        Self {
+            job: job.clone(),
+            tool,
+            needs,
+            may_ask,
+            requests: AtomicU32::new(0),
+            series: job.id.to_string(),
+            learnt,
+        }
+    }
+
+    /// For a job that acts through several tools, whose requests must not share ids.
+    pub fn apart(self, name: &str) -> Self {
+        Self { series: format!("{}.{name}", self.series), ..self }
     }
 
     pub fn take_learnt(&self) -> Learnt {
@@ -73,9 +88,9 @@ impl Acting {
     }
 
     async fn request(&self, action: Action, tool: &Component, needs: &[Right]) -> Told<Output> {
-        let Running { host, task, id, queue, .. } = &self.job;
+        let Running { host, task, queue, .. } = &self.job;
         // The same after a restart, so that the request rejoins its first run.
-        let id = format!("{id}.{}", self.requests.fetch_add(1, Ordering::Relaxed));
+        let id = format!("{}.{}", self.series, self.requests.fetch_add(1, Ordering::Relaxed));
         lock(&host.devices.requests).insert(queue.clone(), id.clone());
         let request = Request { id, action, taint: lock(&self.learnt).taint.clone() };
 

@@ -83,6 +83,9 @@ impl Running {
     }
 
     async fn answer(&self, call: &Call, learnt: &mut Learnt) -> Told<String> {
+        if let Some(result) = self.call_server(call, learnt).await? {
+            return Ok(result);
+        }
         match call.name.as_str() {
             "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
             "search_memory" => self.search(told!(arguments(call)), &mut learnt.taint).await,

@@ -5,6 +5,7 @@ mod acting;
 mod calling;
 mod conversing;
 mod device;
+mod mcp;
 mod opening;
 mod pull_request;
 mod repository;

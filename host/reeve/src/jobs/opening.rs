@@ -27,6 +27,7 @@ impl Running {
         let mut parts = vec![format!("# Your task is {}", task.id)];
         let mut tools: Vec<String> = HOST_TOOLS.map(Into::into).into();
         let mut rights = BTreeSet::new();
+        let mut servers = Vec::new();
         if task.device.is_some() {
             let granted = self.take_grant(&mut *self.holding().lock().await, &taint).await?;
             let (opened, known) = match granted {
@@ -34,6 +35,7 @@ impl Running {
                 Err(why) => return Ok(self.broken(why)),
             };
             taint.absorb(&known);
+            servers.clone_from(&opened.servers);
             let holds = |right: &Right| opened.limits.rights.contains(right);
             rights.clone_from(&opened.limits.rights);
             if holds(&Right::Publish) && self.pull_request_channel(&received).is_some() {
@@ -52,6 +54,7 @@ impl Running {
         tools.extend(usable.map(|tool| tool.spec.name.clone()));
         let (usable, places) = self.offer_channels(&received);
         tools.extend(usable);
+        parts.extend(self.offer_servers(&servers, &mut tools, &mut taint).await?);
         parts.extend(places.into_iter().chain([asked]));
         Ok(Ending::Mail(Mail::Opened { job: self.id, request: parts.join("\n\n"), tools, taint }))
     }

@@ -28,7 +28,7 @@ impl Running {
         watchdog::examine(host, &self.task, length).await?;
 
         let model = &host.models.worker;
-        let tools = [host.plugins().specs(&self.task.tools), own_tools].concat();
+        let tools = [host.plugins().specs(&self.task.tools), self.mcp_specs().await?, own_tools].concat();
         let mut window: Window = host.db.get(&keys::window(task)).await?.unwrap_or_default();
         let request = records::transcript(&host.db, task, 0..length.min(1)).await?;
         let mut shown = records::transcript(&host.db, task, window.from..length.max(window.from)).await?;
