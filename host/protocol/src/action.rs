@@ -11,10 +11,11 @@ pub enum Right {
     Run,
     Http,
     Publish,
+    Mcp,
 }
 
 impl Right {
-    pub const ALL: [Right; 5] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish];
+    pub const ALL: [Right; 6] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish, Self::Mcp];
 }
 
 impl std::fmt::Display for Right {
@@ -25,6 +26,7 @@ impl std::fmt::Display for Right {
             Self::Run => "run",
             Self::Http => "http",
             Self::Publish => "publish",
+            Self::Mcp => "mcp",
         })
     }
 }
@@ -33,13 +35,38 @@ impl std::fmt::Display for Right {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
-    Read { path: String, offset: u64, limit: u64 },
-    List { path: String, depth: u32 },
-    Search { pattern: String, path: String },
-    Write { path: String, bytes: Blob },
-    Run { command: String, timeout_seconds: Option<u32> },
+    Read {
+        path: String,
+        offset: u64,
+        limit: u64,
+    },
+    List {
+        path: String,
+        depth: u32,
+    },
+    Search {
+        pattern: String,
+        path: String,
+    },
+    Write {
+        path: String,
+        bytes: Blob,
+    },
+    Run {
+        command: String,
+        timeout_seconds: Option<u32>,
+    },
     Http(HttpRequest),
     Publish,
+    McpTools {
+        server: String,
+    },
+    /// `arguments` is a JSON object.
+    McpCall {
+        server: String,
+        tool: String,
+        arguments: String,
+    },
 }
 
 impl Action {
@@ -50,6 +77,7 @@ impl Action {
             Self::Run { .. } => Right::Run,
             Self::Http(_) => Right::Http,
             Self::Publish => Right::Publish,
+            Self::McpTools { .. } | Self::McpCall { .. } => Right::Mcp,
         }
     }
 }
@@ -94,6 +122,25 @@ pub enum Output {
         branch: String,
         summary: String,
     },
+    /// Those that the policy does not deny. `left_out` counts those that broke a limit.
+    McpTools {
+        tools: Vec<McpTool>,
+        left_out: u64,
+    },
+    McpCall {
+        text: String,
+        failed: bool,
+    },
+}
+
+/// In the server's own words, which nothing vouches for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpTool {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -138,6 +138,13 @@ pub enum Deed {
         paths: Vec<String>,
         changed: u64,
     },
+    /// `place` is the server's URL or command.
+    Mcp {
+        server: String,
+        place: String,
+        tool: String,
+        arguments: Content,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,6 +204,13 @@ impl Deed {
                     visible(method),
                     visible(url),
                     body.quote()
+                )
+            }
+            Self::Mcp { server, place, tool, arguments } => {
+                let (server, place, tool) = (visible(server), visible(place), visible(tool));
+                format!(
+                    "Call the tool {tool} of the MCP server {server} ({place}) with:{}",
+                    arguments.quote()
                 )
             }
             Self::Publish { commit, branch, destination, paths, changed } => {

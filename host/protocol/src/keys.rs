@@ -97,7 +97,7 @@ impl SecretKey {
         PublicKey(self.0.verifying_key().to_bytes())
     }
 
-    pub(crate) fn sign(&self, purpose: &str, text: &str) -> Signature {
+    pub fn sign(&self, purpose: &str, text: &str) -> Signature {
         Signature(self.0.sign(&message(purpose, text)).to_bytes())
     }
 }
@@ -108,7 +108,7 @@ impl PublicKey {
         Digest::of(self.0).id("dev")
     }
 
-    pub(crate) fn signed(&self, purpose: &str, text: &str, signature: &Signature) -> bool {
+    pub fn signed(&self, purpose: &str, text: &str, signature: &Signature) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
         VerifyingKey::from_bytes(&self.0)
             .is_ok_and(|key| key.verify_strict(&message(purpose, text), &signature).is_ok())

@@ -189,6 +189,8 @@ pub struct Opened {
     pub credentials: Vec<CredentialOffer>,
     /// Origins that it may reach with no credential.
     pub origins: Vec<String>,
+    /// The MCP servers on which it may call some tool.
+    pub servers: Vec<String>,
     /// Names of the variables that its commands get.
     pub env: Vec<String>,
     /// The rules that apply to it, a line each, worded for the model.

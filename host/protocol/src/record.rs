@@ -45,7 +45,7 @@ subject! {
     component: Component,
     request: String,
     action: Right,
-    /// A path, a command, a method and a URL without its query, or a commit.
+    /// A path, a command, a method and a URL without its query, a commit, or an MCP server and tool.
     target: String,
     credential: String,
     rule: String,

@@ -21,7 +21,8 @@ impl Broker {
             .map_err(|_| BrokerError::Failed(format!("the reply took over {} seconds", TIMEOUT.as_secs())))?
     }
 
-    async fn follow(&self, gate: &dyn Gate, request: HttpRequest) -> Result<Reply, BrokerError> {
+    /// The caller bounds the reply's size and time.
+    pub(crate) async fn follow(&self, gate: &dyn Gate, request: HttpRequest) -> Result<Reply, BrokerError> {
         let mut method = normal::method(&request.method)?;
         let mut url = normal::url(&request.url)?;
         let mut headers = parse_headers(&request.headers)?;

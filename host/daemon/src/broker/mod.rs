@@ -14,6 +14,7 @@ mod server;
 pub use address::{Resolver, is_public};
 pub use entrance::{Relay, Routes};
 pub use normal::url as normal_url;
+pub(crate) use reply::Reply;
 pub use scrub::{Scrubber, scrub_text};
 pub use server::Server;
 

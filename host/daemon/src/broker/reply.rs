@@ -11,7 +11,7 @@ use hyper::{
     header::{self, HeaderValue},
 };
 
-pub(super) struct Reply {
+pub(crate) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Whether the server sent a `Location` that held a secret.

@@ -35,6 +35,7 @@ pub(super) enum Resolved {
     Command(Checkout),
     Url(Url),
     Commits(Checkout, Staged),
+    Server,
 }
 
 pub(super) struct Admitted {
@@ -58,6 +59,8 @@ pub(super) fn subject(task: &Task, grant: &VerifiedGrant, request: &Request) -> 
             http.credential.clone(),
         ),
         Action::Publish => (None, None),
+        Action::McpTools { server } => (Some(server.clone()), None),
+        Action::McpCall { server, tool, .. } => (Some(format!("{server}/{tool}")), None),
     };
     Subject {
         grant: Some(grant.id().into()),
@@ -109,6 +112,7 @@ impl Device {
             Action::Http(http) => {
                 Ok(Resolved::Url(crate::broker::normal_url(&http.url).map_err(anyhow::Error::from)?))
             }
+            Action::McpTools { .. } | Action::McpCall { .. } => Ok(Resolved::Server),
             Action::Publish => {
                 let checkout = checkout()?;
                 if let Some(staged) = self.frozen_commits(job)? {
@@ -152,7 +156,9 @@ impl Device {
                 Target::Publish { branch: &staged.branch, paths }
             }
             (Resolved::Command(_), _) => Target::Run,
-            (Resolved::Url(_), _) => return Err(anyhow!("the action has no URL").into()),
+            (_, Action::McpTools { server }) => Target::Mcp { server, tool: None },
+            (_, Action::McpCall { server, tool, .. }) => Target::Mcp { server, tool: Some(tool) },
+            _ => return Err(anyhow!("the action was resolved as another kind").into()),
         };
         let (asker, verdict) = state.judge(job, &subject, target)?;
         let policy = state.policy.clone();
@@ -162,6 +168,12 @@ impl Device {
         subject.rule = Some(verdict.rule.clone());
         subject.taint = Some(asker.taint.clone());
         subject.approval = self.approval(state, job, &subject, &asker, &verdict, &resolved)?;
+        if let Target::Mcp { server, .. } = target {
+            // Before the call, since even its failure brings the server's words.
+            subject.taint.get_or_insert_default().absorb(&verdict.taint);
+            subject.credential =
+                policy.settings().mcp.get(server).and_then(|server| server.credential.clone());
+        }
         let links = job.grant.links().iter().map(|(id, _)| id.clone()).collect();
         state.record(&subject, Event::Used { sha256: job.digest, links })?;
         Ok(Admitted { resolved, policy, asker, effect: verdict.effect, subject })

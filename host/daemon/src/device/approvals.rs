@@ -321,6 +321,12 @@ fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Resul
                 changed: paths.len() as u64,
             }
         }
+        (Action::McpCall { server, tool, arguments }, _) => Deed::Mcp {
+            place: policy.settings().mcp.get(server).context("the server is gone")?.place(),
+            server: server.clone(),
+            tool: tool.clone(),
+            arguments: Content::of(arguments.as_bytes()),
+        },
         _ => bail!("the action was resolved as another kind"),
     })
 }

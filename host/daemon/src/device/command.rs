@@ -95,7 +95,7 @@ impl Device {
         Ok(Ran { code, output })
     }
 
-    async fn spawn(&self, spec: Spec) -> Result<Running> {
+    pub(super) async fn spawn(&self, spec: Spec) -> Result<Running> {
         let sandbox = self.sandbox.clone().map_err(|fault| anyhow!(fault))?;
         blocking(move || sandbox.spawn(spec).context("cannot start the command")).await
     }

@@ -37,6 +37,12 @@ pub(super) enum Purpose {
         policy: Arc<Policy>,
         remote: Url,
     },
+    /// The call has been admitted. It may speak to this URL, and to nothing else.
+    Server {
+        policy: Arc<Policy>,
+        url: Url,
+        private_addresses: bool,
+    },
 }
 
 pub(super) struct JobGate {
@@ -150,6 +156,18 @@ impl JobGate {
                     "a push goes only to the workspace's remote",
                     REPORT,
                 ));
+            }
+            Purpose::Server { policy, url, private_addresses } => {
+                if !matches!(target, Target::Http { url: asked, .. } if asked == url) {
+                    return Err(state.deny(
+                        &subject,
+                        "server",
+                        "a call goes only to its MCP server's URL",
+                        REPORT,
+                    ));
+                }
+                state.record(&subject, Event::Sent)?;
+                return Ok((policy.clone(), *private_addresses));
             }
             Purpose::Fetch { asker, url, effect } => {
                 // The broker may first ask about another reading of the same URL.

@@ -96,6 +96,7 @@ impl Device {
             branch: place.map(|_| branch_of(&task)),
             credentials: if online { policy.credential_offers(Some(&asker)) } else { Vec::new() },
             origins: policy.origins(&asker).filter(|_| online).map(ToString::to_string).collect(),
+            servers: if limits.rights.contains(&Right::Mcp) { policy.servers(&asker) } else { Vec::new() },
             env,
             rules: policy.briefing(&asker, &limits.rights),
             limits,
@@ -120,6 +121,7 @@ impl Device {
         };
         self.settled.notify_waiters();
         self.end_jobs(|job| job.task() == id).await;
+        self.end_stale_sessions().await;
         recorded?;
         self.syncer.sync().await?;
         let kept = ["results", "approvals"].map(|kind| self.folder.join(kind).join(id));
@@ -167,6 +169,7 @@ impl Device {
             job.grant.root().id == grant || job.grant.links().iter().any(|(link, _)| *link == grant)
         })
         .await;
+        self.end_stale_sessions().await;
         recorded
     }
 

@@ -21,6 +21,7 @@ const MAX_ID: usize = 200;
 /// Linux takes no longer argument than 128 KiB.
 const MAX_COMMAND: usize = 120 << 10;
 const MAX_TEXT: usize = 16 << 10;
+const MAX_ARGUMENTS: usize = 1 << 20;
 const MAX_CANCELLED: usize = 10_000;
 
 pub(super) struct Job {
@@ -55,6 +56,11 @@ fn check_sizes(Request { id, action, taint }: &Request) -> Result<()> {
             ("URL and headers", http.method.len() + http.url.len() + headers + credential, 4 * MAX_TEXT)
         }
         Action::Publish => ("", 0, 0),
+        Action::McpTools { server } => ("server's name", server.len(), MAX_ID),
+        Action::McpCall { server, tool, .. } if server.len().max(tool.len()) > MAX_ID => {
+            ("name", server.len().max(tool.len()), MAX_ID)
+        }
+        Action::McpCall { arguments, .. } => ("arguments", arguments.len(), MAX_ARGUMENTS),
     };
     ensure!(size <= limit, "the {what} may have {limit} bytes, not {size}");
     check_taint(taint)
@@ -69,8 +75,13 @@ enum Found {
 impl Device {
     pub(super) async fn act(self: &Arc<Self>, grant: VerifiedGrant, mut request: Request) -> Result<Outcome> {
         check_sizes(&request)?;
-        if let Action::Http(http) = &mut request.action {
-            http.method.make_ascii_uppercase();
+        match &mut request.action {
+            Action::Http(http) => http.method.make_ascii_uppercase(),
+            // An approver must see what the server will, whatever keys the text repeats.
+            Action::McpCall { arguments, .. } => {
+                *arguments = serde_json::to_string(&crate::mcp::arguments(arguments)?)?
+            }
+            _ => {}
         }
         let digest = Digest::of(serde_json::to_vec(&request.action)?);
         Ok(match self.find_or_start(grant, request, digest) {

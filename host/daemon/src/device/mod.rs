@@ -9,6 +9,7 @@ mod jobs;
 mod memory;
 mod owner;
 mod perform;
+mod servers;
 mod task;
 
 pub use memory::Memory;
@@ -49,6 +50,7 @@ pub struct Device {
     settled: Notify,
     sandbox: Result<Sandbox, String>,
     broker: Broker,
+    sessions: servers::Sessions,
     workspaces: Workspaces,
     ending: CancellationToken,
     saving: tokio::sync::Mutex<()>,
@@ -114,6 +116,7 @@ impl Device {
         })?;
         let log = Log::open(&folder.log(), key.clone(), end.head, end.length)?;
         let workspaces = Workspaces::open(folder.join("work"))?;
+        let sessions = servers::Sessions::new(folder.join("mcp"))?;
         let scratch = folder.join("scratch");
         private_file::create_dir(&scratch)?;
         let sandbox = tokio::task::spawn_blocking(move || Sandbox::prove(&scratch)).await?;
@@ -140,6 +143,7 @@ impl Device {
             settled: Notify::new(),
             sandbox,
             broker: Broker::default(),
+            sessions,
             workspaces,
             ending: CancellationToken::new(),
             saving: Default::default(),
@@ -243,6 +247,7 @@ impl Device {
     pub async fn shut_down(&self) {
         self.ending.cancel();
         self.end_jobs(|_| true).await;
+        self.end_stale_sessions().await;
         note(self.save().await);
     }
 

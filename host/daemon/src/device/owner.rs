@@ -77,6 +77,7 @@ impl Device {
             // One that fails stays for the next try, and must not hold up the others.
             result = result.and(self.carry_out(&path).await);
         }
+        self.end_stale_sessions().await;
         result.and(self.syncer.sync().await)
     }
 
@@ -88,7 +89,10 @@ impl Device {
                     self.revoke(&id, "the device's owner").await?;
                 }
             }
-            Some(Order::Heed) | None => self.end_jobs(|job| job.cancel.is_cancelled()).await,
+            Some(Order::Heed) | None => {
+                self.end_jobs(|job| job.cancel.is_cancelled()).await;
+                self.end_stale_sessions().await;
+            }
         }
         self.syncer.sync().await?;
         Ok(fs::remove_file(order)?)

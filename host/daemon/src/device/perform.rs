@@ -55,6 +55,9 @@ impl Device {
                 .run_until_cancelled(self.publish(job, &admitted, checkout, staged))
                 .await
                 .ok_or_else(cut_short)??),
+            (Action::McpTools { server } | Action::McpCall { server, .. }, _) => {
+                self.use_server(job, &admitted, server).await
+            }
             _ => {
                 let job = job.clone();
                 Ok(blocking(move || on_files(&job.request.action, &admitted)).await?)
@@ -111,6 +114,7 @@ pub(super) fn summary(outcome: &Outcome, cancelled: bool) -> String {
         Outcome::Done(Output::Run { code: Some(code), .. }) => format!("exit {code}"),
         Outcome::Done(Output::Run { timed_out: true, .. }) => "timed out".into(),
         Outcome::Done(Output::Http(response)) => format!("status {}", response.status),
+        Outcome::Done(Output::McpCall { failed: true, .. }) => "the tool failed".into(),
         Outcome::Done(_) => "done".into(),
         Outcome::Denied(_) => "denied".into(),
         _ if cancelled => "cancelled".into(),

@@ -2,11 +2,11 @@
 
 use super::{
     Question,
-    pattern::{Origin, OriginPattern, Paths, Patterns},
+    pattern::{Origin, OriginPattern, Paths, Patterns, ToolNames},
 };
 use crate::secret::SecretSource;
 use indexmap::IndexMap;
-use reeve_protocol::{Audience, Intent, PublicKey, Right, Role};
+use reeve_protocol::{Audience, Intent, PublicKey, Right, Role, Taint};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,6 +20,7 @@ pub struct Settings {
     pub version: Option<u32>,
     pub workspaces: IndexMap<String, Workspace>,
     pub credentials: IndexMap<String, Credential>,
+    pub mcp: IndexMap<String, McpServer>,
     pub sandbox: SandboxSettings,
     pub budgets: Budgets,
     pub approvers: BTreeMap<String, PublicKey>,
@@ -68,6 +69,28 @@ pub struct Credential {
     pub authors: Option<Role>,
     #[serde(default)]
     pub private_addresses: bool,
+}
+
+impl Credential {
+    /// What a task takes on by reading a reply.
+    pub fn taint(&self) -> Taint {
+        let usual = if self.visibility == Visibility::Public { Role::Outsider } else { Role::Member };
+        Taint::of(self.authors.unwrap_or(usual), &self.visibility.audience())
+    }
+}
+
+/// It has a `command` or a `url`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Vec<String>,
+    pub read_only: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<Url>,
+    pub credential: Option<String>,
+    pub private_addresses: bool,
+    pub visibility: Option<Visibility>,
+    pub authors: Option<Role>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -120,6 +143,8 @@ pub struct Rule {
     pub credential: Option<String>,
     pub origins: Option<Vec<OriginPattern>>,
     pub methods: Option<Vec<Method>>,
+    pub server: Option<String>,
+    pub tools: Option<ToolNames>,
     pub approvers: Option<BTreeSet<String>>,
     pub authors: Option<Role>,
     #[serde(default)]

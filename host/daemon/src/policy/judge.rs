@@ -1,6 +1,9 @@
 //! Some rule must permit an action. Then the strongest effect of all the rules that touch it wins.
 
-use super::{Effect, Method, OriginPattern, Policy, Rule, Source, Visibility, Workspace, pattern::decoded};
+use super::{
+    Effect, Method, OriginPattern, Policy, Rule, Source, Visibility, Workspace, is_tool_name,
+    pattern::decoded,
+};
 use reeve_protocol::{Mandate, Right, Role, Taint};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -33,6 +36,11 @@ pub enum Target<'a> {
         branch: &'a str,
         paths: &'a [String],
     },
+    /// With no tool, it asks for the server's list of them.
+    Mcp {
+        server: &'a str,
+        tool: Option<&'a str>,
+    },
 }
 
 impl Target<'_> {
@@ -43,6 +51,7 @@ impl Target<'_> {
             Self::Run => Right::Run,
             Self::Http { .. } | Self::Tunnel(_) => Right::Http,
             Self::Publish { .. } => Right::Publish,
+            Self::Mcp { .. } => Right::Mcp,
         }
     }
 }
@@ -107,7 +116,8 @@ impl Policy {
     }
 
     pub(super) fn rules_for<'a>(&'a self, asker: &'a Asker, right: Right) -> impl Iterator<Item = &'a Rule> {
-        let placed = self.workspace(asker).is_some() || (right == Right::Http && asker.workspace.is_none());
+        let placed =
+            self.workspace(asker).is_some() || (!needs_workspace(right) && asker.workspace.is_none());
         self.settings
             .rules
             .iter()
@@ -122,6 +132,15 @@ impl Policy {
         if let Some(reason) = self.flaw(target) {
             return Verdict::new(Effect::Deny, "default", &reason);
         }
+        if let Target::Mcp { server, tool: None } = target {
+            let opening = self.openings(asker, Right::Mcp).find(|rule| rule.permits(target));
+            let listing =
+                |rule: &Rule| Verdict::new(Effect::Allow, &rule.name, "the rule opens some of its tools");
+            return Verdict {
+                taint: self.taint_of_server(server),
+                ..opening.map_or_else(|| unmatched(target), listing)
+            };
+        }
         let rules: Vec<_> = self.rules_for(asker, target.right()).collect();
         let permits: Vec<_> = rules.iter().copied().filter(|rule| rule.permits(target)).collect();
         let restricts = rules.iter().copied().filter(|rule| rule.restricts(target));
@@ -134,10 +153,7 @@ impl Policy {
         match target {
             Target::Http { credential: Some(name), .. } => {
                 if let Some(credential) = self.settings.credentials.get(name) {
-                    let public = credential.visibility == Visibility::Public;
-                    let authors =
-                        credential.authors.unwrap_or(if public { Role::Outsider } else { Role::Member });
-                    verdict.taint = Taint::of(authors, &credential.visibility.audience());
+                    verdict.taint = credential.taint();
                     verdict.private_addresses =
                         credential.private_addresses || credential.origin.is_literal();
                 }
@@ -148,6 +164,7 @@ impl Policy {
                 verdict.private_addresses =
                     permits.iter().any(|rule| rule.private_addresses || rule.spells_out(url));
             }
+            Target::Mcp { server, .. } => verdict.taint = self.taint_of_server(server),
             Target::Publish { paths: [path], .. } => {
                 verdict.reason += &format!(" (the commits change {path})")
             }
@@ -158,6 +175,12 @@ impl Policy {
 
     /// What no rule can permit.
     fn flaw(&self, target: Target) -> Option<String> {
+        if let Target::Mcp { server, tool } = target {
+            if !self.settings.mcp.contains_key(server) {
+                return Some("the device has no such MCP server".into());
+            }
+            return tool.filter(|tool| !is_tool_name(tool)).map(|_| "no tool can have that name".into());
+        }
         let Target::Http { method, url, credential } = target else { return None };
         if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some()
         {
@@ -183,6 +206,20 @@ impl Policy {
         let mut cautions = Vec::new();
         let mut caution = |rule, reason| cautions.push(Verdict::new(Effect::Confirm, rule, reason));
         let mut audience = None;
+        // A tool may do whatever a POST with its server's credential could.
+        let posted = |server| {
+            self.settings.mcp.get(server).and_then(|server| {
+                Some(Target::Http {
+                    method: "POST",
+                    url: server.url.as_ref()?,
+                    credential: server.credential.as_deref(),
+                })
+            })
+        };
+        let target = match target {
+            Target::Mcp { server, .. } => posted(server).unwrap_or(target),
+            _ => target,
+        };
         match target {
             Target::Http { method, credential: Some(name), .. } => {
                 if asker.taint.least_trusted == Role::Outsider
@@ -229,6 +266,10 @@ impl Policy {
         }
         cautions
     }
+}
+
+pub(super) fn needs_workspace(right: Right) -> bool {
+    !matches!(right, Right::Http | Right::Mcp)
 }
 
 fn unmatched(target: Target) -> Verdict {
@@ -287,6 +328,10 @@ impl Rule {
                 Target::Tunnel(url) => {
                     self.credential.is_none() && origin(url) && self.methods.is_none() && self.paths.is_none()
                 }
+                Target::Mcp { server, tool } => {
+                    self.server.as_deref() == Some(server)
+                        && self.tools.as_ref().zip(tool).is_none_or(|(tools, tool)| tools.0.exactly(tool))
+                }
                 Target::Publish { branch, paths } => {
                     self.branches.as_ref().is_none_or(|branches| branches.exactly(branch))
                         && paths.iter().all(|file| path(file))
@@ -308,6 +353,10 @@ impl Rule {
                         && (path(url.path()) || path(&decoded(url.path())))
                 }
                 Target::Tunnel(url) => self.credential.is_none() && origin(url),
+                Target::Mcp { server, tool } => {
+                    self.server.as_ref().is_none_or(|named| named == server)
+                        && self.tools.as_ref().zip(tool).is_none_or(|(tools, tool)| tools.0.loosely(tool))
+                }
                 Target::Publish { branch, paths } => {
                     self.branches.as_ref().is_none_or(|branches| branches.loosely(branch))
                         && (self.paths.is_none() || paths.iter().any(|file| path(file)))

@@ -2,6 +2,7 @@
 
 mod format;
 mod judge;
+mod mcp;
 mod offer;
 mod pattern;
 mod question;
@@ -11,7 +12,7 @@ mod worst_case;
 
 pub use format::*;
 pub use judge::{Asker, Target, Verdict};
-pub use pattern::{Origin, OriginPattern};
+pub use pattern::{Origin, OriginPattern, is_tool_name};
 pub use question::Question;
 pub use starter::starter;
 pub use worst_case::{Exposure, WorstCase};
@@ -42,6 +43,7 @@ impl Policy {
         for path in &mut settings.sandbox.read_only {
             *path = file.resolve(&*path);
         }
+        settings.mcp.values_mut().for_each(|server| server.resolve_paths(&file));
         for credential in settings.credentials.values_mut() {
             if let crate::secret::SecretSource::File(path) = &mut credential.secret {
                 *path = file.resolve(&*path);

@@ -141,6 +141,8 @@ impl Rule {
             self.paths.as_ref().map(|paths| join(&paths.0.written)),
             self.origins.as_ref().map(|origins| format!("at {}", join(origins))),
             self.credential.as_ref().map(|name| format!("with the credential {name}")),
+            self.tools.as_ref().map(|tools| format!("tools {}", join(&tools.0.written))),
+            self.server.as_ref().map(|name| format!("on the server {name}")),
             self.branches.as_ref().map(|branches| format!("on the branches {}", join(&branches.written))),
         ];
         parts.into_iter().flatten().map(|part| format!(" {part}")).collect()
@@ -151,6 +153,7 @@ impl Rule {
         self.methods.as_ref().is_some_and(Vec::is_empty)
             || self.origins.as_ref().is_some_and(Vec::is_empty)
             || self.paths.as_ref().is_some_and(|paths| paths.0.written.is_empty())
+            || self.tools.as_ref().is_some_and(|tools| tools.0.written.is_empty())
             || self.branches.as_ref().is_some_and(|branches| branches.written.is_empty())
     }
 
@@ -162,7 +165,11 @@ impl Rule {
         let paths = self.paths.as_ref().map(|paths| &paths.0.written);
         let paths = paths.filter(|paths| !paths.iter().any(|path| path == "**" || path == "/**"));
         let origins = self.origins.as_ref().filter(|origins| !origins.contains(&OriginPattern::Any));
+        let tools =
+            self.tools.as_ref().map(|tools| &tools.0.written).filter(|tools| !tools.contains(&"*".into()));
         (self.credential.is_none() || self.credential == other.credential)
+            && (self.server.is_none() || self.server == other.server)
+            && within(tools, other.tools.as_ref().map(|tools| &tools.0.written))
             && within(origins, other.origins.as_ref())
             && within(self.methods.as_ref(), other.methods.as_ref())
             && within(paths, other.paths.as_ref().map(|paths| &paths.0.written))

@@ -81,6 +81,29 @@ fn compile(globs: &[String], any_case: bool) -> Result<GlobSet, String> {
     set.build().map_err(|error| error.kind().to_string())
 }
 
+/// A rule's `tools`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct ToolNames(pub Patterns);
+
+impl TryFrom<Vec<String>> for ToolNames {
+    type Error = String;
+
+    fn try_from(written: Vec<String>) -> Result<Self, String> {
+        if !written.iter().all(|pattern| is_tool_name(&pattern.replace('*', "_"))) {
+            return Err(
+                "each entry is one tool's name, of letters, digits, `_`, `-` and `.`; `*` is any text".into(),
+            );
+        }
+        Ok(Self(Patterns { exact: compile(&written, false)?, loose: compile(&written, true)?, written }))
+    }
+}
+
+/// As the MCP specification has it.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=128).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
 /// A rule's `paths`, which are those of files or of URLs according to its actions.
 #[derive(Debug, Deserialize)]
 #[serde(from = "Vec<String>")]

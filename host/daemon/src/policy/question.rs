@@ -7,7 +7,7 @@ use url::Url;
 #[derive(Clone, Debug, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Question {
-    /// read, write, run, http or publish
+    /// read, write, run, http, publish or mcp
     #[arg(long, value_parser = word::<Right>)]
     pub action: Option<Right>,
     /// The requester's role: owner, member, service or outsider [default: member]
@@ -43,6 +43,12 @@ pub struct Question {
     /// [default: reeve/tsk_example]
     #[arg(long)]
     pub branch: Option<String>,
+    /// The MCP server's name
+    #[arg(long)]
+    pub server: Option<String>,
+    /// The tool's name on that server
+    #[arg(long)]
+    pub tool: Option<String>,
     #[arg(skip)]
     pub expect: Option<Effect>,
 }
@@ -59,7 +65,7 @@ impl Policy {
         let action = question.action.ok_or("give an `action`")?;
         match &workspace {
             Some(name) => super::validate::known("workspace", name, workspaces.keys())?,
-            None if action != Right::Http => return Err("give a `workspace`".into()),
+            None if super::judge::needs_workspace(action) => return Err("give a `workspace`".into()),
             None => {}
         }
         let mandate = Mandate {
@@ -87,6 +93,11 @@ impl Policy {
                 url: question.url.as_ref().ok_or("give a `url`")?,
                 credential: question.credential.as_deref(),
             },
+            Right::Mcp => {
+                let server = question.server.as_ref().ok_or("give a `server`")?;
+                super::validate::known("MCP server", server, self.settings.mcp.keys())?;
+                Target::Mcp { server, tool: Some(question.tool.as_ref().ok_or("give a `tool`")?) }
+            }
             Right::Publish => Target::Publish {
                 branch: question.branch.as_deref().unwrap_or("reeve/tsk_example"),
                 paths: path.as_slice(),

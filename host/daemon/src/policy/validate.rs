@@ -7,14 +7,17 @@ use crate::{
 };
 use hyper::header::{HeaderName, HeaderValue};
 use reeve_protocol::{Right, VERSION};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 const MAX_RULES: usize = 1000;
 
 /// A key, and what is wrong with it.
-type Fault = (&'static str, String);
+pub(super) type Fault = (&'static str, String);
 
-fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Fault> {
+pub(super) fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Fault> {
     holds.then_some(()).ok_or_else(|| (key, message.into()))
 }
 
@@ -71,11 +74,10 @@ impl Policy {
                 .and_then(|()| self.check_credential(credential))
                 .map_err(|fault| at("credentials", name, fault))?;
         }
-        for (name, value) in &settings.sandbox.env {
-            let sound = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
-            require(sound, "env", "a variable's name has no `=`, and nothing has a NUL")
-                .map_err(|fault| at("sandbox", "", fault))?;
+        for (name, server) in &settings.mcp {
+            plain(name).and_then(|()| self.check_server(server)).map_err(|fault| at("mcp", name, fault))?;
         }
+        check_env(&settings.sandbox.env).map_err(|fault| at("sandbox", "", fault))?;
         let budgets = &settings.budgets;
         let times = [
             ("command_seconds", budgets.command_seconds),
@@ -86,7 +88,9 @@ impl Policy {
             require(seconds > 0, key, "it must be at least 1").map_err(|fault| at("budgets", "", fault))?;
         }
         for (index, rule) in settings.rules.iter().enumerate() {
-            self.check_rule(rule).map_err(|fault| at("rules", &index.to_string(), fault))?;
+            self.check_rule(rule)
+                .and_then(|()| self.check_mcp_rule(rule))
+                .map_err(|fault| at("rules", &index.to_string(), fault))?;
         }
         for (index, example) in settings.examples.iter().enumerate() {
             let fail = |key, message| at("examples", &index.to_string(), (key, message));
@@ -232,12 +236,19 @@ impl Policy {
         require(rule.approvers.is_none() || asks, "approvers", "it applies to `confirm` and `countersign`")
     }
 
+    fn read_only(&self) -> impl Iterator<Item = &PathBuf> {
+        self.settings
+            .mcp
+            .values()
+            .flat_map(|server| &server.read_only)
+            .chain(&self.settings.sandbox.read_only)
+    }
+
     /// Names the place through which tasks could read `path`.
     fn exposes(&self, path: &Path) -> Option<String> {
         let workspaces =
             self.settings.workspaces.values().map(|workspace| ("the workspace", workspace.path.as_path()));
-        let listed =
-            self.settings.sandbox.read_only.iter().map(|path| ("the read-only path", path.as_path()));
+        let listed = self.read_only().map(|path| ("the read-only path", path.as_path()));
         let system = reeve_sandbox::system_paths();
         let system = system.iter().map(|path| ("the system folder", path.as_path()));
         let path = real(path);
@@ -256,12 +267,17 @@ impl Policy {
             );
             return Err(FileError { path: self.file.path().into(), line: None, message });
         }
-        match self.settings.sandbox.read_only.iter().any(|path| real(path).starts_with(real(folder))) {
-            true => Err(self.file.error_at(
-                &["sandbox", "read_only"],
-                format!("a path lies inside the device's folder {shown}"),
-            )),
-            false => Ok(()),
+        let servers = self
+            .settings
+            .mcp
+            .iter()
+            .map(|(name, server)| (vec!["mcp", name, "read_only"], &server.read_only));
+        let mut lists = servers.chain([(vec!["sandbox", "read_only"], &self.settings.sandbox.read_only)]);
+        match lists.find(|(_, paths)| paths.iter().any(|path| real(path).starts_with(real(folder)))) {
+            Some((keys, _)) => {
+                Err(self.file.error_at(&keys, format!("a path lies inside the device's folder {shown}")))
+            }
+            None => Ok(()),
         }
     }
 
@@ -294,6 +310,13 @@ impl Policy {
         }
         warnings
     }
+}
+
+pub(super) fn check_env(env: &BTreeMap<String, String>) -> Result<(), Fault> {
+    let sound = env
+        .iter()
+        .all(|(name, value)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'));
+    require(sound, "env", "a variable's name has no `=`, and nothing has a NUL")
 }
 
 /// Such an entry would match nothing, which in a `deny` is a hole.

@@ -3,12 +3,16 @@
 
 use super::{
     Asker, Effect, Policy, Rule, Source,
+    judge::needs_workspace,
     offer::{ROLES, join},
 };
 use indexmap::IndexMap;
 use reeve_protocol::{Right, Role, visible};
 use serde::Serialize;
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 pub struct WorstCase<'a> {
     policy: &'a Policy,
@@ -19,7 +23,7 @@ pub struct WorstCase<'a> {
 #[derive(Clone, Debug, Serialize)]
 pub struct Exposure {
     pub action: Right,
-    /// None for `http`, which is the same from any workspace that the claim names.
+    /// None for `http` and `mcp`, which are the same from any workspace that the claim names.
     pub workspace: Option<String>,
     pub rule: String,
     pub credential: Option<String>,
@@ -27,6 +31,8 @@ pub struct Exposure {
     pub methods: Option<Vec<String>>,
     pub paths: Option<Vec<String>>,
     pub branches: Option<Vec<String>>,
+    pub server: Option<String>,
+    pub tools: Option<Vec<String>>,
     /// What stronger rules take out of it.
     pub except: Vec<String>,
     /// One claim that gets it.
@@ -54,7 +60,7 @@ impl Policy {
                         .filter(|wall| self.may_meet(wall, door))
                         .filter_map(|wall| index(wall))
                         .collect();
-                    let place = claim.workspace.clone().filter(|_| right != Right::Http);
+                    let place = claim.workspace.clone().filter(|_| needs_workspace(right));
                     let least = found.entry((place.is_none(), place, right, index(door))).or_default();
                     let within = |few: &[usize], many: &[usize]| few.iter().all(|item| many.contains(item));
                     if !least.iter().any(|(known, _)| within(known, &except)) {
@@ -97,6 +103,7 @@ impl Policy {
         let origins = wall.origins.as_ref().zip(credential);
         let methods = wall.methods.as_ref().zip(door.methods.as_ref());
         (wall.credential.is_none() || wall.credential == door.credential)
+            && (wall.server.is_none() || wall.server == door.server)
             && origins.is_none_or(|(origins, credential)| {
                 origins.iter().any(|origin| origin.loosely(&credential.origin.0))
             })
@@ -127,6 +134,12 @@ impl Policy {
                     credential.map(|credential| format!(" at {}", credential.origin)).unwrap_or_default();
                 format!("Send{methods}{scope}{origin}, with any query, headers and body, and read the reply")
             }
+            Right::Mcp => {
+                let tools = if rule.tools.is_none() { " any tool" } else { "" };
+                let server = rule.server.as_ref().and_then(|name| self.settings.mcp.get(name));
+                let place = server.map(|server| server.place()).unwrap_or_default();
+                format!("Call{tools}{scope} ({place}), with any arguments, and read the result")
+            }
             Right::Publish => {
                 let changes = if rule.paths.is_some() { " changing" } else { "" };
                 let destination = place.map(|place| place.destination()).unwrap_or_default();
@@ -154,6 +167,8 @@ impl Policy {
             methods: rule.methods.as_ref().map(|methods| methods.iter().map(ToString::to_string).collect()),
             paths: rule.paths.as_ref().map(|paths| paths.0.written.clone()),
             branches: rule.branches.as_ref().map(|branches| branches.written.clone()),
+            server: rule.server.clone(),
+            tools: rule.tools.as_ref().map(|tools| tools.0.written.clone()),
             except,
             claim,
             text,
@@ -201,6 +216,15 @@ impl fmt::Display for WorstCase<'_> {
             writeln!(
                 f,
                 "- Publish `protected` paths such as CI files too, where no exception above names them."
+            )?;
+        }
+        let opened = settings.rules.iter().filter(|rule| rule.effect != Effect::Deny);
+        let servers: BTreeSet<_> = opened.filter_map(|rule| rule.server.as_ref()).collect();
+        if !servers.is_empty() {
+            writeln!(
+                f,
+                "- Start or reach these MCP servers, and list their tools: {}.",
+                visible(&join(servers))
             )?;
         }
         writeln!(

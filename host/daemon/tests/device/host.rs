@@ -228,6 +228,10 @@ pub fn http(method: &str, url: &str, credential: Option<&str>) -> Action {
     Action::Http(HttpRequest { method, url, headers: vec![], body: Blob::default(), credential })
 }
 
+pub fn mcp(server: &str, tool: &str, arguments: &str) -> Action {
+    Action::McpCall { server: server.into(), tool: tool.into(), arguments: arguments.into() }
+}
+
 #[track_caller]
 pub fn done(outcome: Outcome) -> Output {
     let Outcome::Done(output) = outcome else { panic!("{outcome:?}") };

@@ -20,9 +20,9 @@ pub fn device() -> PublicKey {
 
 pub fn limits() -> impl Strategy<Value = Limits> {
     let number = || prop_oneof![0..10u64, any::<u64>(), Just(u64::MAX)];
-    (subsequence(Right::ALL.to_vec(), 0..=5), number(), number()).prop_map(|(rights, budget, expires)| {
-        Limits { rights: rights.into_iter().collect(), budget, expires }
-    })
+    (subsequence(Right::ALL.to_vec(), 0..=Right::ALL.len()), number(), number()).prop_map(
+        |(rights, budget, expires)| Limits { rights: rights.into_iter().collect(), budget, expires },
+    )
 }
 
 /// Those of a root and of at least one link.

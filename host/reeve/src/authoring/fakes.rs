@@ -111,6 +111,9 @@ impl Device for Fake {
                 Output::Run { code: (!timed_out).then_some(answer.code), timed_out, output: text }
             }
             Action::Http(_) => Output::Http(answer.response()),
+            Action::McpTools { .. } | Action::McpCall { .. } => {
+                return Err("No component can reach an MCP server.".into());
+            }
             Action::Publish => {
                 Output::Publish { commit: String::new(), branch: String::new(), summary: text }
             }
@@ -146,6 +149,7 @@ fn described(action: &Action) -> Value {
             "body": shown(&body.0), "credential": credential,
         }),
         Action::Publish => json!({ "action": "publish" }),
+        Action::McpTools { .. } | Action::McpCall { .. } => json!({ "action": "mcp" }),
     }
 }
 

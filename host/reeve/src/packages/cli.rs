@@ -65,7 +65,8 @@ impl Command {
                     "there is no key at {}. Make one with `reeve plugin key`",
                     key.display()
                 );
-                let package = checked(&source).await?.signed(private_file::load_key(&key, KEY_KIND)?)?;
+                let key = SecretKey::from_seed(private_file::load_key(&key, KEY_KIND)?);
+                let package = checked(&source).await?.signed(&key)?;
                 let out = out.unwrap_or_else(|| package.file_name().into());
                 std::fs::write(&out, package.to_bytes())
                     .with_context(|| format!("cannot write {}", out.display()))?;

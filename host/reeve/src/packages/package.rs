@@ -3,11 +3,11 @@
 //! The line is `reeve-package 1 MANIFEST_BYTES COMPONENT_BYTES`, and ` PUBLISHER SIGNATURE` if it is signed.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
-use reeve_protocol::{Digest, PublicKey, Signature};
+use reeve_protocol::{Digest, PublicKey, SecretKey, Signature};
 use reeve_runtime::{COMPONENT_BYTES, Manifest};
 
 const MAGIC: &str = "reeve-package";
+const PURPOSE: &str = "package";
 const FORMAT: &str = "1";
 const LINE_BYTES: usize = 512;
 pub(super) const MANIFEST_BYTES: usize = 64 << 10;
@@ -30,10 +30,8 @@ impl Package {
         Self::new(manifest_text, component, None)
     }
 
-    pub(super) fn signed(self, seed: [u8; 32]) -> Result<Self> {
-        let key = SigningKey::from_bytes(&seed);
-        let signature = key.sign(statement(&self.manifest_text, &self.component).as_bytes());
-        let seal = (PublicKey(key.verifying_key().to_bytes()), Signature(signature.to_bytes()));
+    pub(super) fn signed(self, key: &SecretKey) -> Result<Self> {
+        let seal = (key.public(), key.sign(PURPOSE, &statement(&self.manifest_text, &self.component)));
         Self::new(self.manifest_text, self.component, Some(seal))
     }
 
@@ -49,9 +47,7 @@ impl Package {
             COMPONENT_BYTES >> 20
         );
         if let Some((key, signature)) = &seal {
-            let (text, signature) = (statement(&manifest_text, &component), signature.0.into());
-            let genuine = VerifyingKey::from_bytes(&key.0)
-                .is_ok_and(|key| key.verify_strict(text.as_bytes(), &signature).is_ok());
+            let genuine = key.signed(PURPOSE, &statement(&manifest_text, &component), signature);
             ensure!(genuine, "the signature is wrong: the package was changed after it was signed");
         }
         let manifest = Manifest::parse(&manifest_text).map_err(|cause| anyhow!("plugin.toml: {cause}"))?;
@@ -113,5 +109,5 @@ impl std::fmt::Debug for Package {
 
 /// What a publisher signs.
 fn statement(manifest: &str, component: &[u8]) -> String {
-    format!("reeve package\0{FORMAT} {} {}", Digest::of(manifest), Digest::of(component))
+    format!("{FORMAT} {} {}", Digest::of(manifest), Digest::of(component))
 }

@@ -1,0 +1,128 @@
+//! A client of one MCP server. It holds no policy, and offers the server nothing: no roots, no model, no user.
+
+mod brokered;
+
+use crate::{
+    broker::{Broker, Gate},
+    policy::is_tool_name,
+};
+use anyhow::{Context, Result, bail};
+use reeve_protocol::{McpTool, Output, visible};
+use rmcp::{
+    RoleClient, ServiceError,
+    model::{
+        CallToolRequestParams, CallToolResponse, JsonObject, PaginatedRequestParams, ProtocolVersion, Tool,
+    },
+    service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
+    transport::{IntoTransport, async_rw::AsyncRwTransport},
+};
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, os::fd::OwnedFd, sync::Arc};
+use tokio::net::unix::pipe;
+use url::Url;
+
+const MAX_MESSAGE: usize = 4 << 20;
+const MAX_PAGES: usize = 50;
+const MAX_TOOLS: usize = 128;
+const MAX_SCHEMA: usize = 16 << 10;
+const MAX_DESCRIPTION: usize = 2000;
+
+pub struct Client(RunningService<RoleClient, ()>);
+
+pub fn arguments(text: &str) -> Result<JsonObject> {
+    serde_json::from_str(text).context("the arguments are not a JSON object")
+}
+
+impl Client {
+    pub async fn over_pipes(output: OwnedFd, input: OwnedFd) -> Result<Self> {
+        let (output, input) = (pipe::Receiver::from_owned_fd(output)?, pipe::Sender::from_owned_fd(input)?);
+        Self::start(AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE)).await
+    }
+
+    pub async fn over_http(
+        broker: Broker,
+        gate: Arc<dyn Gate>,
+        url: &Url,
+        credential: Option<String>,
+    ) -> Result<Self> {
+        Self::start(brokered::transport(broker, gate, url, credential)).await
+    }
+
+    async fn start<E: std::error::Error + Send + Sync + 'static, A>(
+        transport: impl IntoTransport<RoleClient, E, A>,
+    ) -> Result<Self> {
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: Some(ProtocolVersion::V_2025_11_25),
+        };
+        Ok(Self(serve_client_with_lifecycle((), transport, lifecycle).await?))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.is_transport_closed()
+    }
+
+    /// Sorted, so that equal lists make equal prompts. Annotations are dropped unread.
+    pub async fn tools(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Output> {
+        let (mut tools, mut left_out, mut cursor) = (BTreeMap::new(), 0, None);
+        for _ in 0..MAX_PAGES {
+            let page = self.0.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await?;
+            for tool in page.tools.iter().filter(|tool| !is_tool_name(&tool.name) || is_wanted(&tool.name)) {
+                match offered(tool).filter(|tool| tools.len() < MAX_TOOLS && !tools.contains_key(&tool.name))
+                {
+                    Some(tool) => drop(tools.insert(tool.name.clone(), tool)),
+                    None => left_out += 1,
+                }
+            }
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                return Ok(Output::McpTools { tools: tools.into_values().collect(), left_out });
+            }
+        }
+        bail!("its list of tools has more than {MAX_PAGES} pages")
+    }
+
+    pub async fn call(&self, tool: &str, text: &str) -> Result<Output> {
+        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments(text)?);
+        let (text, failed) = match self.0.call_tool_once(call).await {
+            Ok(CallToolResponse::Complete(result)) => (words(&json!(result)), result.is_error == Some(true)),
+            Ok(_) => {
+                ("The server wants further input, or to answer later. Reeve supports neither.".into(), true)
+            }
+            Err(ServiceError::McpError(error)) => (error.message.into_owned(), true),
+            Err(error) => return Err(error).context("the call broke off, and may have taken effect"),
+        };
+        Ok(Output::McpCall { text, failed })
+    }
+}
+
+fn offered(tool: &Tool) -> Option<McpTool> {
+    let parameters = json!(tool.input_schema).to_string();
+    let description =
+        tool.description.as_deref().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    (is_tool_name(&tool.name) && parameters.len() <= MAX_SCHEMA).then(|| McpTool {
+        name: tool.name.to_string(),
+        description: visible(&description).chars().take(MAX_DESCRIPTION).collect(),
+        parameters,
+    })
+}
+
+/// Models get text only.
+fn words(result: &Value) -> String {
+    let word = |block: &Value| {
+        let said = |key: &str| block[key].as_str().or(block["resource"][key].as_str());
+        match (said("text"), said("uri")) {
+            (Some(text), _) => text.to_owned(),
+            (None, Some(uri)) => format!("[A resource at {uri}]"),
+            (None, None) => format!("[Left out: {}]", said("mimeType").or(said("type")).unwrap_or_default()),
+        }
+    };
+    let mut parts: Vec<_> = result["content"].as_array().into_iter().flatten().map(word).collect();
+    // A server should repeat it as text, and not all do.
+    let is_repeated = |data: &&Value| {
+        parts.iter().any(|part| serde_json::from_str::<Value>(part).is_ok_and(|told| told == **data))
+    };
+    let data = result.get("structuredContent").filter(|data| !is_repeated(data)).map(Value::to_string);
+    parts.extend(data);
+    parts.join("\n")
+}
