@@ -1,5 +1,4 @@
 //! Plugins as they travel: fetched, checked and signed.
-#![allow(dead_code, unused_imports, reason = "until `reeve plugin` is wired in")]
 
 mod check;
 mod cli;
