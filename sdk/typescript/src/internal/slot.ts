@@ -46,9 +46,10 @@ function describe(value: unknown): string {
     const functions = (value.stack ?? "").split("\n").flatMap((frame) => frame.split("@", 1).filter(Boolean));
     return `${value.name}: ${value.message}, in ${functions.join(", from ")}`;
   }
+  if (typeof value === "string" || typeof value === "bigint" || value === undefined) return String(value);
   try {
-    return typeof value === "object" ? JSON.stringify(value) : String(value as string);
+    return JSON.stringify(value);
   } catch {
-    return "[an object that JSON cannot show]";
+    return "[a value that JSON cannot show]";
   }
 }

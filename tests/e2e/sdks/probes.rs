@@ -1,0 +1,60 @@
+//! What the Python and TypeScript SDKs offer beyond their templates.
+
+use super::kit::{Plugin, says};
+
+fn probe(kind: &str, language: &str, source: &str, cases: &str) -> Plugin {
+    let plugin = Plugin::new(&format!("{kind}-probe-{language}"), kind, language);
+    plugin.write(if language == "python" { "plugin.py" } else { "plugin.ts" }, source);
+    plugin.write("tests/cases.toml", cases);
+    plugin
+}
+
+fn channel(language: &str, source: &str) -> String {
+    let plugin = probe("channel", language, source, include_str!("probes/channel.toml"));
+    let (said, name) = (plugin.build_and_test(), &plugin.name);
+    says(&said, &format!("INFO printed 1900000000000 plugin=\"{name}\""));
+    says(&said, &format!("WARN warned plugin=\"{name}\""));
+
+    let case =
+        |kind| format!("[[cases]]\nname = '{kind}'\nreceive.kind = '{kind}'\nexpect.skipped = ['why']\n");
+    let refusal = plugin.test_with(&format!("settings.own_user = ''\n{}", case("timer"))).unwrap_err();
+    says(&refusal, "cases.toml:1: settings.own_user: it is empty");
+
+    let said = plugin.test_with(&(case("throw") + &case("timer"))).unwrap_err();
+    says(&said, &format!("{name}: the component trapped"));
+    says(&said, "1 passed, 1 failed");
+    let cause =
+        said.lines().find(|line| line.contains("Error: asked to")).unwrap_or_else(|| panic!("{said}"));
+    says(cause, name);
+    cause.into()
+}
+
+fn tool(language: &str, source: &str) {
+    let plugin = probe("tool", language, source, include_str!("probes/tool.toml"));
+    plugin.edit("plugin.toml", r#"["read"]"#, r#"["read", "write", "run", "http", "publish"]"#);
+    says(&plugin.build_and_test(), "1 passed");
+}
+
+#[test]
+#[ignore = "needs componentize-py"]
+fn a_python_channel_acts_logs_and_says_where_it_raised() {
+    says(&channel("python", include_str!("probes/channel.py")), "at plugin.py:");
+}
+
+#[test]
+#[ignore = "needs jco"]
+fn a_typescript_channel_acts_logs_and_says_where_it_threw() {
+    says(&channel("typescript", include_str!("probes/channel.ts")), "in receive");
+}
+
+#[test]
+#[ignore = "needs componentize-py"]
+fn a_python_tool_reaches_all_of_the_device() {
+    tool("python", include_str!("probes/tool.py"));
+}
+
+#[test]
+#[ignore = "needs jco"]
+fn a_typescript_tool_reaches_all_of_the_device() {
+    tool("typescript", include_str!("probes/tool.ts"));
+}
