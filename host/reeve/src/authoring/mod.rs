@@ -1,5 +1,4 @@
 //! `reeve plugin new`, `build` and `test`. They need no configuration, host or checkout.
-#![allow(dead_code, reason = "until `reeve plugin` is wired in")]
 
 mod cases;
 mod embedded;
