@@ -33,6 +33,11 @@ fn tool(language: &str, source: &str) {
     let plugin = probe("tool", language, source, include_str!("probes/tool.toml"));
     plugin.edit("plugin.toml", r#"["read"]"#, r#"["read", "write", "run", "http", "publish"]"#);
     says(&plugin.build_and_test(), "1 passed");
+
+    let case = "[[cases]]\nname = 'a'\ncall = { name = 'all', arguments.throw = true }\nexpect.failed = true";
+    let said = plugin.test_with(case).unwrap_err();
+    says(&said, "Error: asked to");
+    says(&said, "the component trapped");
 }
 
 #[test]

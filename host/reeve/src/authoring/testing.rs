@@ -28,9 +28,8 @@ pub async fn test(folder: &Path) -> Result<()> {
     }
     let path = folder.join(COMPONENT);
     let component = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    // The host's own cache, so that an install finds the component compiled.
-    let cache = dirs::cache_dir().map_or_else(|| folder.join(SUPPORT), |cache| cache.join("reeve"));
-    let runtime = Runtime::new(&cache).context("cannot set up the cache of compiled components")?;
+    let runtime = crate::shared_runtime().map_or_else(|| Runtime::new(&folder.join(SUPPORT)), Ok);
+    let runtime = runtime.context("cannot set up the cache of compiled components")?;
     let name = &manifest.name;
     eprintln!("Loading {name}…");
     let examined = runtime.examine(&component, Some(manifest.world)).await;

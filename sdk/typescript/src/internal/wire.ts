@@ -48,7 +48,8 @@ export class Failure extends Error {
   }
 }
 
+/** The bindings have an `Error` class of their own, so `instanceof` fails. */
 export function payloadOf(error: unknown): unknown {
-  if (error instanceof Error && "payload" in error) return error.payload;
+  if (typeof error === "object" && error !== null && "payload" in error) return error.payload;
   throw error;
 }

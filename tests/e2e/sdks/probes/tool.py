@@ -11,6 +11,8 @@ class Probe(Tool):
         return [Spec(name="all", description="Does all.", parameters={"type": "object"}, needs=needs)]
 
     def call(self, name: str, arguments: str, device: Device) -> str:
+        if "throw" in arguments:
+            raise RuntimeError("asked to")
         chunk = device.read("a", 1, 2)
         entry = device.entries("b", 3).entries[0]
         hit = device.search("c", "d").found[0]

@@ -10,7 +10,8 @@ export const { setup, calling } = defineTool(() => [
     parameters: { type: "object" },
     needs: ["read", "write", "run", "http", "publish"],
 
-    call(_args, device) {
+    call(args, device) {
+      if (args.throw) throw new Error("asked to");
       const chunk = device.read("a", 1, 2);
       const [entry] = device.entries("b", 3).entries;
       const [hit] = device.search("c", "d").found;
