@@ -101,11 +101,11 @@ impl Slot {
         let verdict = filter.check(trigger).await;
         if stakes == Stakes::Real {
             self.plugin.note(verdict.as_ref().err());
+            if let Err(fault) = &verdict {
+                tracing::warn!("the filter {} ({}), on {}: {fault}", self.name, self.plugin.title(), trigger.id);
+            }
         }
-        verdict.unwrap_or_else(|fault| {
-            tracing::warn!("the filter {} ({}), on {}: {fault}", self.name, self.plugin.title(), trigger.id);
-            Verdict::Drop(fault.to_string())
-        })
+        verdict.unwrap_or_else(|fault| Verdict::Drop(fault.to_string()))
     }
 }
 

@@ -48,7 +48,7 @@ pub async fn create(
     task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
     // A kind that is gone gives no rights, and the task fails at its first step.
     let kind = host.plugins().workers.get(task.brief.kind()).cloned();
-    task.rights = kind.map_or(Some(Default::default()), |kind| kind.rights.clone());
+    task.rights = Some(kind.map(|kind| kind.rights.clone()).unwrap_or_default());
     save(txn, &task, false);
     txn.put(&keys::nth(keys::TASK_LOG, task.order), &id);
     txn.put(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order), &id);
@@ -144,10 +144,11 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
             }
         }
     }
+    let plugins = host.plugins();
+    let kind = plugins.workers.get(task.brief.kind());
+    kind.inspect(|kind| kind.narrow(&mut task));
     let has_slot = take_slot(&task);
     if has_slot && let Some(events) = task.advance(&mut effects) {
-        let plugins = host.plugins();
-        let kind = plugins.workers.get(task.brief.kind());
         if let Some(Err(later)) =
             kind.filter(|kind| kind.runs(&task)).map(|kind| lock(&kind.circuit).admit(txn.now))
         {

@@ -130,3 +130,31 @@ async fn a_channel_is_swapped_by_an_install_and_by_its_table() {
     assert_eq!(world.github.deliver(&world.hook(), &signed_with_the_old).await.unwrap(), 401);
     assert_eq!(world.list("triggers").await.len(), 2);
 }
+
+#[tokio::test]
+#[ignore = "needs clang"]
+async fn dev_swaps_each_save_in_and_outlives_one_that_does_not_compile() {
+    let world = started_with(&gate("1.0.0"), "").await;
+    world.cli(&["plugin", "new", "mine", "--kind", "filter", "--lang", "c"]).await;
+    world.edit_config(|text| text + "\n[filters.mine]\nplugin = \"mine\"\n");
+    let log = std::fs::File::create(world.path("dev.log")).unwrap();
+    let mut dev = world.command();
+    let _dev = dev.args(["plugin", "dev", "mine"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let reason_after_round = async |round| {
+        let rounds = || world.read("dev.log").matches("Waiting for a change").count();
+        until("it has built", async || (rounds() >= round).then_some(())).await;
+        let trigger = world.chat("probe", "hello").await;
+        world.find("triggers", |found| id(found) == trigger).await["story"][0]["reason"].clone()
+    };
+    let source = world.read("mine/plugin.c");
+    let save = |text: &str| {
+        world.write("mine/.saving", text);
+        std::fs::rename(world.path("mine/.saving"), world.path("mine/plugin.c")).unwrap();
+    };
+    assert_eq!(reason_after_round(1).await, "an owner wrote it", "{}", world.read("dev.log"));
+    save("not C");
+    assert_eq!(reason_after_round(2).await, "an owner wrote it");
+    assert_has(world.read("dev.log"), "cannot build mine");
+    save(&source.replace("an owner wrote it", "it was saved"));
+    assert_eq!(reason_after_round(3).await, "it was saved");
+}

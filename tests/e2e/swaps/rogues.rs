@@ -144,3 +144,15 @@ async fn a_tool_is_swapped_under_a_task_and_rolled_back_when_it_keeps_trapping()
     world.settle().await;
     assert!(world.worker_requests().pop().unwrap().has_tool("count_lines"));
 }
+
+#[tokio::test]
+async fn a_channel_that_keeps_faulting_is_rolled_back() {
+    let world = started_with(&gate("1.0.0"), GATE).await;
+    world.install_build(&build("channel", "chat", "2.0.0", builtins()["chat"].bytes), &["--yes"]).await.unwrap();
+    for _ in 0..3 {
+        let (status, answer) = world.post("chat", json!({ "text": "a".repeat(17 << 20) })).await;
+        assert!(status >= 400, "{answer}");
+    }
+    world.find("incidents", |incident| incident["remedy"] == "rolled back to 0.1.0").await;
+    assert_eq!(world.dropped_for("hello").await.unwrap(), "1.0.0");
+}

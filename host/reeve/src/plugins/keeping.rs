@@ -72,7 +72,10 @@ pub async fn reload(host: &Arc<Host>) -> Result<()> {
     };
     let reloaded = reloaded.await;
     match &reloaded {
-        Ok(()) => host.problems.clear(FILE),
+        Ok(()) => {
+            host.problems.clear(FILE);
+            tracing::info!("the configuration's plugin tables are in force; other keys wait for a restart");
+        }
         Err(error) => host.problems.set(FILE, format!("its change is not in force: {error:#}")),
     }
     reloaded

@@ -13,10 +13,12 @@ use reeve_core::{
 use reeve_store::{Db, Range};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::{Duration, Instant}};
 use tokio::sync::{Mutex, Semaphore};
 
 const REPLAYED: usize = 500;
+/// A filter that loops takes its whole second for each event.
+const LONGEST_REPLAY: Duration = Duration::from_secs(30);
 const EXAMPLES: usize = 3;
 /// A shadow that falls further behind than this misses events, and holds up none.
 const BACKLOG: usize = 1000;
@@ -86,8 +88,8 @@ pub async fn recent_triggers(db: &Db) -> Result<Vec<Trigger>> {
 }
 
 pub async fn replay(db: &Db, before: &[Arc<Slot>], after: &[Arc<Slot>]) -> Result<Comparison> {
-    let mut comparison = Comparison::default();
-    for trigger in recent_triggers(db).await? {
+    let (mut comparison, began) = (Comparison::default(), Instant::now());
+    for trigger in recent_triggers(db).await?.into_iter().take_while(|_| began.elapsed() < LONGEST_REPLAY) {
         let old = filters::rehearse(db, before, &trigger).await?;
         let new = filters::rehearse(db, after, &trigger).await?;
         comparison.note(&trigger, old.as_ref(), new.as_ref());

@@ -32,8 +32,8 @@ pub type Stepped = Result<(Vec<u8>, Vec<WorkerCommand>), Fault>;
 pub struct WorkerKind {
     pub name: String,
     pub description: String,
-    /// The most that its tasks ask of a device. None is all that the policy allows.
-    pub rights: Option<BTreeSet<Right>>,
+    /// The most that its tasks ask of a device.
+    pub rights: BTreeSet<Right>,
     /// Opens when it faults on several tasks in a row.
     pub circuit: Mutex<Circuit>,
     version: WorkerVersion,
@@ -55,11 +55,10 @@ impl WorkerKind {
         let plugin = section.plugin(World::Worker)?;
         let manifest = &plugin.manifest;
         let description = section.take("description")?.unwrap_or_else(|| manifest.description.clone());
-        let requested = Some(manifest.requests.needs.clone()).filter(|needs| !needs.is_empty());
-        let rights = match (requested, section.take::<BTreeSet<Right>>("rights")?) {
-            (Some(requested), Some(allowed)) => Some(&requested & &allowed),
-            (requested, allowed) => requested.or(allowed),
-        };
+        let mut rights = manifest.requests.needs.clone();
+        if let Some(allowed) = section.take::<BTreeSet<Right>>("rights")? {
+            rights.retain(|right| allowed.contains(right));
+        }
         let settings = section.settings_for(&plugin)?;
         let component = runtime.load_worker(section.name, &plugin.bytes, settings.clone()).await;
         let package = plugin.package.as_deref().unwrap_or_default();
@@ -93,6 +92,13 @@ impl WorkerKind {
     /// Whether the task's last step was this version's, or it has taken none.
     pub fn runs(&self, task: &Task) -> bool {
         task.worker.as_ref().is_none_or(|last| last.id == self.version.id)
+    }
+
+    /// Its table may have changed since the task was made. Rights never grow.
+    pub fn narrow(&self, task: &mut Task) {
+        if self.runs(task) {
+            task.rights = Some(task.rights.as_ref().map_or(self.rights.clone(), |held| held & &self.rights));
+        }
     }
 
     async fn step(&self, state: &[u8], events: &[WorkerEvent]) -> Stepped {
