@@ -1,0 +1,76 @@
+//! Sends and edits messages. Each carries its id as `uuid`, by which Feishu drops a repeat.
+
+use crate::common::{is_id, read, refused, some, text};
+use crate::{Address, api, layout};
+use reeve_sdk::channel::{Failure, Message};
+use serde_json::{Value, json};
+
+/// The chat has no topics, or the message can have none.
+const NO_TOPIC: [i64; 2] = [230071, 230072];
+/// It was recalled or deleted, has been edited too often, or is too old.
+const UNEDITABLE: [i64; 4] = [230011, 230110, 230072, 230075];
+
+pub fn reply(message: &Message) -> Result<String, Failure> {
+    let address = address(message)?;
+    let mut body = match some(&data(message)?["approval"]) {
+        Some(approval) => layout::question(words(message)?, approval, &address),
+        None => layout::rich_text(words(message)?),
+    };
+    body["uuid"] = message.id.as_str().into();
+    body["reply_in_thread"] = address.in_topic.into();
+    let path = format!("{}/reply", path(&address.message)?);
+    let mut answer = api::write("POST", &path, &body, &NO_TOPIC)?;
+    if answer["code"] != 0 {
+        body["reply_in_thread"] = false.into();
+        answer = api::write("POST", &path, &body, &[])?;
+    }
+    Ok(text(&answer["data"]["message_id"]).into())
+}
+
+pub fn post(message: &Message) -> Result<String, Failure> {
+    let data = data(message)?;
+    let to = text(&data["to"]).trim();
+    let kind = match to.split_once('_') {
+        Some(("oc", _)) => "chat_id",
+        Some(("ou", _)) => "open_id",
+        _ => return Err(refused(format!("`{to}` is neither a chat's id, `oc_…`, nor a person's, `ou_…`"))),
+    };
+    let mut body = layout::rich_text(words(message)?);
+    body["receive_id"] = to.into();
+    body["uuid"] = message.id.as_str().into();
+    let answer = api::write("POST", &format!("/im/v1/messages?receive_id_type={kind}"), &body, &[])?;
+    Ok(text(&answer["data"]["message_id"]).into())
+}
+
+pub fn status(message: &Message) -> Result<String, Failure> {
+    if let Some(earlier) = some(&data(message)?["replaces"])
+        && api::write("PUT", &path(earlier)?, &layout::rich_text(words(message)?), &UNEDITABLE)?["code"] == 0
+    {
+        return Ok(earlier.into());
+    }
+    reply(message)
+}
+
+pub fn reaction(message: &Message) -> Result<String, Failure> {
+    let id = address(message)?.message;
+    let body = json!({ "reaction_type": { "emoji_type": "OnIt" } });
+    api::write("POST", &format!("{}/reactions", path(&id)?), &body, &[])?;
+    Ok(id)
+}
+
+pub fn path(message: &str) -> Result<String, Failure> {
+    let path = is_id(message).then(|| format!("/im/v1/messages/{message}"));
+    path.ok_or_else(|| refused(format!("`{message}` is not a message's id")))
+}
+
+pub fn address(message: &Message) -> Result<Address, Failure> {
+    read("the message's address", &message.reply_to)
+}
+
+fn data(message: &Message) -> Result<Value, Failure> {
+    read("the message's data", &message.data)
+}
+
+fn words(message: &Message) -> Result<&str, Failure> {
+    Some(message.text.as_str()).filter(|text| !text.trim().is_empty()).ok_or_else(|| refused("the message is empty"))
+}

@@ -1,0 +1,66 @@
+//! Markdown as Feishu's rich text, and a question as a card. Neither can mention anybody.
+
+use crate::Address;
+use crate::common::markdown::{Block, Span, flatten};
+use serde_json::{Value, json};
+
+/// A request with rich text or a card holds 30 KB, and one with plain text 150 KB.
+const MOST_RICH_BYTES: usize = 28_000;
+
+/// A request's `msg_type` and `content`.
+pub fn rich_text(markdown: &str) -> Value {
+    let line = |block: &Block| match block {
+        Block::Line { spans, .. } if spans.is_empty() => json!([{ "tag": "text", "text": "" }]),
+        Block::Line { quoted, spans } => {
+            let margin = quoted.then(|| json!({ "tag": "text", "text": "│ " }));
+            margin.into_iter().chain(spans.iter().map(span)).collect()
+        }
+        Block::Code(code) => json!([{ "tag": "code_block", "text": defuse(code) }]),
+        Block::Rule => json!([{ "tag": "hr" }]),
+    };
+    let lines: Vec<_> = flatten(markdown).iter().map(line).collect();
+    fitting("post", &json!({ "zh_cn": { "content": lines } }), markdown)
+}
+
+/// The question is shown exactly as it is written.
+pub fn question(text: &str, approval: &str, address: &Address) -> Value {
+    let plain = |content: &str| json!({ "tag": "plain_text", "content": content });
+    let button = |verb, label, look| {
+        let value = json!({ "verb": verb, "approval": approval, "root": address.root, "in_topic": address.in_topic });
+        json!({ "tag": "button", "text": plain(label), "type": look, "value": value })
+    };
+    let buttons = [button("approve", "Approve", "primary"), button("deny", "Deny", "danger")];
+    let elements = json!([{ "tag": "div", "text": plain(&defuse(text)) }, { "tag": "action", "actions": buttons }]);
+    fitting("interactive", &json!({ "config": { "enable_forward": false }, "elements": elements }), text)
+}
+
+fn fitting(kind: &str, content: &Value, plain: &str) -> Value {
+    let rich = json!({ "msg_type": kind, "content": content.to_string() });
+    if rich.to_string().len() <= MOST_RICH_BYTES {
+        return rich;
+    }
+    json!({ "msg_type": "text", "content": json!({ "text": defuse(plain) }).to_string() })
+}
+
+fn span(Span { text, style }: &Span) -> Value {
+    let styles = [(style.bold, "bold"), (style.italic, "italic"), (style.struck, "lineThrough")];
+    let styles: Vec<_> = styles.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect();
+    let text = defuse(&if style.code { format!("`{text}`") } else { text.clone() });
+    let mut element = match &style.link {
+        Some(url) => json!({ "tag": "a", "text": text, "href": url }),
+        None => json!({ "tag": "text", "text": text }),
+    };
+    if !styles.is_empty() {
+        element["style"] = styles.into();
+    }
+    element
+}
+
+/// Feishu pages by `<at …>`. A zero-width space makes that text.
+fn defuse(text: &str) -> String {
+    let is_tag = |rest: &str| rest.trim_start().get(..2).is_some_and(|name| name.eq_ignore_ascii_case("at"));
+    let mut pieces = text.split('<');
+    let mut defused = pieces.next().unwrap_or_default().to_owned();
+    pieces.for_each(|rest| defused.extend([if is_tag(rest) { "<\u{200b}" } else { "<" }, rest]));
+    defused
+}

@@ -1,0 +1,115 @@
+//! What a message says, as plain text.
+
+use crate::Account;
+use crate::common::{items, mention, some, text};
+use serde_json::Value;
+
+pub fn mentions(message: &Value, own: &Account) -> bool {
+    let written = text(&message["text"]);
+    !own.user.is_empty() && ['>', '|'].iter().any(|end| written.contains(&format!("<@{}{end}", own.user)))
+}
+
+/// The author's own words: neither link previews nor forwarded messages.
+pub fn words(message: &Value, own: &Account) -> String {
+    let mut parts = vec![decode(text(&message["text"]), own)];
+    for attachment in items(&message["attachments"]).iter().filter(|attachment| !is_unfurled(attachment)) {
+        let fields = items(&attachment["fields"]).iter();
+        let fields = fields.map(|field| format!("{}: {}", text(&field["title"]), text(&field["value"])));
+        let prose = ["pretext", "title", "text"].map(|key| text(&attachment[key]).to_owned());
+        let mut shown: Vec<_> = prose.into_iter().chain(fields).map(|part| decode(&part, own)).collect();
+        shown.extend(items(&attachment["blocks"]).iter().map(|block| render(block, own)));
+        if shown.iter().all(String::is_empty) {
+            shown.push(decode(text(&attachment["fallback"]), own));
+        }
+        parts.extend(shown);
+    }
+    // `text` repeats the rich text that a person typed, but only sums up an app's layout.
+    let is_told = |block: &&Value| block["type"] == "rich_text" && some(&message["text"]).is_some();
+    let blocks = items(&message["blocks"]).iter().filter(|block| !is_told(block));
+    parts.splice(1..1, blocks.map(|block| render(block, own)));
+    parts.retain(|part| !part.trim().is_empty());
+    parts.dedup();
+    if parts.is_empty() {
+        let name = |file: &Value| some(&file["name"]).unwrap_or("unnamed").to_owned();
+        parts.extend(items(&message["files"]).iter().map(|file| format!("[file: {}]", name(file))));
+    }
+    parts.join("\n").trim().into()
+}
+
+/// Other messages that this one shares or links to.
+pub fn forwarded(message: &Value, own: &Account) -> Option<String> {
+    let shared = items(&message["attachments"]).iter().filter(|attachment| is_forwarded(attachment));
+    let quote = |shared: &Value| format!("{}: {}", text(&shared["author_name"]), decode(text(&shared["text"]), own));
+    Some(shared.map(quote).collect::<Vec<_>>().join("\n\n")).filter(|quoted| !quoted.is_empty())
+}
+
+fn is_forwarded(attachment: &Value) -> bool {
+    attachment["is_share"] == true || attachment["is_msg_unfurl"] == true
+}
+
+fn is_unfurled(attachment: &Value) -> bool {
+    is_forwarded(attachment)
+        || ["from_url", "original_url", "app_unfurl_url"].iter().any(|key| some(&attachment[key]).is_some())
+}
+
+/// The JSON parser's limit on nesting bounds this recursion.
+fn render(node: &Value, own: &Account) -> String {
+    let all = |nodes: &Value| items(nodes).iter().map(|node| render(node, own)).collect::<Vec<_>>();
+    match text(&node["type"]) {
+        "mrkdwn" => decode(text(&node["text"]), own),
+        "text" | "plain_text" | "raw_text" | "markdown" => text(&node["text"]).into(),
+        "raw_number" => some(&node["text"]).map_or_else(|| node["value"].to_string(), Into::into),
+        "link" => link(text(&node["url"]), text(&node["text"])),
+        "user" => user(text(&node["user_id"]), "", own),
+        "channel" => format!("#{}", text(&node["channel_id"])),
+        "emoji" => format!(":{}:", text(&node["name"])),
+        "rich_text_section" | "rich_text_quote" | "rich_text_preformatted" => all(&node["elements"]).concat(),
+        "rich_text" | "rich_text_list" | "context" => all(&node["elements"]).join("\n"),
+        "header" | "section" => {
+            [vec![render(&node["text"], own)], all(&node["fields"])].concat().join("\n").trim().into()
+        }
+        "table" => {
+            let row = |cells| format!("| {} |", all(cells).join(" | ").replace('\n', " "));
+            items(&node["rows"]).iter().map(row).collect::<Vec<_>>().join("\n")
+        }
+        _ => String::new(),
+    }
+}
+
+/// Slack puts mentions and links between angle brackets, and escapes the brackets that people type.
+fn decode(written: &str, own: &Account) -> String {
+    let mut pieces = written.split('<');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let Some((markup, rest)) = piece.split_once('>') else {
+            plain.extend(["<", piece]);
+            continue;
+        };
+        let (target, label) = markup.split_once('|').unwrap_or((markup, ""));
+        let shown = match target.split_at_checked(1) {
+            Some(("@", id)) => user(id, label, own),
+            Some(("#", id)) => format!("#{}", if label.is_empty() { id } else { label }),
+            Some(("!", group)) if label.is_empty() => mention(group),
+            Some(("!", _)) => label.into(),
+            _ => link(target, label),
+        };
+        plain.extend([&shown, rest]);
+    }
+    plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+fn user(id: &str, label: &str, own: &Account) -> String {
+    let name = if id == own.user { &own.name } else { label };
+    mention(if name.is_empty() { id } else { name })
+}
+
+fn link(url: &str, label: &str) -> String {
+    match label {
+        "" => url.into(),
+        // Slack makes a link of what only looks like one, such as `main.rs`.
+        _ if ["", "http://", "mailto:", "tel:"].iter().any(|scheme| url.strip_prefix(scheme) == Some(label)) => {
+            label.into()
+        }
+        _ => format!("[{label}]({url})"),
+    }
+}

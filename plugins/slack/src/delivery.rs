@@ -1,0 +1,148 @@
+//! Posts, edits and reads messages.
+//!
+//! Slack has no idempotency key, so each message carries its id as metadata, by which it is found again.
+
+use crate::common::{HISTORY_LENGTH, history_entry, is_id, read, refused, some, text};
+use crate::events::{author, check_subtype, millis};
+use crate::{Account, Address, api, content, mrkdwn};
+use reeve_sdk::channel::{Failure, Message};
+use serde_json::{Value, json};
+
+const METADATA_TYPE: &str = "reeve_message";
+const SECTION_CHARS: usize = 3000;
+/// How far back a message outside any thread is looked for.
+const LATEST_MESSAGES: usize = 1000;
+const UNEDITABLE: [&str; 4] = ["message_not_found", "cant_update_message", "edit_window_closed", "msg_too_long"];
+
+pub fn reply(message: &Message, own: &Account) -> Result<String, Failure> {
+    let address = address(message)?;
+    send(message, own, &address.room, Some(&address))
+}
+
+pub fn post(message: &Message, own: &Account) -> Result<String, Failure> {
+    send(message, own, &room_named(text(&data(message)?["to"]).trim())?, None)
+}
+
+pub fn status(message: &Message, own: &Account) -> Result<String, Failure> {
+    let data = data(message)?;
+    if let Some((room, ts)) = text(&data["replaces"]).split_once('/') {
+        let mut body = body(message, room)?;
+        body["ts"] = ts.into();
+        if api::post("chat.update", &body, &UNEDITABLE)?["ok"] == true {
+            return Ok(format!("{room}/{ts}"));
+        }
+    }
+    reply(message, own)
+}
+
+pub fn reaction(message: &Message) -> Result<String, Failure> {
+    let Address { room, message: ts, .. } = address(message)?;
+    let body = json!({ "channel": room, "timestamp": ts, "name": "eyes" });
+    api::post("reactions.add", &body, &["already_reacted", "message_not_found"])?;
+    Ok(format!("{room}/{ts}"))
+}
+
+pub fn history(message: &Message, own: &Account) -> Result<String, Failure> {
+    let Address { room, thread, .. } = address(message)?;
+    // By `ts`, since Slack repeats the first message on every page.
+    let mut latest = std::collections::BTreeMap::new();
+    api::find("conversations.replies", &[("channel", &room), ("ts", &thread)], "messages", |message| {
+        let ts = text(&message["ts"]);
+        let (at, author) = (millis(ts)?, check_subtype(message).and_then(|()| author(message, own)).ok()?);
+        latest.insert((at, ts.to_owned()), history_entry(author, content::words(message, own), at));
+        if latest.len() > HISTORY_LENGTH {
+            latest.pop_first();
+        }
+        None::<()>
+    })?;
+    Ok(Value::from_iter(latest.into_values()).to_string())
+}
+
+fn send(message: &Message, own: &Account, room: &str, under: Option<&Address>) -> Result<String, Failure> {
+    let mut body = body(message, room)?;
+    if message.maybe_sent
+        && let Some(ts) = find_sent(message, own, room, under)?
+    {
+        return Ok(format!("{room}/{ts}"));
+    }
+    if let Some(address) = under {
+        body["thread_ts"] = address.thread.as_str().into();
+    }
+    // A preview would have Slack fetch a link that a misled model wrote, with whatever it put in it.
+    body["unfurl_links"] = false.into();
+    body["unfurl_media"] = false.into();
+    if let Some(blocks) = some(&data(message)?["approval"]).and_then(|id| with_buttons(text(&body["text"]), id)) {
+        body["blocks"] = blocks;
+    }
+    Ok(format!("{room}/{}", text(&api::post("chat.postMessage", &body, &[])?["ts"])))
+}
+
+fn body(message: &Message, room: &str) -> Result<Value, Failure> {
+    let text = mrkdwn::render(&message.text);
+    if text.trim().is_empty() {
+        return Err(refused("the message is empty"));
+    }
+    let metadata = json!({ "event_type": METADATA_TYPE, "event_payload": { "id": message.id } });
+    Ok(json!({ "channel": room, "text": text, "parse": "none", "link_names": false, "metadata": metadata }))
+}
+
+/// A question too long for a section gets no buttons: nobody should approve what they cannot read.
+fn with_buttons(question: &str, approval: &str) -> Option<Value> {
+    let button = |verb, label, style| {
+        let label = json!({ "type": "plain_text", "text": label });
+        json!({ "type": "button", "action_id": verb, "value": approval, "text": label, "style": style })
+    };
+    let buttons = [button("approve", "Approve", "primary"), button("deny", "Deny", "danger")];
+    // Without `verbatim`, Slack would turn a bare `@channel` into a mention.
+    let question_text = json!({ "type": "mrkdwn", "text": question, "verbatim": true });
+    (question.encode_utf16().count() <= SECTION_CHARS).then(
+        || json!([{ "type": "section", "text": question_text }, { "type": "actions", "elements": buttons }]),
+    )
+}
+
+fn find_sent(
+    message: &Message,
+    own: &Account,
+    room: &str,
+    under: Option<&Address>,
+) -> Result<Option<String>, Failure> {
+    let ours = |posted: &Value| {
+        let is_marked = posted["metadata"]["event_payload"]["id"] == *message.id;
+        (is_marked && posted["bot_id"] == *own.bot).then(|| text(&posted["ts"]).to_owned())
+    };
+    let arguments = [("channel", room), ("include_all_metadata", "true")];
+    if let Some(Address { thread, message, .. }) = under {
+        let arguments = [&arguments[..], &[("ts", thread), ("oldest", message)]].concat();
+        return api::find("conversations.replies", &arguments, "messages", ours);
+    }
+    let mut seen = 0;
+    let found = api::find("conversations.history", &arguments, "messages", |posted| {
+        seen += 1;
+        if seen > LATEST_MESSAGES { Some(None) } else { ours(posted).map(Some) }
+    });
+    Ok(found?.flatten())
+}
+
+/// From a room's id, its `#name`, or a person's id.
+fn room_named(to: &str) -> Result<String, Failure> {
+    let is_slacks_id = is_id(to) && to.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+    if is_slacks_id && to.starts_with(['U', 'W']) {
+        return Ok(text(&api::post("conversations.open", &json!({ "users": to }), &[])?["channel"]["id"]).into());
+    }
+    if is_slacks_id {
+        return Ok(to.into());
+    }
+    let name = to.trim_start_matches('#').to_lowercase();
+    let arguments = [("types", "public_channel,private_channel"), ("exclude_archived", "true")];
+    let named = |room: &Value| (room["name"] == *name).then(|| text(&room["id"]).to_owned());
+    api::find("users.conversations", &arguments, "channels", named)?
+        .ok_or_else(|| refused(format!("the app is in no channel `#{name}`. Invite it there")))
+}
+
+fn address(message: &Message) -> Result<Address, Failure> {
+    read("the message's address", &message.reply_to)
+}
+
+fn data(message: &Message) -> Result<Value, Failure> {
+    read("the message's data", &message.data)
+}

@@ -1,0 +1,206 @@
+//! Turns messages, edits and button presses into events.
+
+use crate::common::rooms::{Access, Room, Rooms};
+use crate::common::{NoEvent, decision, is_id, items, need_id, rfc3339, some, text};
+use crate::{Account, Address, api, content, files};
+use reeve_sdk::channel::Failure;
+use reeve_sdk::{Author, Event};
+use serde_json::{Value, json};
+
+/// Slack's own accounts, which carry no `bot_id`.
+const SYSTEM_USERS: [&str; 2] = ["USLACKBOT", "USLACK"];
+
+pub struct Reader<'a> {
+    own: Account,
+    /// Absent when Slack cannot be asked, as for a saved file.
+    rooms: Option<&'a mut Rooms>,
+    now: u64,
+    downloads: files::Allowance,
+}
+
+/// Where a message is, as far as its payload says.
+pub struct Place<'a> {
+    pub room: &'a str,
+    pub access: Option<Access>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(own: &Account, rooms: Option<&'a mut Rooms>, now: u64) -> Self {
+        let downloads = files::Allowance::new(rooms.is_some());
+        Self { own: own.clone(), rooms, now, downloads }
+    }
+
+    pub fn learn_own_account(&mut self, authorizations: &[Value]) {
+        if self.own.user.is_empty()
+            && let Some(bot) = authorizations.iter().find(|authorization| authorization["is_bot"] == true)
+        {
+            self.own.user = text(&bot["user_id"]).into();
+        }
+    }
+
+    pub fn event(&mut self, event: &Value, shared: bool) -> Result<Event, NoEvent> {
+        let kind = text(&event["type"]);
+        if !matches!(kind, "message" | "app_mention") {
+            return Err(NoEvent::Unused(format!("`{kind}`: this kind of event is not used")));
+        }
+        let access = match text(&event["channel_type"]) {
+            _ if shared => Some(Access::Shared),
+            "channel" => Some(Access::Open),
+            "group" | "mpim" => Some(Access::Closed),
+            "im" | "app_home" => Some(Access::Direct),
+            _ => None,
+        };
+        let place = need_id(&event["channel"], "channel").map(|room| Place { room, access });
+        if event["subtype"] == "message_changed" {
+            return self.edit(event, &place?);
+        }
+        check_subtype(event)?;
+        self.message(event, &place?)
+    }
+
+    /// Its key leaves out the event's id and type, so that `message` and `app_mention` are one.
+    pub fn message(&mut self, message: &Value, place: &Place) -> Result<Event, NoEvent> {
+        check_subtype(message)?;
+        let author = author(message, &self.own)?;
+        let words = content::words(message, &self.own);
+        let (address, room) = (address(place.room, message)?, self.room(place)?);
+        let mut data = json!({});
+        if let Some(quoted) = content::forwarded(message, &self.own) {
+            data["quoted"] = quoted.into();
+        } else if words.is_empty() {
+            return Err(NoEvent::Unused("the message is empty".into()));
+        }
+        if !author.own && !items(&message["files"]).is_empty() {
+            data["attachments"] = files::attachments(items(&message["files"]), &mut self.downloads).into();
+        }
+        let is_mention = message["type"] == "app_mention" || content::mentions(message, &self.own);
+        Ok(Event {
+            addressed: is_mention || room.access == Access::Direct,
+            data: data.to_string(),
+            ..event(&address, &room, author, words)
+        })
+    }
+
+    fn edit(&mut self, change: &Value, place: &Place) -> Result<Event, NoEvent> {
+        let (after, before) = (&change["message"], &change["previous_message"]);
+        check_subtype(after)?;
+        let (mut author, edited) = (author(after, &self.own)?, &after["edited"]);
+        let is_changed = if before.is_object() { before["text"] != after["text"] } else { edited.is_object() };
+        if !is_changed {
+            return Err(NoEvent::Unused("message_changed: the text did not change".into()));
+        }
+        if !author.human {
+            return Err(NoEvent::Unused("message_changed: no person made the edit".into()));
+        }
+        // Whoever may edit a member's message must not speak as that member.
+        if let Some(editor) = some(&edited["user"]).filter(|editor| *editor != author.id) {
+            author = person(editor, editor);
+        }
+        let at = [&change["event_ts"], &change["ts"], &edited["ts"]].into_iter().find_map(some).unwrap_or_default();
+        let words = content::words(after, &self.own);
+        let event = event(&address(place.room, after)?, &self.room(place)?, author, words);
+        Ok(Event {
+            key: format!("{}/edit/{at}", event.key),
+            kind: "edit".into(),
+            time: millis(at).map(rfc3339).unwrap_or_default(),
+            addressed: content::mentions(after, &self.own) && !content::mentions(before, &self.own),
+            ..event
+        })
+    }
+
+    pub fn press(&mut self, payload: &Value) -> Result<Event, NoEvent> {
+        let (button, user) = (&payload["actions"][0], &payload["user"]);
+        let command = decision(text(&button["action_id"]), text(&button["value"]))?;
+        let place = Place { room: need_id(&payload["channel"]["id"], "channel.id")?, access: None };
+        let id = need_id(&user["id"], "user.id")?;
+        let author = person(id, some(&user["username"]).unwrap_or(id));
+        let event = event(&address(place.room, &payload["message"])?, &self.room(&place)?, author, command);
+        let at = text(&button["action_ts"]);
+        Ok(Event {
+            key: format!("{}/press/{id}/{at}", event.key),
+            time: millis(at).map(rfc3339).unwrap_or_default(),
+            addressed: true,
+            ..event
+        })
+    }
+
+    /// A room that nothing is known of counts as closed.
+    fn room(&mut self, &Place { room: id, access }: &Place) -> Result<Room, Failure> {
+        if id.starts_with('D') {
+            return Ok(Room::unnamed(id, Access::Direct));
+        }
+        let Some(rooms) = &mut self.rooms else {
+            let usual = if id.starts_with('C') { Access::Open } else { Access::Closed };
+            return Ok(Room::unnamed(id, access.unwrap_or(usual)));
+        };
+        let ask = || api::get("conversations.info", &[("channel", id)]).map(|info| describe(&info["channel"]));
+        match (rooms.get(id, self.now, ask), access) {
+            // `channel_type` does not say whether a room is shared, and may call a private one a channel.
+            (Ok(room), None | Some(Access::Open)) => Ok(room),
+            (Ok(room), _) if room.access == Access::Shared => Ok(room),
+            (Ok(room), Some(access)) => Ok(Room { access, ..room }),
+            (Err(failure @ Failure::Retry(_)), _) => Err(failure),
+            (Err(_), access) => Ok(Room::unnamed(id, access.unwrap_or(Access::Closed))),
+        }
+    }
+}
+
+fn describe(room: &Value) -> Room {
+    let access = match () {
+        () if room["is_im"] == true => Access::Direct,
+        () if room["is_ext_shared"] == true => Access::Shared,
+        () if room["is_private"] == false => Access::Open,
+        () => Access::Closed,
+    };
+    Room { name: some(&room["name"]).map_or_else(|| text(&room["id"]).into(), |name| format!("#{name}")), access }
+}
+
+/// Joins, topics, deletions and the like are messages too.
+pub fn check_subtype(message: &Value) -> Result<(), NoEvent> {
+    match text(&message["subtype"]) {
+        "" | "bot_message" | "file_share" | "me_message" | "thread_broadcast" => Ok(()),
+        other => Err(NoEvent::Unused(format!("`{other}`: this kind of message is not used"))),
+    }
+}
+
+pub fn author(message: &Value, own: &Account) -> Result<Author, NoEvent> {
+    let (user, bot) = (some(&message["user"]), some(&message["bot_id"]));
+    let id = user.or(bot).filter(|id| is_id(id)).ok_or_else(|| NoEvent::Malformed("it has no valid `user`".into()))?;
+    let profile = &message["user_profile"];
+    let names = [&profile["display_name"], &profile["real_name"], &message["username"], &message["bot_profile"]["name"]];
+    let own = id == own.user || bot == Some(&own.bot);
+    let is_machine = own || bot.is_some() || message["subtype"] == "bot_message" || SYSTEM_USERS.contains(&id);
+    Ok(Author { human: !is_machine, own, ..person(id, names.into_iter().find_map(some).unwrap_or(id)) })
+}
+
+fn person(id: &str, name: &str) -> Author {
+    Author { id: id.into(), name: name.into(), human: true, own: false }
+}
+
+/// A `ts` is a message's id, and also its time: seconds, a dot and six digits.
+pub fn millis(ts: &str) -> Option<u64> {
+    let (seconds, fraction) = ts.split_once('.')?;
+    seconds.parse::<u64>().ok()?.checked_mul(1000)?.checked_add(fraction.parse::<u64>().ok()? / 1000 % 1000)
+}
+
+fn address(room: &str, message: &Value) -> Result<Address, NoEvent> {
+    let valid = |field: &str| some(&message[field]).filter(|ts| millis(ts).is_some());
+    let ts = valid("ts").ok_or_else(|| NoEvent::Malformed("it has no valid `ts`".into()))?;
+    Ok(Address { room: room.into(), thread: valid("thread_ts").unwrap_or(ts).into(), message: ts.into() })
+}
+
+fn event(address: &Address, room: &Room, author: Author, text: String) -> Event {
+    Event {
+        key: format!("{}/{}", address.room, address.message),
+        kind: "message".into(),
+        thread: format!("{}/{}", address.room, address.thread),
+        group: room.name.clone(),
+        audience: room.audience(&address.room),
+        author,
+        text,
+        time: millis(&address.message).map(rfc3339).unwrap_or_default(),
+        addressed: false,
+        reply_to: json!(address).to_string(),
+        data: "{}".into(),
+    }
+}
