@@ -1,7 +1,8 @@
-//! Strict loopback stand-ins for model providers and GitHub, for tests and the demo.
+//! Strict loopback stand-ins for model providers, GitHub, Slack and Feishu, for tests and the demo.
 //!
 //! They share no code with the clients that they check.
 
+pub mod chat;
 pub mod feishu;
 pub mod github;
 pub mod model;

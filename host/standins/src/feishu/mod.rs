@@ -1,1 +1,168 @@
-//! A stand-in for Feishu.
+//! As much of Feishu as a channel uses: tenant tokens, messages, encrypted webhooks and the long connection.
+
+mod api;
+mod frames;
+mod methods;
+mod tenant;
+
+pub use frames::frames;
+pub use tenant::{BOT, GENERAL, LEADS, PARTNERS, direct, envelope};
+
+use crate::chat::{Fault, Sockets, Traffic, client, insist};
+use crate::{Server, lock};
+use aes::cipher::{BlockModeEncrypt, KeyIvInit, block_padding::Pkcs7};
+use data_encoding::{BASE64, HEXLOWER};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use tenant::Tenant;
+
+pub const APP_ID: &str = "cli_dummy";
+pub const APP_SECRET: &str = "dummy-app-secret";
+pub const ENCRYPT_KEY: &str = "dummy-encrypt-key";
+pub const VERIFICATION_TOKEN: &str = "dummy-verification-token";
+/// Feishu tries again after 15 seconds, five minutes, an hour and six hours.
+const RETRY_PAUSES: [u64; 4] = [0, 1, 2, 4];
+
+pub struct Feishu {
+    server: Server,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    http: reqwest::Client,
+    request_url: Mutex<Option<String>>,
+    serial: AtomicUsize,
+    /// The pings in frames, as opposed to the WebSocket's own.
+    heartbeats: AtomicUsize,
+    /// How many tokens have expired.
+    expired: AtomicUsize,
+    sockets: Arc<Sockets>,
+    traffic: Mutex<Traffic>,
+    tenant: Mutex<Tenant>,
+}
+
+impl Feishu {
+    pub async fn start() -> Self {
+        let (request_url, serial, heartbeats, expired, sockets, traffic, tenant) = Default::default();
+        let http = client();
+        let shared = Arc::new(Shared { http, request_url, serial, heartbeats, expired, sockets, traffic, tenant });
+        Self { server: Server::start(api::routes(shared.clone())).await, shared }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    pub fn sockets(&self) -> &Sockets {
+        &self.shared.sockets
+    }
+
+    pub fn heartbeats(&self) -> usize {
+        self.shared.heartbeats.load(Ordering::Relaxed)
+    }
+
+    /// The tenant token that is valid now.
+    pub fn token(&self) -> String {
+        self.shared.token()
+    }
+
+    pub fn expire_token(&self) {
+        self.shared.expired.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// If `url` answers the challenge, which is not signed, events go there and no longer to a socket.
+    pub async fn subscribe(&self, url: &str) -> bool {
+        let challenge = json!({ "type": "url_verification", "token": VERIFICATION_TOKEN, "challenge": "ajls384k" });
+        let request = self.shared.http.post(url).header("content-type", "application/json");
+        let answer = request.body(encrypted(ENCRYPT_KEY, &challenge)).send().await;
+        let Ok(answer) = answer.and_then(reqwest::Response::error_for_status) else { return false };
+        let is_right = answer.json::<Value>().await.is_ok_and(|answer| answer["challenge"] == challenge["challenge"]);
+        *lock(&self.shared.request_url) = is_right.then(|| url.into());
+        is_right
+    }
+
+    /// Delivers a payload, with retries. True if it was acknowledged in time.
+    pub async fn emit(&self, payload: &Value) -> bool {
+        let (shared, url) = (&self.shared, &lock(&self.shared.request_url).clone());
+        let attempt = |_| async move {
+            let serial = shared.serial.fetch_add(1, Ordering::Relaxed).to_string();
+            let Some(url) = url else {
+                let frames = frames(&serial, payload).into_iter().map(Into::into).collect();
+                return shared.sockets.push(&serial, frames).await;
+            };
+            let body = encrypted(ENCRYPT_KEY, payload);
+            let headers = signed(ENCRYPT_KEY, jiff::Timestamp::now().as_second(), &serial, &body);
+            shared.http.post(url).headers(headers).body(body).send().await.is_ok_and(|answer| answer.status() == 200)
+        };
+        // A press is never sent again.
+        let is_press = payload["header"]["event_type"] == "card.action.trigger";
+        insist(if is_press { &[] } else { &RETRY_PAUSES }, attempt).await
+    }
+
+    /// Adds a text message and returns the payload that tells of it. `@Reeve` in it mentions the bot.
+    pub fn say(&self, chat: &str, under: Option<&str>, user: &str, text: &str) -> Value {
+        lock(&self.shared.tenant).say(chat, under, user, text)
+    }
+
+    /// The payload for a press of the button with this label, on one of [`Self::posted`].
+    pub fn press(&self, user: &str, posted: &Value, label: &str) -> Value {
+        tenant::press(user, posted, label)
+    }
+
+    /// The bot's messages as they stand, oldest first, as the API lists them.
+    pub fn posted(&self) -> Vec<Value> {
+        let tenant = lock(&self.shared.tenant);
+        tenant.messages.iter().filter(|message| message["sender"]["id"] == APP_ID).cloned().collect()
+    }
+
+    /// Each reaction, as `message_id emoji_type`.
+    pub fn reactions(&self) -> Vec<String> {
+        lock(&self.shared.tenant).reactions.iter().cloned().collect()
+    }
+
+    /// The bot's contents that notified somebody.
+    pub fn pages(&self) -> Vec<String> {
+        lock(&self.shared.tenant).pages.clone()
+    }
+
+    /// Faults queue up for each kind of request, and each is used once. The kinds are `token`, `endpoint`,
+    /// `bot`, `chats`, `chat`, `list`, `get`, `send`, `reply`, `edit` and `react`.
+    pub fn fail_next(&self, kind: &str, fault: Fault) {
+        lock(&self.shared.traffic).fail_next(kind, fault);
+    }
+
+    pub fn calls(&self, kind: &str) -> usize {
+        lock(&self.shared.traffic).requests.iter().filter(|called| *called == kind).count()
+    }
+}
+
+impl Shared {
+    fn token(&self) -> String {
+        format!("t-dummy-tenant-token-{}", self.expired.load(Ordering::Relaxed))
+    }
+}
+
+/// A webhook's body.
+pub fn encrypted(key: &str, payload: &Value) -> String {
+    let plain = payload.to_string();
+    let digest = Sha256::digest(&plain);
+    let iv = &digest[..16];
+    let cipher = cbc::Encryptor::<aes::Aes256>::new_from_slices(&Sha256::digest(key), iv).expect("the lengths fit");
+    let sealed = [iv, &cipher.encrypt_padded_vec::<Pkcs7>(plain.as_bytes())].concat();
+    json!({ "encrypt": BASE64.encode(&sealed) }).to_string()
+}
+
+/// A webhook's headers.
+pub fn signed(key: &str, timestamp: i64, nonce: &str, body: &str) -> reqwest::header::HeaderMap {
+    let signature = HEXLOWER.encode(&Sha256::digest(format!("{timestamp}{nonce}{key}{body}")));
+    let headers = [
+        ("content-type", "application/json".into()),
+        ("x-lark-request-timestamp", timestamp.to_string()),
+        ("x-lark-request-nonce", nonce.into()),
+        ("x-lark-signature", signature),
+    ];
+    let header = |(name, value): (_, String)| Some((reqwest::header::HeaderName::from_static(name), value.parse().ok()?));
+    headers.into_iter().filter_map(header).collect()
+}

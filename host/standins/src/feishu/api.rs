@@ -1,0 +1,105 @@
+//! The way into the API: routes, tokens and faults. Also the socket.
+
+use super::methods::{self, Call, Refusal};
+use super::{APP_ID, APP_SECRET, BOT, Shared, frames};
+use crate::chat::{Fault, broken_answer};
+use crate::{header, lock, text};
+use axum::extract::ws::{Message, WebSocketUpgrade};
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router, routing::get};
+use serde_json::{Value, json};
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+pub fn routes(shared: Arc<Shared>) -> Router {
+    Router::new().route("/ws/v2", get(socket)).fallback(answer).with_state(shared)
+}
+
+/// The kind of request, and the id in its path.
+fn route<'a>(method: &Method, path: &'a str) -> Option<(&'static str, &'a str)> {
+    Some(match (method.as_str(), path.split('/').skip(1).collect::<Vec<_>>().as_slice()) {
+        ("POST", ["callback", "ws", "endpoint"]) => ("endpoint", ""),
+        ("POST", ["open-apis", "auth", "v3", "tenant_access_token", "internal"]) => ("token", ""),
+        ("GET", ["open-apis", "bot", "v3", "info"]) => ("bot", ""),
+        (method, ["open-apis", "im", "v1", rest @ ..]) => match (method, rest) {
+            ("GET", ["chats"]) => ("chats", ""),
+            ("GET", ["chats", id]) => ("chat", id),
+            ("GET", ["messages"]) => ("list", ""),
+            ("GET", ["messages", id]) => ("get", id),
+            ("POST", ["messages"]) => ("send", ""),
+            ("POST", ["messages", id, "reply"]) => ("reply", id),
+            ("POST", ["messages", id, "reactions"]) => ("react", id),
+            ("PUT", ["messages", id]) => ("edit", id),
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+async fn answer(
+    State(shared): State<Arc<Shared>>,
+    Query(query): Query<HashMap<String, String>>,
+    (method, uri, headers): (Method, Uri, HeaderMap),
+    raw: String,
+) -> Response {
+    let Some((kind, id)) = route(&method, uri.path()) else { return StatusCode::NOT_FOUND.into_response() };
+    let is_json = header(&headers, "content-type").starts_with("application/json");
+    let body = serde_json::from_str(&raw).ok().filter(|_| is_json).unwrap_or_default();
+    let call = Call { kind, id, query: json!(query), body, bytes: raw.len() };
+    let fault = lock(&shared.traffic).admit(kind);
+    let outcome = match fault {
+        Some(Fault::Status(status)) => return StatusCode::from_u16(status).expect("a status").into_response(),
+        Some(Fault::Limited(seconds)) => {
+            let error = Json(json!({ "code": 99991400, "msg": "request trigger frequency limit" }));
+            let reset = [("x-ogw-ratelimit-reset", seconds.to_string())];
+            return (StatusCode::TOO_MANY_REQUESTS, reset, error).into_response();
+        }
+        Some(Fault::Error(code)) => Ok(json!({ "code": code.parse::<i64>().expect("a code"), "msg": "it failed" })),
+        _ => perform(&shared, &call, &headers),
+    };
+    match outcome {
+        _ if fault == Some(Fault::DropAnswer) => broken_answer(),
+        Ok(answer) => Json(answer).into_response(),
+        Err(Refusal(code, why)) => (StatusCode::BAD_REQUEST, Json(json!({ "code": code, "msg": why }))).into_response(),
+    }
+}
+
+fn perform(shared: &Shared, call: &Call, headers: &HeaderMap) -> Result<Value, Refusal> {
+    let is_app = |id: &str, secret: &str| call.body[id] == APP_ID && call.body[secret] == APP_SECRET;
+    Ok(match (call.kind, header(headers, "authorization").strip_prefix("Bearer ")) {
+        ("token", _) if is_app("app_id", "app_secret") => {
+            json!({ "code": 0, "msg": "ok", "tenant_access_token": shared.token(), "expire": 7200 })
+        }
+        ("token", _) => json!({ "code": 10014, "msg": "app secret invalid" }),
+        ("endpoint", _) if is_app("AppID", "AppSecret") => {
+            let (host, ticket, service) = (header(headers, "host"), shared.sockets.ticket(), frames::SERVICE);
+            let url = format!("ws://{host}/ws/v2?device_id=1&service_id={service}&ticket={ticket}");
+            json!({ "code": 0, "msg": "", "data": { "URL": url, "ClientConfig": frames::client_config() } })
+        }
+        ("endpoint", _) => json!({ "code": 1000040345, "msg": "app_id or app_secret is invalid" }),
+        (_, None) => return Err(Refusal(99991661, "Missing access token for authorization")),
+        (_, Some(token)) if token != shared.token() => return Err(Refusal(99991663, "Invalid access token")),
+        ("bot", _) => json!({ "code": 0, "msg": "ok", "bot": { "app_name": "Reeve Bot", "open_id": BOT } }),
+        _ => {
+            let mut tenant = lock(&shared.tenant);
+            let chat = text(tenant.find(call.id).map_or(&call.body["receive_id"], |message| &message["chat_id"]));
+            if matches!(call.kind, "send" | "reply") && !lock(&shared.traffic).may_post(chat, Duration::from_millis(200)) {
+                return Err(Refusal(230020, "This operation triggers the frequency limit"));
+            }
+            json!({ "code": 0, "msg": "success", "data": methods::call(&mut tenant, call)? })
+        }
+    })
+}
+
+async fn socket(
+    State(shared): State<Arc<Shared>>,
+    Query(query): Query<HashMap<String, String>>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    shared.sockets.clone().accept(upgrade, query.get("ticket"), None, move |message| {
+        if let Message::Binary(bytes) = message {
+            frames::read(&shared, &bytes);
+        }
+    })
+}
