@@ -45,7 +45,9 @@ impl Traffic {
 
     pub fn admit(&mut self, name: &str) -> Option<Fault> {
         self.requests.push(name.into());
-        if let Some(left) = self.limited_until.get(name).and_then(|end| end.checked_duration_since(Instant::now())) {
+        if let Some(left) =
+            self.limited_until.get(name).and_then(|end| end.checked_duration_since(Instant::now()))
+        {
             return Some(Fault::Limited(left.as_secs() + 1));
         }
         let fault = self.faults.get_mut(name)?.pop_front()?;
@@ -170,7 +172,12 @@ impl Sockets {
         upgrade.on_upgrade(move |socket| sockets.serve(socket, greeting, read))
     }
 
-    async fn serve(self: Arc<Self>, mut socket: WebSocket, greeting: Option<Message>, read: impl Fn(Message)) {
+    async fn serve(
+        self: Arc<Self>,
+        mut socket: WebSocket,
+        greeting: Option<Message>,
+        read: impl Fn(Message),
+    ) {
         let (sender, mut outgoing) = mpsc::unbounded_channel();
         greeting.map(|greeting| sender.send(Some(greeting)));
         {

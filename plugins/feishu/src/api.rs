@@ -27,7 +27,11 @@ pub fn socket_endpoint() -> Result<Value, Failure> {
 }
 
 /// One page of a listing, and the token of the next.
-pub fn page(path: &str, arguments: &[(&str, &str)], token: &str) -> Result<(Vec<Value>, Option<String>), Failure> {
+pub fn page(
+    path: &str,
+    arguments: &[(&str, &str)],
+    token: &str,
+) -> Result<(Vec<Value>, Option<String>), Failure> {
     let mut page = get(path, &[arguments, &[("page_size", PAGE_SIZE), ("page_token", token)]].concat())?;
     let next = some(&page["data"]["page_token"]).filter(|_| page["data"]["has_more"] == true).map(Into::into);
     let items = page.pointer_mut("/data/items").and_then(Value::as_array_mut).map(std::mem::take);
@@ -51,8 +55,10 @@ fn call(
     })?;
     let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
     let (status, code) = (response.status, answer["code"].as_i64());
-    let said = code.map_or_else(|| format!("status {status}"), |code| format!("code {code}: {}", text(&answer["msg"])));
-    let reason = format!("Feishu answered {method} {} with {said}", path.split('?').next().unwrap_or_default());
+    let said = code
+        .map_or_else(|| format!("status {status}"), |code| format!("code {code}: {}", text(&answer["msg"])));
+    let reason =
+        format!("Feishu answered {method} {} with {said}", path.split('?').next().unwrap_or_default());
     let is_among = |codes: &[i64]| code.is_some_and(|code| codes.contains(&code));
     if code == Some(0) || is_among(expected) {
         Ok(answer)

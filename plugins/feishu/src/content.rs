@@ -20,7 +20,9 @@ pub fn words(message: &Value) -> Result<String, NoEvent> {
         }
         ("text", Ok(content)) => text(&content["text"]).into(),
         ("post" | "interactive", Ok(content)) => document(content),
-        (_, Ok(content)) if content["file_name"].is_string() => format!("[{kind}: {}]", text(&content["file_name"])),
+        (_, Ok(content)) if content["file_name"].is_string() => {
+            format!("[{kind}: {}]", text(&content["file_name"]))
+        }
         _ => format!("[{kind}]"),
     };
     match written.trim() {
@@ -47,7 +49,9 @@ fn element(element: &Value) -> String {
             key if key.starts_with("@_") => key.into(),
             id => mention(some(&element["user_name"]).unwrap_or(id)),
         },
-        "code_block" => format!("```{}\n{}\n```", text(&element["language"]).to_lowercase(), words.trim_end()),
+        "code_block" => {
+            format!("```{}\n{}\n```", text(&element["language"]).to_lowercase(), words.trim_end())
+        }
         "emotion" => format!(":{}:", text(&element["emoji_type"])),
         "img" => "[image]".into(),
         "media" => "[media]".into(),

@@ -7,16 +7,18 @@ use serde_json::{Value, json};
 
 /// The chat has no topics, or the message can have none.
 const NO_TOPIC: [i64; 2] = [230071, 230072];
-/// It was recalled or deleted, has been edited too often, or is too old.
-const UNEDITABLE: [i64; 4] = [230011, 230110, 230072, 230075];
 
 pub fn reply(message: &Message) -> Result<String, Failure> {
+    reply_once(message, &message.id)
+}
+
+fn reply_once(message: &Message, uuid: &str) -> Result<String, Failure> {
     let address = address(message)?;
     let mut body = match some(&data(message)?["approval"]) {
         Some(approval) => layout::question(words(message)?, approval, &address),
         None => layout::rich_text(words(message)?),
     };
-    body["uuid"] = message.id.as_str().into();
+    body["uuid"] = uuid.into();
     body["reply_in_thread"] = address.in_topic.into();
     let path = format!("{}/reply", path(&address.message)?);
     let mut answer = api::write("POST", &path, &body, &NO_TOPIC)?;
@@ -43,12 +45,17 @@ pub fn post(message: &Message) -> Result<String, Failure> {
 }
 
 pub fn status(message: &Message) -> Result<String, Failure> {
-    if let Some(earlier) = some(&data(message)?["replaces"])
-        && api::write("PUT", &path(earlier)?, &layout::rich_text(words(message)?), &UNEDITABLE)?["code"] == 0
-    {
-        return Ok(earlier.into());
+    let earlier = match some(&data(message)?["replaces"]) {
+        Some(earlier) => earlier.into(),
+        // This finds what an earlier attempt posted, which may be out of date by now.
+        None if message.maybe_sent => reply(message)?,
+        None => return reply(message),
+    };
+    match api::write("PUT", &path(&earlier)?, &layout::rich_text(words(message)?), &[]) {
+        // It was recalled, has been edited twenty times, or is too old. Its successor is no repeat of it.
+        Err(Failure::Refused(_)) => reply_once(message, &format!("after-{earlier}")),
+        outcome => outcome.map(|_| earlier),
     }
-    reply(message)
 }
 
 pub fn reaction(message: &Message) -> Result<String, Failure> {
@@ -72,5 +79,7 @@ fn data(message: &Message) -> Result<Value, Failure> {
 }
 
 fn words(message: &Message) -> Result<&str, Failure> {
-    Some(message.text.as_str()).filter(|text| !text.trim().is_empty()).ok_or_else(|| refused("the message is empty"))
+    Some(message.text.as_str())
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| refused("the message is empty"))
 }

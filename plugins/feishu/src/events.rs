@@ -47,11 +47,13 @@ impl<'a> Reader<'a> {
     /// Its key is the message's id: Feishu may send one message under two event ids.
     fn message(&mut self, message: &Value, sender: &Value, is_direct: bool) -> Result<Event, NoEvent> {
         let (words, author) = (content::words(message)?, author(sender, self.own)?);
-        let (id, chat) = (need_id(&message["message_id"], "message_id")?, need_id(&message["chat_id"], "chat_id")?);
+        let (id, chat) =
+            (need_id(&message["message_id"], "message_id")?, need_id(&message["chat_id"], "chat_id")?);
         let root = some(&message["root_id"]);
         // A topic begun under a mere reply would be another thread than this.
         let in_topic = some(&message["thread_id"]).is_some() || root.is_none() && !is_direct;
-        let address = Address { chat: chat.into(), root: root.unwrap_or(id).into(), message: id.into(), in_topic };
+        let address =
+            Address { chat: chat.into(), root: root.unwrap_or(id).into(), message: id.into(), in_topic };
         let is_reeve = |mention: &Value| match self.own.open_id.as_str() {
             "" => mention["mentioned_type"] == "bot",
             _ => self.own.is(some(&mention["id"]["open_id"]).unwrap_or(text(&mention["id"]))),

@@ -26,11 +26,13 @@ pub fn rich_text(markdown: &str) -> Value {
 pub fn question(text: &str, approval: &str, address: &Address) -> Value {
     let plain = |content: &str| json!({ "tag": "plain_text", "content": content });
     let button = |verb, label, look| {
-        let value = json!({ "verb": verb, "approval": approval, "root": address.root, "in_topic": address.in_topic });
+        let value =
+            json!({ "verb": verb, "approval": approval, "root": address.root, "in_topic": address.in_topic });
         json!({ "tag": "button", "text": plain(label), "type": look, "value": value })
     };
     let buttons = [button("approve", "Approve", "primary"), button("deny", "Deny", "danger")];
-    let elements = json!([{ "tag": "div", "text": plain(&defuse(text)) }, { "tag": "action", "actions": buttons }]);
+    let elements =
+        json!([{ "tag": "div", "text": plain(&defuse(text)) }, { "tag": "action", "actions": buttons }]);
     fitting("interactive", &json!({ "config": { "enable_forward": false }, "elements": elements }), text)
 }
 

@@ -10,9 +10,9 @@ mod layout;
 mod missed;
 mod socket;
 
-use common::{action, gap::Gap, has_secret, object, record, refused, rooms::Rooms, with_state};
+use common::{gap::Gap, object, record, refused, rooms::Rooms, with_state};
 use events::Reader;
-use reeve_sdk::channel::{Channel, Failure, Input, Message, Output};
+use reeve_sdk::channel::{Channel, Failure, Input, Message, Output, action};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use socket::Socket;
@@ -60,9 +60,10 @@ impl Account {
 
 impl Channel for Feishu {
     fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure> {
-        let now = common::now(input);
+        let now = input.now();
         with_state(state, |state: &mut State, output| {
-            let mut reader = Reader::new(&state.own, (input.kind != "inspect").then_some(&mut state.rooms), now);
+            let mut reader =
+                Reader::new(&state.own, (input.kind != "inspect").then_some(&mut state.rooms), now);
             match input.kind.as_str() {
                 "webhook" | "inspect" => return webhook(&input.body, &mut reader, output),
                 "frame" => {
@@ -88,7 +89,7 @@ impl Channel for Feishu {
                 }
             }
             let next_ping = state.socket.as_mut().map_or(u64::MAX, |socket| socket.ping(now, output));
-            output.actions.push(action("timer", json!({ "after_ms": state.gap.wait(now).min(next_ping) })));
+            output.actions.push(action::timer(state.gap.wait(now).min(next_ping)));
             Ok(())
         })
     }
@@ -117,9 +118,11 @@ impl Feishu {
 }
 
 fn takes_webhooks(input: &Input) -> Result<bool, Failure> {
-    match (has_secret(input, "encrypt_key"), has_secret(input, "verification_token")) {
+    match (input.has_secret("encrypt_key"), input.has_secret("verification_token")) {
         (key, token) if key == token => Ok(key),
-        _ => Err(refused("webhooks need both `encrypt_key` and `verification_token`; the long connection, neither")),
+        _ => Err(refused(
+            "webhooks need both `encrypt_key` and `verification_token`; the long connection, neither",
+        )),
     }
 }
 
@@ -135,7 +138,7 @@ fn webhook(body: &[u8], reader: &mut Reader, output: &mut Output) -> Result<(), 
     } else {
         record(reader.event(&payload), output)?;
     }
-    output.actions.push(action("respond", json!({ "json": answer })));
+    output.actions.push(action::respond(answer));
     Ok(())
 }
 

@@ -37,12 +37,20 @@ pub fn first_pages(rooms: &Rooms) -> Vec<Page> {
     direct.chain([Listing::Groups]).map(first_page).collect()
 }
 
-pub fn fetch(page: &Page, since: u64, reader: &mut Reader, output: &mut Output) -> Result<Vec<Page>, Failure> {
+pub fn fetch(
+    page: &Page,
+    since: u64,
+    reader: &mut Reader,
+    output: &mut Output,
+) -> Result<Vec<Page>, Failure> {
     let mut list = |kind, id: &str, start: &str, is_direct| {
         let arguments = [("container_id_type", kind), ("container_id", id), ("start_time", start)];
         let (messages, next) = api::page("/im/v1/messages", &arguments, &page.token)?;
         let is_new = |message: &&Value| number(&message["create_time"]).is_some_and(|at| at >= since);
-        messages.iter().filter(is_new).try_for_each(|message| keep(reader.listed(message, is_direct), output))?;
+        messages
+            .iter()
+            .filter(is_new)
+            .try_for_each(|message| keep(reader.listed(message, is_direct), output))?;
         Ok::<_, Failure>((messages, next))
     };
     let (found, next): (Vec<Listing>, _) = match &page.listing {

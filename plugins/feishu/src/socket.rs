@@ -1,11 +1,11 @@
 //! The long connection: protobuf frames that carry events, whole or in fragments, and pings.
 
 use crate::api;
-use crate::common::{NoEvent, action, object, record, text};
+use crate::common::{NoEvent, object, record, text};
 use crate::events::Reader;
 use data_encoding::BASE64;
 use prost::Message;
-use reeve_sdk::channel::{Failure, Output};
+use reeve_sdk::channel::{Failure, Output, action};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -70,7 +70,7 @@ impl Frame {
 
     fn send(mut self, key: &str, value: &str, output: &mut Output) {
         self.headers.push(Header { key: key.into(), value: value.into() });
-        output.actions.push(action("frame", json!({ "base64": BASE64.encode(&self.encode_to_vec()) })));
+        output.actions.push(action::binary_frame(&BASE64.encode(&self.encode_to_vec())));
     }
 }
 
@@ -80,9 +80,11 @@ impl Socket {
         let url = text(&endpoint["URL"]);
         let mut query = form_urlencoded::parse(url.split_once('?').unwrap_or_default().1.as_bytes());
         let service = query.find(|(key, _)| key == "service_id").and_then(|(_, id)| id.parse().ok());
-        let service = service.ok_or_else(|| Failure::Malformed("the socket's URL has no `service_id`".into()))?;
-        output.actions.push(action("connect", json!({ "url": url })));
-        let mut socket = Self { service, ping_seconds: USUAL_PING_SECONDS, next_ping: 0, unfinished: BTreeMap::new() };
+        let service =
+            service.ok_or_else(|| Failure::Malformed("the socket's URL has no `service_id`".into()))?;
+        output.actions.push(action::connect(url));
+        let mut socket =
+            Self { service, ping_seconds: USUAL_PING_SECONDS, next_ping: 0, unfinished: BTreeMap::new() };
         socket.configure(&endpoint["ClientConfig"]);
         Ok(socket)
     }
@@ -96,7 +98,13 @@ impl Socket {
         self.next_ping - now
     }
 
-    pub fn receive(&mut self, bytes: &[u8], now: u64, reader: &mut Reader, output: &mut Output) -> Result<(), Failure> {
+    pub fn receive(
+        &mut self,
+        bytes: &[u8],
+        now: u64,
+        reader: &mut Reader,
+        output: &mut Output,
+    ) -> Result<(), Failure> {
         let mut frame =
             Frame::decode(bytes).map_err(|error| Failure::Malformed(format!("that is no frame: {error}")))?;
         let part = frame.payload.take().unwrap_or_default();
@@ -129,7 +137,8 @@ impl Socket {
         if count <= 1 {
             return Ok(Some(part));
         }
-        let held: usize = self.unfinished.values().flat_map(|event| event.parts.values()).map(String::len).sum();
+        let held: usize =
+            self.unfinished.values().flat_map(|event| event.parts.values()).map(String::len).sum();
         let fits = count <= MOST_FRAGMENTS && held + BASE64.encode_len(part.len()) <= MOST_FRAGMENT_BYTES;
         let Some(index) = frame.header("seq").parse().ok().filter(|index| fits && *index < count) else {
             return Err(Failure::Malformed(format!(
@@ -137,12 +146,14 @@ impl Socket {
             )));
         };
         let id = frame.header("message_id");
-        let fragments = self.unfinished.entry(id.into()).or_insert(Fragments { first_at: now, parts: BTreeMap::new() });
+        let fragments =
+            self.unfinished.entry(id.into()).or_insert(Fragments { first_at: now, parts: BTreeMap::new() });
         fragments.parts.insert(index, BASE64.encode(&part));
         if fragments.parts.len() < count {
             return Ok(None);
         }
-        let parts = self.unfinished.remove(id).into_iter().flat_map(|fragments| fragments.parts.into_values());
+        let parts =
+            self.unfinished.remove(id).into_iter().flat_map(|fragments| fragments.parts.into_values());
         Ok(Some(parts.flat_map(|part| BASE64.decode(part.as_bytes()).unwrap_or_default()).collect()))
     }
 }

@@ -31,7 +31,11 @@ pub fn post(method: &str, body: &Value, expected: &[&str]) -> Result<Value, Fail
 }
 
 /// One page of a listing, and the cursor of the next.
-pub fn page(method: &str, arguments: &[(&str, &str)], cursor: &str) -> Result<(Value, Option<String>), Failure> {
+pub fn page(
+    method: &str,
+    arguments: &[(&str, &str)],
+    cursor: &str,
+) -> Result<(Value, Option<String>), Failure> {
     let page = get(method, &[arguments, &[("limit", PAGE_SIZE), ("cursor", cursor)]].concat())?;
     let next = some(&page["response_metadata"]["next_cursor"]).map(Into::into);
     Ok((page, next))
@@ -81,7 +85,9 @@ fn call(
     Err(match (response.status, error) {
         (429, _) | (_, "ratelimited" | "rate_limited") => retry(reason, wait.or(Some(USUAL_WAIT_SECONDS))),
         (200, "") | (408 | 500.., _) => retry(reason, wait),
-        (_, "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout") => retry(reason, wait),
+        (_, "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout") => {
+            retry(reason, wait)
+        }
         (_, "missing_scope") => refused(format!("{reason}. The app needs {}", text(&answer["needed"]))),
         (_, "not_in_channel" | "channel_not_found") => refused(format!("{reason}. Invite the app there")),
         (_, "invalid_auth" | "token_revoked" | "token_expired" | "not_allowed_token_type") => {

@@ -39,7 +39,8 @@ pub fn words(message: &Value, own: &Account) -> String {
 /// Other messages that this one shares or links to.
 pub fn forwarded(message: &Value, own: &Account) -> Option<String> {
     let shared = items(&message["attachments"]).iter().filter(|attachment| is_forwarded(attachment));
-    let quote = |shared: &Value| format!("{}: {}", text(&shared["author_name"]), decode(text(&shared["text"]), own));
+    let quote =
+        |shared: &Value| format!("{}: {}", text(&shared["author_name"]), decode(text(&shared["text"]), own));
     Some(shared.map(quote).collect::<Vec<_>>().join("\n\n")).filter(|quoted| !quoted.is_empty())
 }
 
@@ -107,7 +108,10 @@ fn link(url: &str, label: &str) -> String {
     match label {
         "" => url.into(),
         // Slack makes a link of what only looks like one, such as `main.rs`.
-        _ if ["", "http://", "mailto:", "tel:"].iter().any(|scheme| url.strip_prefix(scheme) == Some(label)) => {
+        _ if ["", "http://", "mailto:", "tel:"]
+            .iter()
+            .any(|scheme| url.strip_prefix(scheme) == Some(label)) =>
+        {
             label.into()
         }
         _ => format!("[{label}]({url})"),

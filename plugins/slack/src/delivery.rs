@@ -12,7 +12,8 @@ const METADATA_TYPE: &str = "reeve_message";
 const SECTION_CHARS: usize = 3000;
 /// How far back a message outside any thread is looked for.
 const LATEST_MESSAGES: usize = 1000;
-const UNEDITABLE: [&str; 4] = ["message_not_found", "cant_update_message", "edit_window_closed", "msg_too_long"];
+const UNEDITABLE: [&str; 4] =
+    ["message_not_found", "cant_update_message", "edit_window_closed", "msg_too_long"];
 
 pub fn reply(message: &Message, own: &Account) -> Result<String, Failure> {
     let address = address(message)?;
@@ -24,12 +25,18 @@ pub fn post(message: &Message, own: &Account) -> Result<String, Failure> {
 }
 
 pub fn status(message: &Message, own: &Account) -> Result<String, Failure> {
-    let data = data(message)?;
-    if let Some((room, ts)) = text(&data["replaces"]).split_once('/') {
-        let mut body = body(message, room)?;
-        body["ts"] = ts.into();
+    let address = address(message)?;
+    let earlier = match text(&data(message)?["replaces"]).split_once('/') {
+        Some((_, ts)) => Some(ts.into()),
+        // What an earlier attempt posted may be out of date by now.
+        None if message.maybe_sent => find_sent(message, own, &address.room, Some(&address))?,
+        None => None,
+    };
+    if let Some(ts) = earlier {
+        let mut body = body(message, &address.room)?;
+        body["ts"] = ts.as_str().into();
         if api::post("chat.update", &body, &UNEDITABLE)?["ok"] == true {
-            return Ok(format!("{room}/{ts}"));
+            return Ok(format!("{}/{ts}", address.room));
         }
     }
     reply(message, own)
@@ -71,7 +78,9 @@ fn send(message: &Message, own: &Account, room: &str, under: Option<&Address>) -
     // A preview would have Slack fetch a link that a misled model wrote, with whatever it put in it.
     body["unfurl_links"] = false.into();
     body["unfurl_media"] = false.into();
-    if let Some(blocks) = some(&data(message)?["approval"]).and_then(|id| with_buttons(text(&body["text"]), id)) {
+    if let Some(blocks) =
+        some(&data(message)?["approval"]).and_then(|id| with_buttons(text(&body["text"]), id))
+    {
         body["blocks"] = blocks;
     }
     Ok(format!("{room}/{}", text(&api::post("chat.postMessage", &body, &[])?["ts"])))
@@ -127,7 +136,9 @@ fn find_sent(
 fn room_named(to: &str) -> Result<String, Failure> {
     let is_slacks_id = is_id(to) && to.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
     if is_slacks_id && to.starts_with(['U', 'W']) {
-        return Ok(text(&api::post("conversations.open", &json!({ "users": to }), &[])?["channel"]["id"]).into());
+        return Ok(
+            text(&api::post("conversations.open", &json!({ "users": to }), &[])?["channel"]["id"]).into()
+        );
     }
     if is_slacks_id {
         return Ok(to.into());

@@ -1,22 +1,22 @@
 //! Unwraps what Slack sends: a socket's envelope, a form, an event's callback, or a bare event.
 
-use crate::common::{NoEvent, action, items, object, record, some, text, without_bom};
+use crate::common::{NoEvent, items, object, record, some, text, without_bom};
 use crate::events::Reader;
-use reeve_sdk::channel::{Failure, Output};
+use reeve_sdk::channel::{Failure, Output, action};
 use serde_json::{Value, json};
 
 pub fn open(body: &[u8], reader: &mut Reader, output: &mut Output) -> Result<(), Failure> {
     let outer = parse(body)?;
     if let Some(id) = some(&outer["envelope_id"]) {
         let acknowledgement = json!({ "envelope_id": id }).to_string();
-        output.actions.push(action("frame", json!({ "text": acknowledgement })));
+        output.actions.push(action::text_frame(&acknowledgement));
     }
     let payload = if outer["payload"].is_object() { &outer["payload"] } else { &outer };
     match text(&payload["type"]) {
         "hello" => {}
-        "disconnect" => output.actions.push(action("restart", json!({}))),
+        "disconnect" => output.actions.push(action::restart()),
         "url_verification" => {
-            output.actions.push(action("respond", json!({ "json": { "challenge": payload["challenge"] } })));
+            output.actions.push(action::respond(json!({ "challenge": payload["challenge"] })));
         }
         "block_actions" => record(reader.press(payload), output)?,
         _ if payload["event"].is_object() => {

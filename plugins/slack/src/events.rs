@@ -85,7 +85,8 @@ impl<'a> Reader<'a> {
         let (after, before) = (&change["message"], &change["previous_message"]);
         check_subtype(after)?;
         let (mut author, edited) = (author(after, &self.own)?, &after["edited"]);
-        let is_changed = if before.is_object() { before["text"] != after["text"] } else { edited.is_object() };
+        let is_changed =
+            if before.is_object() { before["text"] != after["text"] } else { edited.is_object() };
         if !is_changed {
             return Err(NoEvent::Unused("message_changed: the text did not change".into()));
         }
@@ -96,7 +97,10 @@ impl<'a> Reader<'a> {
         if let Some(editor) = some(&edited["user"]).filter(|editor| *editor != author.id) {
             author = person(editor, editor);
         }
-        let at = [&change["event_ts"], &change["ts"], &edited["ts"]].into_iter().find_map(some).unwrap_or_default();
+        let at = [&change["event_ts"], &change["ts"], &edited["ts"]]
+            .into_iter()
+            .find_map(some)
+            .unwrap_or_default();
         let words = content::words(after, &self.own);
         let event = event(&address(place.room, after)?, &self.room(place)?, author, words);
         Ok(Event {
@@ -133,7 +137,8 @@ impl<'a> Reader<'a> {
             let usual = if id.starts_with('C') { Access::Open } else { Access::Closed };
             return Ok(Room::unnamed(id, access.unwrap_or(usual)));
         };
-        let ask = || api::get("conversations.info", &[("channel", id)]).map(|info| describe(&info["channel"]));
+        let ask =
+            || api::get("conversations.info", &[("channel", id)]).map(|info| describe(&info["channel"]));
         match (rooms.get(id, self.now, ask), access) {
             // `channel_type` does not say whether a room is shared, and may call a private one a channel.
             (Ok(room), None | Some(Access::Open)) => Ok(room),
@@ -152,7 +157,10 @@ fn describe(room: &Value) -> Room {
         () if room["is_private"] == false => Access::Open,
         () => Access::Closed,
     };
-    Room { name: some(&room["name"]).map_or_else(|| text(&room["id"]).into(), |name| format!("#{name}")), access }
+    Room {
+        name: some(&room["name"]).map_or_else(|| text(&room["id"]).into(), |name| format!("#{name}")),
+        access,
+    }
 }
 
 /// Joins, topics, deletions and the like are messages too.
@@ -165,11 +173,20 @@ pub fn check_subtype(message: &Value) -> Result<(), NoEvent> {
 
 pub fn author(message: &Value, own: &Account) -> Result<Author, NoEvent> {
     let (user, bot) = (some(&message["user"]), some(&message["bot_id"]));
-    let id = user.or(bot).filter(|id| is_id(id)).ok_or_else(|| NoEvent::Malformed("it has no valid `user`".into()))?;
+    let id = user
+        .or(bot)
+        .filter(|id| is_id(id))
+        .ok_or_else(|| NoEvent::Malformed("it has no valid `user`".into()))?;
     let profile = &message["user_profile"];
-    let names = [&profile["display_name"], &profile["real_name"], &message["username"], &message["bot_profile"]["name"]];
+    let names = [
+        &profile["display_name"],
+        &profile["real_name"],
+        &message["username"],
+        &message["bot_profile"]["name"],
+    ];
     let own = id == own.user || bot == Some(&own.bot);
-    let is_machine = own || bot.is_some() || message["subtype"] == "bot_message" || SYSTEM_USERS.contains(&id);
+    let is_machine =
+        own || bot.is_some() || message["subtype"] == "bot_message" || SYSTEM_USERS.contains(&id);
     Ok(Author { human: !is_machine, own, ..person(id, names.into_iter().find_map(some).unwrap_or(id)) })
 }
 

@@ -26,7 +26,9 @@ pub fn attachments(files: &[Value], allowance: &mut Allowance) -> Vec<Value> {
             allowance.0 -= 1;
             match download(text(&file["url_private"]), kind) {
                 Ok(content) => attachment["text"] = content.into(),
-                Err(why) => attachment["text"] = format!("[This file could not be downloaded: {why}.]").into(),
+                Err(why) => {
+                    attachment["text"] = format!("[This file could not be downloaded: {why}.]").into()
+                }
             }
         }
         attachment
@@ -35,7 +37,8 @@ pub fn attachments(files: &[Value], allowance: &mut Allowance) -> Vec<Value> {
 }
 
 fn is_text(kind: &str) -> bool {
-    kind.starts_with("text/") || kind.strip_prefix("application/").is_some_and(|kind| TEXT_SUBTYPES.contains(&kind))
+    kind.starts_with("text/")
+        || kind.strip_prefix("application/").is_some_and(|kind| TEXT_SUBTYPES.contains(&kind))
 }
 
 fn download(url: &str, kind: &str) -> Result<String, String> {
@@ -44,7 +47,8 @@ fn download(url: &str, kind: &str) -> Result<String, String> {
         return Err("it is not among Slack's files".into());
     }
     let (headers, body) = Default::default();
-    let request = Request { method: "GET".into(), path: url.into(), headers, body, credential: Some("files".into()) };
+    let request =
+        Request { method: "GET".into(), path: url.into(), headers, body, credential: Some("files".into()) };
     let response = send(&request).map_err(|error| error.to_string())?;
     let is_page = response.header("content-type").is_some_and(|given| given.starts_with("text/html"));
     match response.status {

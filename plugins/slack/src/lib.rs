@@ -10,11 +10,10 @@ mod files;
 mod missed;
 mod mrkdwn;
 
-use common::{action, gap::Gap, has_secret, refused, rooms::Rooms, text, with_state};
+use common::{gap::Gap, refused, rooms::Rooms, text, with_state};
 use events::Reader;
-use reeve_sdk::channel::{Channel, Failure, Input, Message, Output};
+use reeve_sdk::channel::{Channel, Failure, Input, Message, Output, action};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,25 +45,28 @@ struct Address {
 
 impl Channel for Slack {
     fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure> {
-        let now = common::now(input);
+        let now = input.now();
         with_state(state, |state: &mut State, output| {
-            let mut reader = Reader::new(&state.own, (input.kind != "inspect").then_some(&mut state.rooms), now);
+            let mut reader =
+                Reader::new(&state.own, (input.kind != "inspect").then_some(&mut state.rooms), now);
             match input.kind.as_str() {
                 "webhook" | "frame" | "inspect" => return envelope::open(&input.body, &mut reader, output),
                 "timer" => state.gap.advance(now, output, |page, since, output| {
                     missed::fetch(page, since, &mut reader, output)
                 }),
-                "start" if has_secret(input, "app_token") => {
+                "start" if input.has_secret("app_token") => {
                     state.own = api::own_account()?;
-                    output.actions.push(action("connect", json!({ "url": text(&api::open_socket()?["url"]) })));
+                    output.actions.push(action::connect(text(&api::open_socket()?["url"])));
                     return Ok(());
                 }
-                "start" if has_secret(input, "signing_secret") => {
+                "start" if input.has_secret("signing_secret") => {
                     state.own = api::own_account()?;
                     state.gap.open(now, [missed::FIRST]);
                 }
                 "start" => {
-                    return Err(refused("set `app_token` for Socket Mode, or `signing_secret` for the Events API"));
+                    return Err(refused(
+                        "set `app_token` for Socket Mode, or `signing_secret` for the Events API",
+                    ));
                 }
                 "connected" => state.gap.open(now, [missed::FIRST]),
                 other => {
@@ -72,7 +74,7 @@ impl Channel for Slack {
                     return Ok(());
                 }
             }
-            output.actions.push(action("timer", json!({ "after_ms": state.gap.wait(now) })));
+            output.actions.push(action::timer(state.gap.wait(now)));
             Ok(())
         })
     }

@@ -26,7 +26,12 @@ enum Listing {
     Thread(String, String),
 }
 
-pub fn fetch(page: &Page, since: u64, reader: &mut Reader, output: &mut Output) -> Result<Vec<Page>, Failure> {
+pub fn fetch(
+    page: &Page,
+    since: u64,
+    reader: &mut Reader,
+    output: &mut Output,
+) -> Result<Vec<Page>, Failure> {
     let ts = |millis: u64| format!("{}.{:03}000", millis / 1000, millis % 1000);
     let is_new = |ts: &Value| millis(text(ts)).is_some_and(|at| at >= since);
     let mut take = |room: &str, messages: &mut dyn Iterator<Item = &Value>| {
@@ -36,13 +41,15 @@ pub fn fetch(page: &Page, since: u64, reader: &mut Reader, output: &mut Output) 
     };
     let (found, next): (Vec<Listing>, _) = match &page.listing {
         Listing::Rooms => {
-            let arguments = [("types", "public_channel,private_channel,mpim,im"), ("exclude_archived", "true")];
+            let arguments =
+                [("types", "public_channel,private_channel,mpim,im"), ("exclude_archived", "true")];
             let (answer, next) = api::page("users.conversations", &arguments, &page.cursor)?;
             let ids = items(&answer["channels"]).iter().filter_map(|room| some(&room["id"]));
             (ids.map(|id| Listing::Room(id.into())).collect(), next)
         }
         Listing::Room(room) => {
-            let arguments = [("channel", room.as_str()), ("oldest", &ts(since.saturating_sub(OLDEST_THREAD)))];
+            let arguments =
+                [("channel", room.as_str()), ("oldest", &ts(since.saturating_sub(OLDEST_THREAD)))];
             let (answer, next) = api::page("conversations.history", &arguments, &page.cursor)?;
             let messages = items(&answer["messages"]);
             take(room, &mut messages.iter().rev())?;

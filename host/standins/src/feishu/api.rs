@@ -49,19 +49,25 @@ async fn answer(
     let call = Call { kind, id, query: json!(query), body, bytes: raw.len() };
     let fault = lock(&shared.traffic).admit(kind);
     let outcome = match fault {
-        Some(Fault::Status(status)) => return StatusCode::from_u16(status).expect("a status").into_response(),
+        Some(Fault::Status(status)) => {
+            return StatusCode::from_u16(status).expect("a status").into_response();
+        }
         Some(Fault::Limited(seconds)) => {
             let error = Json(json!({ "code": 99991400, "msg": "request trigger frequency limit" }));
             let reset = [("x-ogw-ratelimit-reset", seconds.to_string())];
             return (StatusCode::TOO_MANY_REQUESTS, reset, error).into_response();
         }
-        Some(Fault::Error(code)) => Ok(json!({ "code": code.parse::<i64>().expect("a code"), "msg": "it failed" })),
+        Some(Fault::Error(code)) => {
+            Ok(json!({ "code": code.parse::<i64>().expect("a code"), "msg": "it failed" }))
+        }
         _ => perform(&shared, &call, &headers),
     };
     match outcome {
         _ if fault == Some(Fault::DropAnswer) => broken_answer(),
         Ok(answer) => Json(answer).into_response(),
-        Err(Refusal(code, why)) => (StatusCode::BAD_REQUEST, Json(json!({ "code": code, "msg": why }))).into_response(),
+        Err(Refusal(code, why)) => {
+            (StatusCode::BAD_REQUEST, Json(json!({ "code": code, "msg": why }))).into_response()
+        }
     }
 }
 
@@ -83,8 +89,11 @@ fn perform(shared: &Shared, call: &Call, headers: &HeaderMap) -> Result<Value, R
         ("bot", _) => json!({ "code": 0, "msg": "ok", "bot": { "app_name": "Reeve Bot", "open_id": BOT } }),
         _ => {
             let mut tenant = lock(&shared.tenant);
-            let chat = text(tenant.find(call.id).map_or(&call.body["receive_id"], |message| &message["chat_id"]));
-            if matches!(call.kind, "send" | "reply") && !lock(&shared.traffic).may_post(chat, Duration::from_millis(200)) {
+            let chat =
+                text(tenant.find(call.id).map_or(&call.body["receive_id"], |message| &message["chat_id"]));
+            if matches!(call.kind, "send" | "reply")
+                && !lock(&shared.traffic).may_post(chat, Duration::from_millis(200))
+            {
                 return Err(Refusal(230020, "This operation triggers the frequency limit"));
             }
             json!({ "code": 0, "msg": "success", "data": methods::call(&mut tenant, call)? })

@@ -34,7 +34,13 @@ pub fn frames(id: &str, payload: &Value) -> Vec<Vec<u8>> {
     let bytes = payload.to_string().into_bytes();
     let sum = bytes.len().div_ceil(FRAGMENT_BYTES).to_string();
     let fragment = |(seq, part): (usize, &[u8])| {
-        let headers = [("type", "event"), ("message_id", id), ("trace_id", id), ("sum", &sum), ("seq", &seq.to_string())];
+        let headers = [
+            ("type", "event"),
+            ("message_id", id),
+            ("trace_id", id),
+            ("sum", &sum),
+            ("seq", &seq.to_string()),
+        ];
         encode(1, &headers, part.into())
     };
     bytes.chunks(FRAGMENT_BYTES).enumerate().map(fragment).rev().collect()
@@ -60,7 +66,9 @@ pub fn read(shared: &Shared, bytes: &[u8]) {
             shared.heartbeats.fetch_add(1, Ordering::Relaxed);
             shared.sockets.send(encode(0, &[("type", "pong")], client_config().to_string().into()).into());
         }
-        (Some(1), "event") if seq_id == 7 && answer["code"] == 200 => shared.sockets.acknowledge(header("message_id")),
+        (Some(1), "event") if seq_id == 7 && answer["code"] == 200 => {
+            shared.sockets.acknowledge(header("message_id"))
+        }
         _ => {}
     }
 }

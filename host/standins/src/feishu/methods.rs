@@ -23,7 +23,9 @@ pub struct Refusal(pub i64, pub &'static str);
 /// Returns the answer's `data`.
 pub fn call(tenant: &mut Tenant, call: &Call) -> Result<Value, Refusal> {
     match call.kind {
-        "chats" => page([GENERAL, LEADS, PARTNERS].into_iter().filter_map(tenant::chat).collect(), &call.query),
+        "chats" => {
+            page([GENERAL, LEADS, PARTNERS].into_iter().filter_map(tenant::chat).collect(), &call.query)
+        }
         "chat" => tenant::chat(call.id).ok_or(NOT_IN_CHAT),
         "list" => list(tenant, &call.query),
         "get" => Ok(json!({ "items": [tenant.find(call.id).ok_or(GONE)?] })),
@@ -68,10 +70,14 @@ fn send(tenant: &mut Tenant, call: &Call) -> Result<Value, Refusal> {
     tenant::chat(&chat).ok_or(NOT_IN_CHAT)?;
     let in_topic = call.body["reply_in_thread"] == true;
     if in_topic && chat == PARTNERS {
-        return Err(Refusal(230071, "The group to which the message belongs does not support reply in thread"));
+        return Err(Refusal(
+            230071,
+            "The group to which the message belongs does not support reply in thread",
+        ));
     }
     let sender = json!({ "id": APP_ID, "id_type": "app_id", "sender_type": "app" });
-    let message = json!({ "msg_type": call.body["msg_type"], "sender": sender, "body": content(tenant, call)? });
+    let message =
+        json!({ "msg_type": call.body["msg_type"], "sender": sender, "body": content(tenant, call)? });
     let message = tenant.add(&chat, Some(call.id), in_topic, message);
     tenant.by_uuid.insert(uuid.into(), message.clone());
     Ok(message)
@@ -89,7 +95,10 @@ fn content(tenant: &mut Tenant, call: &Call) -> Result<Value, Refusal> {
     };
     let is_valid = match kind {
         "text" => !text(&content["text"]).is_empty(),
-        "post" => !lines.is_empty() && lines.iter().all(|line| line.is_array() && items(line).iter().all(is_element)),
+        "post" => {
+            !lines.is_empty()
+                && lines.iter().all(|line| line.is_array() && items(line).iter().all(is_element))
+        }
         "interactive" => call.kind != "edit" && !items(&content["elements"]).is_empty(),
         _ => false,
     };
@@ -109,7 +118,8 @@ fn content(tenant: &mut Tenant, call: &Call) -> Result<Value, Refusal> {
 
 /// A chat's listing has only the first message of each topic, and a topic's takes no time.
 fn list(tenant: &Tenant, query: &Value) -> Result<Value, Refusal> {
-    let (container, number) = (&query["container_id"], |value: &Value| text(value).parse::<u64>().unwrap_or_default());
+    let (container, number) =
+        (&query["container_id"], |value: &Value| text(value).parse::<u64>().unwrap_or_default());
     let messages = tenant.messages.iter().cloned();
     let mut messages: Vec<_> = match text(&query["container_id_type"]) {
         "thread" => messages.filter(|message| message["thread_id"] == *container).collect(),
@@ -131,9 +141,13 @@ fn list(tenant: &Tenant, query: &Value) -> Result<Value, Refusal> {
 }
 
 fn page(all: Vec<Value>, query: &Value) -> Result<Value, Refusal> {
-    let size = query["page_size"].as_str().unwrap_or("20").parse().ok().filter(|size| (1..=50).contains(size));
-    let offset = query["page_token"].as_str().unwrap_or("Gxm+=0").strip_prefix("Gxm+=").and_then(|at| at.parse().ok());
+    let size =
+        query["page_size"].as_str().unwrap_or("20").parse().ok().filter(|size| (1..=50).contains(size));
+    let offset =
+        query["page_token"].as_str().unwrap_or("Gxm+=0").strip_prefix("Gxm+=").and_then(|at| at.parse().ok());
     let (items, next) = chat::page(all, offset.ok_or(INVALID)?, size.ok_or(INVALID)?);
     // The last page has a token too.
-    Ok(json!({ "items": items, "has_more": next.is_some(), "page_token": format!("Gxm+={}", next.unwrap_or(0)) }))
+    Ok(
+        json!({ "items": items, "has_more": next.is_some(), "page_token": format!("Gxm+={}", next.unwrap_or(0)) }),
+    )
 }

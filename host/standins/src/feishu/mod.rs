@@ -47,7 +47,8 @@ impl Feishu {
     pub async fn start() -> Self {
         let (request_url, serial, heartbeats, expired, sockets, traffic, tenant) = Default::default();
         let http = client();
-        let shared = Arc::new(Shared { http, request_url, serial, heartbeats, expired, sockets, traffic, tenant });
+        let shared =
+            Arc::new(Shared { http, request_url, serial, heartbeats, expired, sockets, traffic, tenant });
         Self { server: Server::start(api::routes(shared.clone())).await, shared }
     }
 
@@ -74,11 +75,13 @@ impl Feishu {
 
     /// If `url` answers the challenge, which is not signed, events go there and no longer to a socket.
     pub async fn subscribe(&self, url: &str) -> bool {
-        let challenge = json!({ "type": "url_verification", "token": VERIFICATION_TOKEN, "challenge": "ajls384k" });
+        let challenge =
+            json!({ "type": "url_verification", "token": VERIFICATION_TOKEN, "challenge": "ajls384k" });
         let request = self.shared.http.post(url).header("content-type", "application/json");
         let answer = request.body(encrypted(ENCRYPT_KEY, &challenge)).send().await;
         let Ok(answer) = answer.and_then(reqwest::Response::error_for_status) else { return false };
-        let is_right = answer.json::<Value>().await.is_ok_and(|answer| answer["challenge"] == challenge["challenge"]);
+        let is_right =
+            answer.json::<Value>().await.is_ok_and(|answer| answer["challenge"] == challenge["challenge"]);
         *lock(&self.shared.request_url) = is_right.then(|| url.into());
         is_right
     }
@@ -94,7 +97,14 @@ impl Feishu {
             };
             let body = encrypted(ENCRYPT_KEY, payload);
             let headers = signed(ENCRYPT_KEY, jiff::Timestamp::now().as_second(), &serial, &body);
-            shared.http.post(url).headers(headers).body(body).send().await.is_ok_and(|answer| answer.status() == 200)
+            shared
+                .http
+                .post(url)
+                .headers(headers)
+                .body(body)
+                .send()
+                .await
+                .is_ok_and(|answer| answer.status() == 200)
         };
         // A press is never sent again.
         let is_press = payload["header"]["event_type"] == "card.action.trigger";
@@ -149,7 +159,8 @@ pub fn encrypted(key: &str, payload: &Value) -> String {
     let plain = payload.to_string();
     let digest = Sha256::digest(&plain);
     let iv = &digest[..16];
-    let cipher = cbc::Encryptor::<aes::Aes256>::new_from_slices(&Sha256::digest(key), iv).expect("the lengths fit");
+    let cipher =
+        cbc::Encryptor::<aes::Aes256>::new_from_slices(&Sha256::digest(key), iv).expect("the lengths fit");
     let sealed = [iv, &cipher.encrypt_padded_vec::<Pkcs7>(plain.as_bytes())].concat();
     json!({ "encrypt": BASE64.encode(&sealed) }).to_string()
 }
@@ -163,6 +174,8 @@ pub fn signed(key: &str, timestamp: i64, nonce: &str, body: &str) -> reqwest::he
         ("x-lark-request-nonce", nonce.into()),
         ("x-lark-signature", signature),
     ];
-    let header = |(name, value): (_, String)| Some((reqwest::header::HeaderName::from_static(name), value.parse().ok()?));
+    let header = |(name, value): (_, String)| {
+        Some((reqwest::header::HeaderName::from_static(name), value.parse().ok()?))
+    };
     headers.into_iter().filter_map(header).collect()
 }

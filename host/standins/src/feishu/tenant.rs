@@ -120,7 +120,8 @@ impl Tenant {
                 message[field] = value.clone();
             }
         }
-        let sender = json!({ "sender_id": { "open_id": user }, "sender_type": "user", "tenant_key": "tenant" });
+        let sender =
+            json!({ "sender_id": { "open_id": user }, "sender_type": "user", "tenant_key": "tenant" });
         envelope("im.message.receive_v1", json!({ "sender": sender, "message": message }))
     }
 }

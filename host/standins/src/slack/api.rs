@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 /// The others take only a form or a query, and ignore a JSON body.
-const TAKE_JSON: [&str; 5] = ["auth.test", "chat.postMessage", "chat.update", "conversations.open", "reactions.add"];
+const TAKE_JSON: [&str; 5] =
+    ["auth.test", "chat.postMessage", "chat.update", "conversations.open", "reactions.add"];
 
 pub fn routes(shared: Arc<Shared>) -> Router {
     Router::new()
@@ -39,7 +40,9 @@ async fn answer(
     let fault = lock(&shared.traffic).admit(&method);
     let may_post = || lock(&shared.traffic).may_post(text(&arguments["channel"]), Duration::from_secs(1));
     let outcome = match fault {
-        Some(Fault::Status(status)) => return StatusCode::from_u16(status).expect("a status").into_response(),
+        Some(Fault::Status(status)) => {
+            return StatusCode::from_u16(status).expect("a status").into_response();
+        }
         Some(Fault::Limited(seconds)) => return limited(seconds),
         Some(Fault::Error(error)) => Err(error.into()),
         _ if method == "chat.postMessage" && !may_post() => return limited(1),
@@ -61,7 +64,12 @@ fn arguments(method: &str, query: &str, headers: &HeaderMap, body: &str) -> Valu
     merged(Value::Object(form), &json.unwrap_or_default())
 }
 
-fn call(shared: &Arc<Shared>, method: &str, arguments: &Value, headers: &HeaderMap) -> Result<Value, Refusal> {
+fn call(
+    shared: &Arc<Shared>,
+    method: &str,
+    arguments: &Value,
+    headers: &HeaderMap,
+) -> Result<Value, Refusal> {
     let is_for_apps = method == "apps.connections.open";
     match header(headers, "authorization").strip_prefix("Bearer ") {
         None => return Err("not_authed".into()),
@@ -106,11 +114,17 @@ fn scopes(method: &str, arguments: &Value) -> Vec<String> {
 }
 
 /// Whoever may not have the file gets a page to sign in on.
-async fn file(State(shared): State<Arc<Shared>>, Path((id, _)): Path<(String, String)>, headers: HeaderMap) -> Response {
+async fn file(
+    State(shared): State<Arc<Shared>>,
+    Path((id, _)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Response {
     let may_read = header(&headers, "authorization") == format!("Bearer {TOKEN}")
         && shared.scopes.iter().any(|scope| scope == "files:read");
     match lock(&shared.workspace).files.get(&id).cloned() {
-        _ if !may_read => ([("content-type", "text/html; charset=utf-8")], "<h1>Sign in</h1>").into_response(),
+        _ if !may_read => {
+            ([("content-type", "text/html; charset=utf-8")], "<h1>Sign in</h1>").into_response()
+        }
         Some((kind, content)) => ([("content-type", kind)], content).into_response(),
         None => StatusCode::NOT_FOUND.into_response(),
     }

@@ -1,6 +1,8 @@
 //! What each method of the Web API does.
 
-use super::workspace::{self, ABSENT, BOT, BOT_ID, GENERAL, LEADS, PARTNERS, Workspace, merged, without_room};
+use super::workspace::{
+    self, ABSENT, BOT, BOT_ID, GENERAL, LEADS, PARTNERS, Workspace, merged, without_room,
+};
 use crate::{chat, items, text};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -17,7 +19,11 @@ impl From<&str> for Refusal {
 }
 
 /// The answer, and the event that follows from it.
-pub fn call(workspace: &mut Workspace, method: &str, arguments: &Value) -> Result<(Value, Option<Value>), Refusal> {
+pub fn call(
+    workspace: &mut Workspace,
+    method: &str,
+    arguments: &Value,
+) -> Result<(Value, Option<Value>), Refusal> {
     let answer = match method {
         "chat.postMessage" | "chat.update" => return write(workspace, method, arguments),
         "auth.test" => json!({ "team_id": "T0TEAM", "user": "reeve", "user_id": BOT, "bot_id": BOT_ID }),
@@ -30,9 +36,14 @@ pub fn call(workspace: &mut Workspace, method: &str, arguments: &Value) -> Resul
         }
         "users.conversations" => page("channels", rooms(workspace, arguments), arguments)?,
         "conversations.history" => {
-            let is_first = |message: &Value| message["thread_ts"].is_null() || message["thread_ts"] == message["ts"];
+            let is_first =
+                |message: &Value| message["thread_ts"].is_null() || message["thread_ts"] == message["ts"];
             let messages = listing(workspace, arguments)?.into_iter().filter(is_first);
-            page("messages", messages.filter(|message| is_recent(message, arguments)).rev().collect(), arguments)?
+            page(
+                "messages",
+                messages.filter(|message| is_recent(message, arguments)).rev().collect(),
+                arguments,
+            )?
         }
         "conversations.replies" => replies(workspace, arguments)?,
         "reactions.add" => {
@@ -50,8 +61,13 @@ pub fn call(workspace: &mut Workspace, method: &str, arguments: &Value) -> Resul
     Ok((answer, None))
 }
 
-fn write(workspace: &mut Workspace, method: &str, arguments: &Value) -> Result<(Value, Option<Value>), Refusal> {
-    let (room, words, blocks) = (joined_room(arguments)?, text(&arguments["text"]), items(&arguments["blocks"]));
+fn write(
+    workspace: &mut Workspace,
+    method: &str,
+    arguments: &Value,
+) -> Result<(Value, Option<Value>), Refusal> {
+    let (room, words, blocks) =
+        (joined_room(arguments)?, text(&arguments["text"]), items(&arguments["blocks"]));
     if words.is_empty() && blocks.is_empty() {
         return Err("no_text".into());
     }
@@ -95,7 +111,9 @@ fn write(workspace: &mut Workspace, method: &str, arguments: &Value) -> Result<(
 fn is_valid(block: &Value) -> bool {
     let fits = |value: &Value, most| (1..=most).contains(&text(value).chars().count());
     let is_button = |button: &Value| {
-        button["type"] == "button" && button["text"]["type"] == "plain_text" && fits(&button["text"]["text"], 75)
+        button["type"] == "button"
+            && button["text"]["type"] == "plain_text"
+            && fits(&button["text"]["text"], 75)
     };
     let buttons = items(&block["elements"]);
     let ids: BTreeSet<_> = buttons.iter().map(|button| text(&button["action_id"])).collect();
@@ -164,7 +182,9 @@ fn replies(workspace: &Workspace, arguments: &Value) -> Result<Value, Refusal> {
 fn page(name: &str, all: Vec<Value>, arguments: &Value) -> Result<Value, Refusal> {
     let offset = match text(&arguments["cursor"]) {
         "" => 0,
-        cursor => cursor.strip_prefix("bmV4d+=").and_then(|offset| offset.parse().ok()).ok_or("invalid_cursor")?,
+        cursor => {
+            cursor.strip_prefix("bmV4d+=").and_then(|offset| offset.parse().ok()).ok_or("invalid_cursor")?
+        }
     };
     let size = text(&arguments["limit"]).parse().unwrap_or(LARGEST_PAGE).clamp(1, LARGEST_PAGE);
     let (page, next) = chat::page(all, offset, size);

@@ -7,7 +7,7 @@ mod workspace;
 pub use workspace::{ABSENT, BOT, GENERAL, LEADS, PARTNERS, callback, direct};
 
 use crate::chat::{Fault, Sockets, Traffic, client, insist};
-use crate::{Server, lock, text};
+use crate::{Server, items, lock, text};
 use data_encoding::HEXLOWER;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
@@ -41,7 +41,8 @@ impl Slack {
     /// [`TOKEN`] has these scopes.
     pub async fn start(scopes: Vec<String>) -> Self {
         let (request_url, envelopes, sockets, traffic, workspace) = Default::default();
-        let shared = Arc::new(Shared { scopes, http: client(), request_url, envelopes, sockets, traffic, workspace });
+        let shared =
+            Arc::new(Shared { scopes, http: client(), request_url, envelopes, sockets, traffic, workspace });
         Self { server: Server::start(api::routes(shared.clone())).await, shared }
     }
 
@@ -59,7 +60,8 @@ impl Slack {
         let challenge = json!({ "token": "legacy", "type": "url_verification", "challenge": "3eZbrw1a" });
         let answer = self.shared.request(url, &challenge, 0).send().await;
         let Ok(answer) = answer.and_then(reqwest::Response::error_for_status) else { return false };
-        let is_right = answer.json::<Value>().await.is_ok_and(|answer| answer["challenge"] == challenge["challenge"]);
+        let is_right =
+            answer.json::<Value>().await.is_ok_and(|answer| answer["challenge"] == challenge["challenge"]);
         *lock(&self.shared.request_url) = is_right.then(|| url.into());
         is_right
     }
@@ -71,7 +73,8 @@ impl Slack {
 
     /// As Slack does every few hours.
     pub fn ask_to_reconnect(&self) {
-        self.sockets().send(json!({ "type": "disconnect", "reason": "refresh_requested" }).to_string().into());
+        self.sockets()
+            .send(json!({ "type": "disconnect", "reason": "refresh_requested" }).to_string().into());
     }
 
     /// Adds a message and returns the payload that tells of it. `text` is as Slack stores it, escaped.
@@ -101,7 +104,10 @@ impl Slack {
 
     /// Slack adds a link's preview.
     pub fn unfurl(&self, said: &Value, preview: &str) -> Value {
-        self.change(said, &json!({ "attachments": [{ "id": 1, "from_url": "https://page.example/", "text": preview }] }))
+        self.change(
+            said,
+            &json!({ "attachments": [{ "id": 1, "from_url": "https://page.example/", "text": preview }] }),
+        )
     }
 
     fn change(&self, said: &Value, fields: &Value) -> Value {
@@ -116,7 +122,12 @@ impl Slack {
 
     /// The bot's messages as they stand, oldest first, each with its `channel`.
     pub fn posted(&self) -> Vec<Value> {
-        lock(&self.shared.workspace).messages.iter().filter(|message| message["user"] == BOT).cloned().collect()
+        lock(&self.shared.workspace)
+            .messages
+            .iter()
+            .filter(|message| message["user"] == BOT)
+            .cloned()
+            .collect()
     }
 
     /// Each reaction, as `ts name`.
@@ -139,6 +150,13 @@ impl Slack {
     }
 }
 
+/// The bot's scopes in the app manifest that a Markdown page holds as its first JSON block.
+pub fn scopes_in(page: &str) -> Vec<String> {
+    let block = page.split("```json").nth(1).and_then(|rest| rest.split("```").next());
+    let manifest: Value = serde_json::from_str(block.unwrap_or_default()).expect("a manifest in JSON");
+    items(&manifest["oauth_config"]["scopes"]["bot"]).iter().map(|scope| text(scope).into()).collect()
+}
+
 /// The `app_mention` that comes beside a message, under an event id of its own.
 pub fn as_mention(said: &Value) -> Value {
     let mut event = said["event"].clone();
@@ -150,7 +168,10 @@ pub fn as_mention(said: &Value) -> Value {
 /// The value of `X-Slack-Signature`.
 pub fn signature(secret: &str, timestamp: i64, body: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-    format!("v0={}", HEXLOWER.encode(&mac.chain_update(format!("v0:{timestamp}:{body}")).finalize().into_bytes()))
+    format!(
+        "v0={}",
+        HEXLOWER.encode(&mac.chain_update(format!("v0:{timestamp}:{body}")).finalize().into_bytes())
+    )
 }
 
 /// A payload's content type and body over HTTP, where a press is a form.
@@ -198,7 +219,8 @@ impl Shared {
         let ((content_type, body), now) = (http_body(payload), jiff::Timestamp::now().as_second());
         let mut request = self.http.post(url).header("content-type", content_type);
         if retries > 0 {
-            request = request.header("x-slack-retry-num", retries).header("x-slack-retry-reason", "http_error");
+            request =
+                request.header("x-slack-retry-num", retries).header("x-slack-retry-reason", "http_error");
         }
         let signature = signature(SIGNING_SECRET, now, &body);
         request.header("x-slack-request-timestamp", now).header("x-slack-signature", signature).body(body)

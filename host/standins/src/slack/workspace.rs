@@ -96,7 +96,8 @@ impl Workspace {
         if let Some(first) = thread.and_then(|thread| self.find(room, thread)) {
             *first = merged(first.take(), &json!({ "thread_ts": thread, "latest_reply": ts }));
         }
-        let message = merged(json!({ "type": "message", "channel": room, "ts": ts }), &json!({ "thread_ts": thread }));
+        let message =
+            merged(json!({ "type": "message", "channel": room, "ts": ts }), &json!({ "thread_ts": thread }));
         self.messages.push(merged(message.clone(), &fields));
         in_room(merged(message, &fields), room)
     }
@@ -120,7 +121,8 @@ impl Workspace {
 
     pub fn press(&mut self, user: &str, posted: &Value, label: &str) -> Value {
         let mut buttons = items(&posted["blocks"]).iter().flat_map(|block| items(&block["elements"]));
-        let button = buttons.find(|button| text(&button["text"]["text"]) == label).expect("a button with that label");
+        let button =
+            buttons.find(|button| text(&button["text"]["text"]) == label).expect("a button with that label");
         json!({
             "type": "block_actions",
             "team": { "id": "T0TEAM" },

@@ -30,7 +30,14 @@ pub struct Gap<Page> {
 
 impl<Page> Default for Gap<Page> {
     fn default() -> Self {
-        Self { first_heard: None, last_heard: 0, since: 0, pages: VecDeque::new(), failures: 0, not_before: 0 }
+        Self {
+            first_heard: None,
+            last_heard: 0,
+            since: 0,
+            pages: VecDeque::new(),
+            failures: 0,
+            not_before: 0,
+        }
     }
 }
 
@@ -67,7 +74,9 @@ impl<Page> Gap<Page> {
                 self.failures += 1;
                 return;
             }
-            Err(Failure::Retry(Delay { reason, .. }) | Failure::Refused(reason) | Failure::Malformed(reason)) => {
+            Err(
+                Failure::Retry(Delay { reason, .. }) | Failure::Refused(reason) | Failure::Malformed(reason),
+            ) => {
                 output.skipped.push(format!("messages may have been missed: {reason}"));
                 Vec::new()
             }

@@ -7,7 +7,10 @@ const DEEPEST_INDENT: usize = 6;
 
 pub enum Block {
     /// An empty one parts paragraphs.
-    Line { quoted: bool, spans: Vec<Span> },
+    Line {
+        quoted: bool,
+        spans: Vec<Span>,
+    },
     Code(String),
     Rule,
 }
@@ -83,7 +86,8 @@ impl Writer {
             Tag::Emphasis => self.styles.push(Style { italic: true, ..style }),
             Tag::Strikethrough => self.styles.push(Style { struck: true, ..style }),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.styles.push(Style { link: is_address(&dest_url).then(|| dest_url.to_string()), ..style });
+                self.styles
+                    .push(Style { link: is_address(&dest_url).then(|| dest_url.to_string()), ..style });
             }
             Tag::CodeBlock(_) => self.code = Some(String::new()),
             Tag::BlockQuote(_) => {

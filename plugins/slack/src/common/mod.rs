@@ -4,8 +4,8 @@ pub mod gap;
 pub mod markdown;
 pub mod rooms;
 
-use reeve_sdk::channel::{Delay, Failure, Input, Output};
-use reeve_sdk::{Author, Event, Item};
+use reeve_sdk::channel::{Delay, Failure, Output};
+use reeve_sdk::{Author, Event};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -96,11 +96,15 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// An id that is safe in a path, a key and a command.
 pub fn is_id(id: &str) -> bool {
-    (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    (1..=128).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 pub fn need_id<'a>(value: &'a Value, name: &str) -> Result<&'a str, NoEvent> {
-    value.as_str().filter(|id| is_id(id)).ok_or_else(|| NoEvent::Malformed(format!("it has no valid `{name}`")))
+    value
+        .as_str()
+        .filter(|id| is_id(id))
+        .ok_or_else(|| NoEvent::Malformed(format!("it has no valid `{name}`")))
 }
 
 /// The command that a button stands for.
@@ -117,7 +121,8 @@ pub fn mention(name: &str) -> String {
 }
 
 pub fn rfc3339(millis: u64) -> String {
-    let time = i64::try_from(millis / 1000).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+    let time =
+        i64::try_from(millis / 1000).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
     time.map(|time| time.to_string()).unwrap_or_default()
 }
 
@@ -129,18 +134,6 @@ pub fn history_entry(Author { id, name, human, own }: Author, text: String, mill
 pub fn query(pairs: &[(&str, &str)]) -> String {
     let given = pairs.iter().filter(|(_, value)| !value.is_empty());
     form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
-}
-
-pub fn now(input: &Input) -> u64 {
-    input.header(":now").and_then(|now| now.parse().ok()).unwrap_or_default()
-}
-
-pub fn has_secret(input: &Input, name: &str) -> bool {
-    input.header(":secrets").is_some_and(|names| names.split(',').any(|given| given == name))
-}
-
-pub fn action(kind: &str, data: Value) -> Item {
-    Item { kind: kind.into(), data: data.to_string() }
 }
 
 pub fn refused(reason: impl Into<String>) -> Failure {
