@@ -1,65 +1,74 @@
-//! The story of an event, from its filter to its reply.
+//! The story of an event, from its filter to its reply, whether its parts are recent or archived.
 
 use crate::{
     api::views::{TriggerView, Why},
     host::Host,
-    keys, records,
+    keys,
+    memory::{archive, archiving::replies},
 };
 use anyhow::Result;
 use indexmap::IndexSet;
 use reeve_core::{
     outgoing::Outgoing,
     router::Card,
-    story::{Fate, Story},
+    story::Story,
     task::{State, Task},
     thread::Received,
 };
-use reeve_store::Range;
+use reeve_store::{Db, Range};
 use serde::de::IgnoredAny;
 
-/// `id` is that of a trigger, or of what it led to. For a thread, its latest trigger is meant.
-pub async fn tell(host: &Host, id: &str) -> Result<Option<Why>> {
-    let db = &host.db;
-    let trigger = match id.split_once('_') {
-        Some(("tsk", _)) => host.task(id).await?.map(|task| task.mandate.trigger),
-        Some(("out", _)) => db.get::<Outgoing>(&keys::message(id)).await?.map(|message| message.trigger),
+/// The trigger that a record came of. For a thread, its latest.
+pub async fn trigger_of(db: &Db, id: &str) -> Result<Option<String>> {
+    Ok(match id.split_once('_') {
+        Some(("tsk", _)) => archive::get::<Task>(db, &keys::task(id)).await?.map(|task| task.mandate.trigger),
+        Some(("out", _)) => {
+            archive::get::<Outgoing>(db, &keys::message(id)).await?.map(|message| message.trigger)
+        }
         Some(("thr", _)) => {
             let posts: Vec<String> = db.values(Range::below(&keys::posts(id), 100).reversed()).await?;
             posts.into_iter().find(|post| post.starts_with("trg_"))
         }
         _ => Some(id.into()),
+    })
+}
+
+/// `id` is that of a trigger, or of what it led to.
+pub async fn tell(host: &Host, id: &str) -> Result<Option<Why>> {
+    let db = &host.db;
+    let Some(trigger) = trigger_of(db, id).await? else { return Ok(None) };
+    let Some(received) = archive::get::<Received>(db, &keys::trigger(&trigger)).await? else {
+        return Ok(None);
     };
-    let Some(trigger) = trigger else { return Ok(None) };
-    let Some(received) = db.get::<Received>(&keys::trigger(&trigger)).await? else { return Ok(None) };
 
     let before = story(host, &trigger).await?;
     let ids: Vec<String> = before.tasks().collect::<IndexSet<_>>().into_iter().map(Into::into).collect();
     let is_idle = is_idle(host, &received, &ids).await?;
     let story = story(host, &trigger).await?;
-    let tasks = records::tasks(db, &ids).await?;
 
-    let (mut grants, mut unpublished, mut messages) = (Vec::new(), Vec::new(), Vec::new());
-    for Task { id, .. } in &tasks {
+    let (mut tasks, mut grants, mut unpublished, mut messages): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        Default::default();
+    for id in &ids {
+        tasks.extend(archive::get::<Task>(db, &keys::task(id)).await?.map(Into::into));
         grants.extend(host.devices.list_grants(Some(id)).await.into_iter().map(Into::into));
-        unpublished.extend(db.get::<String>(&keys::unpublished(id)).await?);
+        unpublished.extend(archive::get::<String>(db, &keys::unpublished(id)).await?);
     }
-    for step in &story.steps {
-        if let Fate::Replied { message } = &step.fate {
-            messages.extend(db.get::<Outgoing>(&keys::message(message)).await?.map(Into::into));
-        }
+    for id in replies(&story) {
+        messages.extend(archive::get::<Outgoing>(db, &keys::message(id)).await?.map(Into::into));
     }
+    let settled = is_idle && story == before;
     Ok(Some(Why {
-        settled: is_idle && story == before,
         trigger: TriggerView::new(received, &story),
-        tasks: tasks.into_iter().map(Into::into).collect(),
+        tasks,
         grants,
         unpublished,
         messages,
+        settled,
     }))
 }
 
 async fn story(host: &Host, trigger: &str) -> Result<Story> {
-    Ok(host.db.get(&keys::story(trigger)).await?.unwrap_or_default())
+    Ok(archive::get(&host.db, &keys::story(trigger)).await?.unwrap_or_default())
 }
 
 /// Looks in the order in which work moves, so that it cannot slip past between two reads.

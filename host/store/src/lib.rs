@@ -75,6 +75,10 @@ pub trait Store: Send + Sync {
     /// Returns once this commit and every earlier one is durable.
     async fn commit(&self, commit: Commit) -> Result<()>;
 
+    /// Returns once no value that was deleted or replaced before this call is left in the store's files.
+    /// It may take minutes, and reads and commits go on meanwhile.
+    async fn scrub(&self) -> Result<()>;
+
     /// No other process can have the store open, so any other holder of a lease is dead.
     fn is_exclusive(&self) -> bool;
 }

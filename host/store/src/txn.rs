@@ -51,6 +51,11 @@ impl Db {
         self.store.get(key).await
     }
 
+    /// See [`Store::scrub`].
+    pub async fn scrub(&self) -> Result<()> {
+        self.store.scrub().await
+    }
+
     pub async fn scan_bytes(&self, range: Range) -> Result<Vec<(String, Vec<u8>)>> {
         self.store.scan(range).await
     }

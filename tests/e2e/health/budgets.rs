@@ -171,3 +171,18 @@ async fn an_endless_loop_that_nothing_else_catches_ends_at_a_finite_default_with
         world.posted()
     );
 }
+
+#[tokio::test]
+async fn a_task_works_again_as_soon_as_its_call_is_paid_for() {
+    let setup = Setup { config: "[budgets]\ntask.tokens = 1".into(), ..Setup::default() };
+    let script = with_worker(|request| busy(request, 0));
+    let world = World::start_async(setup, move |request| {
+        let (is_worker, reply) = (request.has_tool("report"), script(request));
+        async move { if is_worker { std::future::pending().await } else { reply } }
+    })
+    .await;
+    world.comment(1, &member(), "@reeve-bot think hard").await;
+    let task = world.find("tasks", |task| task["waiting"]["for"] == "budget").await;
+    world.cli(&["budget", "raise", task["waiting"]["id"].as_str().unwrap(), "--tokens", "1000000"]).await;
+    world.find("tasks", |task| task["state"] == "working" && task["waiting"].is_null()).await;
+}

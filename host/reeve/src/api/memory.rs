@@ -34,10 +34,8 @@ pub fn routes() -> Router<Arc<Host>> {
 }
 
 pub async fn why(State(host): Shared, Path(id): Path<String>) -> Answer<Why> {
-    match memory::why::tell(&host, &id).await? {
-        Some(why) => Ok(Json(why)),
-        None => super::reading::why(State(host), Path(id)).await,
-    }
+    let why = crate::why::tell(&host, &id).await?;
+    why.map(Json).ok_or(Failure::not_found("trigger, task, thread or message"))
 }
 
 #[derive(Deserialize)]
@@ -94,7 +92,7 @@ async fn forget(State(host): Shared, Path(id): Path<String>) -> Answer<Outcome> 
         return Err(Failure::bad_request("Name a note, an event, a task or a message."));
     }
     let summary: Option<reeve_core::memory::Summary> = host.db.get(&keys::summary(&id)).await?;
-    let trigger = memory::why::trigger_of(&host.db, &id).await?.or(summary.map(|summary| summary.trigger));
+    let trigger = crate::why::trigger_of(&host.db, &id).await?.or(summary.map(|summary| summary.trigger));
     erase(host, Subject::Event(trigger.ok_or(Failure::not_found("record"))?)).await
 }
 

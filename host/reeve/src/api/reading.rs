@@ -114,11 +114,6 @@ pub async fn skipped(State(host): Shared, Query(paging): Query<Paging>) -> Answe
     Ok(Json(Page { items: items.into_iter().map(show).collect(), next }))
 }
 
-pub async fn why(State(host): Shared, Path(id): Path<String>) -> Answer<Why> {
-    let why = crate::why::tell(&host, &id).await?;
-    why.map(Json).ok_or(Failure::not_found("trigger, task, thread or message"))
-}
-
 pub async fn approvals(State(host): Shared) -> Answer<Page<ApprovalView>> {
     Ok(Json(approvals::open(&host).await?.into_iter().map(Into::into).collect()))
 }

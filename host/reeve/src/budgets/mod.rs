@@ -6,6 +6,7 @@ use crate::{
     config::Limit,
     controls::Outcome,
     host::Host,
+    keys,
     outbox::{self, Post},
     records,
 };
@@ -13,6 +14,7 @@ use anyhow::Result;
 use reeve_core::{
     budget::{Account, Amount, Scope},
     control::Actor,
+    task::{Mail, Task, Wait},
     thread::Received,
     transcript::Usage,
 };
@@ -87,7 +89,14 @@ async fn open(txn: &mut Txn<'_>, scope: &Scope) -> Result<Account> {
     }))
 }
 
-/// The inner error names the account that cannot pay.
+/// Those of a task's jobs that wait for a budget.
+pub fn held_jobs(task: &Task) -> Vec<u64> {
+    let held = task.jobs.iter().filter(|(_, job)| matches!(job.blocked, Some(Wait::Budget { .. })));
+    held.map(|(id, _)| *id).collect()
+}
+
+/// A task that waited for a budget stops waiting in the same commit. The inner error names the account
+/// that cannot pay.
 pub async fn reserve(host: &Host, bill: &Bill, estimate: Amount) -> Result<Result<Reservation, Scope>> {
     let budgets = &host.config.budgets;
     let (day, parts) = (budgets.date(crate::host::now()).to_string(), bill.people.len().max(1) as u64);
@@ -98,6 +107,10 @@ pub async fn reserve(host: &Host, bill: &Bill, estimate: Amount) -> Result<Resul
     }
     shares.extend(bill.task.clone().map(|task| (Scope::Task { task }, parts)));
     let reservation = Reservation { shares, parts, estimate };
+    let task = match &bill.task {
+        Some(id) => host.task(id).await?,
+        None => None,
+    };
 
     // All calls share the team's account, so their commits would only undo each other.
     let _turn = host.ledger.lock().await;
@@ -109,6 +122,11 @@ pub async fn reserve(host: &Host, bill: &Bill, estimate: Amount) -> Result<Resul
             }
             account.reserved = account.reserved.plus(share);
             txn.put(&key(&scope.id()), &account);
+        }
+        if let Some(task) = &task {
+            for job in held_jobs(task) {
+                txn.push(&keys::task_inbox(&task.id), &Mail::Blocked { job, on: None });
+            }
         }
     });
     Ok(Ok(reservation))
@@ -156,8 +174,7 @@ pub async fn current(host: &Host) -> Result<Vec<Account>> {
     let day = host.config.budgets.date(crate::host::now()).to_string();
     let people = host.config.people.names().chain([OUTSIDERS]);
     let people = people.map(|person| Scope::Person { person: person.into(), day: day.clone() });
-    let tasks: Vec<String> =
-        host.db.values(reeve_store::Range::below(crate::keys::OPEN_TASKS, usize::MAX)).await?;
+    let tasks: Vec<String> = host.db.values(reeve_store::Range::below(keys::OPEN_TASKS, usize::MAX)).await?;
     let team = Scope::Team { day: day.clone() };
     let mut accounts = Vec::new();
     for scope in [team]

@@ -6,7 +6,7 @@ use super::{
     Walk,
     archive::{Segment, owner_of},
     archiving::{queued, replies, retire},
-    begin, expiry, index, notes,
+    begin, expiry, index, notes, remains,
 };
 use crate::{
     host::Host,
@@ -48,20 +48,28 @@ pub async fn erase(host: &Host, subject: Subject) -> Result<Result<String, Strin
         in_use: BTreeSet::new(),
     };
     plan.make().await?;
+    let accounts = remains::accounts(host, |person| plan.is_them(person)).await?;
     if !plan.in_use.is_empty() {
         let ids: Vec<&str> = plan.in_use.iter().take(NAMED_IN_USE).map(String::as_str).collect();
         return Ok(Err(format!(
             "Nothing was deleted. Stop these, or let them end, and try again: {}.",
             ids.join(", ")
         )));
-    } else if plan.ids.is_empty() && plan.openings.is_empty() {
+    } else if plan.ids.is_empty() && plan.openings.is_empty() && accounts.is_empty() {
         return Ok(Err("Reeve has no such record.".into()));
     }
+    // Nothing shows whose words a damaged record holds, so all of them go with a person.
+    let is_person = matches!(plan.subject, Subject::Person(_));
+    let is_due = |text: &str| is_person || plan.ids.iter().any(|id| text.contains(id));
+    remains::delete(host, &[accounts, remains::quarantined(host, is_due).await?].concat()).await?;
     plan.carry_out().await?;
+    let left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
+        format!(" Their old bytes are still in the store's files ({error}). Reeve tries again each hour.")
+    });
     let count = |prefix: &str| plan.ids.iter().filter(|id| id.starts_with(prefix)).count();
     let (events, tasks, messages, notes) = (count("trg_"), count("tsk_"), count("out_"), count("mem_"));
     Ok(Ok(format!(
-        "Deleted {events} event(s), {tasks} task(s), {messages} message(s) or output(s), and {notes} note(s)."
+        "Deleted {events} event(s), {tasks} task(s), {messages} message(s) or output(s), and {notes} note(s).{left}"
     )))
 }
 

@@ -2,17 +2,18 @@
 //!
 //! All of it is in the store, and follows the logs there, so that an ingest pays nothing for it.
 
+pub mod allocator;
 pub(crate) mod archive;
-mod archiving;
+pub(crate) mod archiving;
 pub(crate) mod erasure;
 mod expiry;
 pub(crate) mod index;
 pub(crate) mod links;
 pub(crate) mod notes;
+mod remains;
 pub(crate) mod search;
 pub mod simulation;
 pub(crate) mod view;
-pub(crate) mod why;
 
 use crate::host::{Host, now};
 use anyhow::Result;
@@ -65,6 +66,7 @@ async fn upkeep(host: &Host, tidy: bool) -> Result<()> {
     if tidy {
         archiving::run(host).await?;
         expiry::run(host).await?;
+        remains::scrub_if_due(host).await?;
     }
     Ok(())
 }

@@ -1,13 +1,14 @@
 //! A real host inside the caller's process, on a clock that can jump ahead. It is for benchmarks and
 //! tests: the clock is the whole process's, and upkeep runs only when it is called for.
 
-use super::{Walk, archive::Segment, erasure, search, why};
+use super::{Walk, archive::Segment, erasure, search};
 use crate::{
     config::Config,
+    devices,
     host::{Host, now},
     ingest, keys,
     recall::Reader,
-    records, scheduler, up,
+    records, scheduler, up, why,
 };
 use anyhow::{Context, Result, ensure};
 use reeve_core::{lane::Lane, memory::Document, task::State};
@@ -104,6 +105,11 @@ impl Simulation {
     /// As the API gives it, or null.
     pub async fn why(&self, id: &str) -> Result<Value> {
         Ok(serde_json::to_value(why::tell(&self.host, id).await?)?)
+    }
+
+    /// Invites a device, which never comes.
+    pub async fn invite(&self, lasts: Millis) -> Result<()> {
+        devices::invite(&self.host, "http://localhost".parse()?, None, now() + lasts).await.map(drop)
     }
 
     pub async fn forget_person(&self, who: &str) -> Result<Result<String, String>> {

@@ -5,7 +5,7 @@ use super::{
     incidents::{self, Incident},
     judging::latest_steps,
 };
-use crate::{api::views::DeviceView, budgets, host::Host, keys, records, timing::timestamp};
+use crate::{api::views::DeviceView, budgets, host::Host, keys, memory::archive, records, timing::timestamp};
 use anyhow::Result;
 use reeve_core::{
     lane::Lane,
@@ -122,7 +122,7 @@ impl Inspector<'_> {
     pub async fn why(&mut self, id: &str) -> Result<Result<String, String>> {
         let host = self.host;
         let Some(why) = crate::why::tell(host, id).await? else { return Ok(Err(UNKNOWN.into())) };
-        let received: Option<Received> = host.db.get(&keys::trigger(&why.trigger.id)).await?;
+        let received: Option<Received> = archive::get(&host.db, &keys::trigger(&why.trigger.id)).await?;
         let received = received.filter(|received| self.lane.may_see(&received.trigger.event.audience));
         let received = told!(received.ok_or(UNKNOWN.to_owned()));
         self.taint.absorb(&received.taint());
@@ -131,9 +131,8 @@ impl Inspector<'_> {
 
         let mut lines = vec![received.show(2000)];
         lines.extend(why.trigger.story.iter().map(|step| visible(&format!("{:.0} {}", step.at, step.text))));
-        for task in
-            records::tasks(&host.db, &Vec::from_iter(why.tasks.into_iter().map(|task| task.id))).await?
-        {
+        for task in why.tasks {
+            let Some(task) = archive::get::<Task>(&host.db, &keys::task(&task.id)).await? else { continue };
             // A private task can follow one of the team's threads.
             if !self.lane.may_see(&task.mandate.audience) {
                 continue;
@@ -160,8 +159,11 @@ impl Inspector<'_> {
     }
 
     pub async fn transcript(&mut self, id: &str, page: u64) -> Result<Result<String, String>> {
-        let task =
-            told!(self.host.task(id).await?.filter(|task| self.may_read(task)).ok_or(UNKNOWN.to_owned()));
+        let task = archive::get(&self.host.db, &keys::task(id)).await?;
+        let task = told!(task.filter(|task| self.may_read(task)).ok_or(UNKNOWN.to_owned()));
+        if self.host.task(id).await?.is_none() {
+            return Ok(Err("That task is archived, without its transcript. `why` has its story.".into()));
+        }
         self.taint.absorb(&task.taint);
         // Files and commands' output can hold anybody's words.
         self.taint.least_trusted = self.taint.least_trusted.min(Role::Service);

@@ -1,7 +1,7 @@
 //! Asks the Watchdog's model whether a suspect is getting anywhere.
 
 use crate::{
-    budgets::{Bill, payer},
+    budgets::{self, Bill, payer},
     host::Host,
     records,
 };
@@ -53,6 +53,10 @@ pub async fn latest_steps(host: &Host, task: &str, length: u64) -> Result<String
 
 /// None if the model is down, slow, over budget or talks nonsense.
 pub async fn judge(host: &Host, task: &Task, length: u64, evidence: &str) -> Result<Option<Verdict>> {
+    // Its smaller call might still fit, which would look as if the task's own had been paid for.
+    if !budgets::held_jobs(task).is_empty() {
+        return Ok(None);
+    }
     let request = records::transcript(&host.db, &task.id, 0..1).await?;
     let request = if let [Message::User { text }] = request.as_slice() { tail(text, 4000) } else { "" };
     let text = format!(

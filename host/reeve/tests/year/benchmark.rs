@@ -1,5 +1,6 @@
 //! A simulated year. By default it is small; `REEVE_YEAR_TRIGGERS` sets its size, with a task for each
-//! hundred triggers. Times and resident memory are printed, and never judged.
+//! hundred triggers. Times are printed and never judged. Resident memory is judged only at a set size,
+//! since the small year shares its process with other tests.
 
 use crate::rig::*;
 use futures_util::{StreamExt, stream};
@@ -96,6 +97,13 @@ struct Month {
     keys: usize,
     stored: usize,
     found: usize,
+    /// Megabytes, at the end of each day.
+    resident: Vec<u64>,
+    on_disk: Vec<u64>,
+}
+
+fn span(days: &[u64]) -> (u64, u64) {
+    days.iter().fold((u64::MAX, 0), |(least, most), day| (least.min(*day), most.max(*day)))
 }
 
 impl Year {
@@ -222,16 +230,20 @@ fn median(mut times: Vec<Duration>) -> String {
     times.get(times.len() / 2).map_or("".into(), |time| format!("{:.2}", time.as_secs_f64() * 1000.0))
 }
 
-fn resident_megabytes() -> String {
+/// Zero where the system does not say.
+fn resident_megabytes() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let kilobytes =
         status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok());
-    kilobytes.map_or("".into(), |kilobytes: u64| (kilobytes / 1000).to_string())
+    kilobytes.map_or(0, |kilobytes: u64| kilobytes / 1000)
 }
 
 #[tokio::test]
 async fn a_year_with_scripted_models() {
     let triggers = std::env::var("REEVE_YEAR_TRIGGERS").map_or(SMALL, |number| number.parse().unwrap());
+    if triggers > SMALL {
+        reeve::memory::allocator::restart_with_one_pool();
+    }
     // A small year would never fill a context of the usual size.
     let context = if triggers <= SMALL { "context_tokens = 2000" } else { "" };
     let rig = Rig::start(&format!("{context}\n[memory]\narchive_days = 90\nsummary_days = 180")).await;
@@ -239,7 +251,7 @@ async fn a_year_with_scripted_models() {
     let mut year = Year { rig, facts, random: 1, sent: 0, tasks: 0, samples: Vec::new() };
     let (start, mut months) = (Instant::now(), Vec::new());
     println!(
-        "| Month | Largest Router request, KB | Recall, recent, ms | Recall, archived, ms | Search, ms | Resident, MB | Keys | Stored, MB | On disk, MB | Facts found |"
+        "| Month | Largest Router request, KB | Recall, recent, ms | Recall, archived, ms | Search, ms | Resident, least and most MB | Keys | Stored, MB | On disk, least and most MB | Facts found |"
     );
     for month in 1..=12 {
         for number in 0..FACTS {
@@ -250,24 +262,27 @@ async fn a_year_with_scripted_models() {
             }
             year.plant(number).await;
         }
+        let (mut resident, mut on_disk) = (Vec::new(), Vec::new());
         for day in (month - 1) * 30..month * 30 {
             year.day(triggers * (day + 1) / 360).await;
+            resident.push(resident_megabytes());
+            on_disk.push(year.rig.bytes_on_disk() / 1_000_000);
         }
         let every = if month == 1 || month == 12 { 1 } else { 10 };
         let ((found, search), (folders, stored)) = (year.ask(every).await, year.rig.census().await);
         let largest_request = year.rig.counts.largest_router_request.swap(0, Relaxed);
         let keys = folders.values().sum();
         println!(
-            "| {month} | {} | {} | {} | {search} | {} | {keys} | {:.1} | {:.1} | {found} of {} |",
+            "| {month} | {} | {} | {} | {search} | {:?} | {keys} | {:.1} | {:?} | {found} of {} |",
             largest_request / 1000,
             year.recall(0..25).await,
             year.recall(35..85).await,
-            resident_megabytes(),
+            span(&resident),
             stored as f64 / 1e6,
-            year.rig.bytes_on_disk() as f64 / 1e6,
+            span(&on_disk),
             FACTS / every,
         );
-        months.push(Month { largest_request, keys, stored, found });
+        months.push(Month { largest_request, keys, stored, found, resident, on_disk });
     }
     let tries = year.pry().await;
     let calls = year.rig.counts.model_calls.load(Relaxed);
@@ -285,4 +300,19 @@ async fn a_year_with_scripted_models() {
         last.keys * 10 <= settled.keys * 11 && last.stored * 10 <= settled.stored * 11,
         "the store keeps growing"
     );
+
+    // The files swell until a rewrite, and while that runs there are two copies.
+    for quarter in months.chunks(3) {
+        let stored = quarter.iter().map(|month| month.stored as u64).max().unwrap() / 1_000_000;
+        let (least, most) = span(&Vec::from_iter(quarter.iter().flat_map(|month| month.on_disk.clone())));
+        assert!(
+            least <= 5 * stored + 64 && most <= 10 * stored + 64,
+            "{least} to {most} MB hold {stored} MB"
+        );
+    }
+    if triggers > SMALL {
+        let most = |months: &[Month]| months.iter().map(|month| span(&month.resident).1).max().unwrap();
+        assert!(most(&months[9..]) * 100 <= most(&months[3..6]) * 105, "resident memory keeps growing");
+        assert!(most(&months[11..]) * 4 <= most(&months[..1]) * 5, "resident memory is far above month 1's");
+    }
 }

@@ -49,6 +49,12 @@ async fn a_persons_words_go_from_every_tier_and_index_and_others_stay() {
         "taint": reeve_protocol::Taint::default(),
     });
     rig.host.overwrite("log/incident/1", Some(incident.to_string().as_bytes())).await.unwrap();
+    rig.host.overwrite("quarantine/trigger/trg_1", Some(b"{\"a damaged quokka")).await.unwrap();
+    rig.host.overwrite("log/quarantine/1", Some(b"\"quarantine/trigger/trg_1\"")).await.unwrap();
+    let accounts_of =
+        async |name| rig.host.keys_holding(&format!(r#""person":"{name}","day""#)).await.unwrap();
+    assert!(!accounts_of("member").await.is_empty());
+    assert!(rig.host.forget_person("a misspelt name").await.unwrap().is_err());
     let holding = rig.host.keys_holding(MARK).await.unwrap();
     for folder in [
         "trigger/",
@@ -61,13 +67,16 @@ async fn a_persons_words_go_from_every_tier_and_index_and_others_stay() {
         "summary/",
         "archive/",
         "note/",
+        "quarantine/",
     ] {
         assert!(holding.iter().any(|key| key.starts_with(folder)), "{folder} is not in {holding:?}");
     }
-    assert!(is_indexed(&rig, MARK).await);
+    assert!(is_indexed(&rig, MARK).await && rig.is_on_disk(MARK));
 
     rig.host.forget_person("github:2").await.unwrap().unwrap();
     assert_eq!(rig.host.keys_holding(MARK).await.unwrap(), Vec::<String>::new());
+    assert!(!rig.is_on_disk(MARK) && rig.is_on_disk("wombat"));
+    assert!(accounts_of("member").await.is_empty() && !accounts_of("owner").await.is_empty());
     assert!(!is_indexed(&rig, MARK).await && is_indexed(&rig, "wombat").await);
     assert_eq!(rig.search("wombat").await.iter().filter(|id| id.starts_with("tsk_")).count(), 3);
 
@@ -90,4 +99,15 @@ async fn nothing_is_deleted_while_a_task_or_a_schedule_needs_it() {
     let refusal = rig.host.forget_person("member").await.unwrap().unwrap_err();
     assert!(refusal.contains(&rig.task_of(&asked).await) && refusal.contains("sch_"), "{refusal}");
     assert_eq!(rig.host.keys_holding(MARK).await.unwrap(), before);
+}
+
+#[tokio::test]
+async fn old_bytes_that_could_not_be_removed_are_named_and_go_at_the_next_upkeep() {
+    let rig = Rig::start("").await;
+    rig.tell(1, MEMBER, "task: feed the quokka").await;
+    std::fs::write(rig.store().join("generation-1"), "in the way").unwrap();
+    let outcome = rig.host.forget_person("member").await.unwrap().unwrap();
+    assert!(outcome.contains("still in the store's files") && rig.is_on_disk(MARK), "{outcome}");
+    rig.pass(0).await;
+    assert!(!rig.is_on_disk(MARK));
 }

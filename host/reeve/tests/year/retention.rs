@@ -1,6 +1,7 @@
 //! Records move down the tiers and then go, unless they are in use.
 
 use crate::rig::*;
+use reeve_core::memory::DAY;
 use reeve_protocol::Audience::{self, Team};
 use serde_json::json;
 use std::sync::atomic::Ordering::Relaxed;
@@ -184,4 +185,46 @@ async fn a_task_that_was_set_aside_leaves_no_transcript() {
         ["transcript", "worker", "log/task", "trigger"].iter().all(|folder| !folders.contains_key(*folder)),
         "{folders:?}"
     );
+}
+
+#[tokio::test]
+async fn an_invitation_goes_when_it_expires_and_an_approval_with_its_task() {
+    let rig = Rig::start(SHORT).await;
+    rig.host.invite(DAY).await.unwrap();
+    rig.host.invite(10 * DAY).await.unwrap();
+    for (thread, text) in [(1, "task: end"), (2, "task: ask me")] {
+        let (task, id) = (rig.task_of(&rig.tell(thread, MEMBER, text).await).await, format!("apr_{thread}"));
+        let approval = json!({
+            "id": id, "task": task, "kind": "confirm", "description": text, "expires": 0, "queue": "job",
+            "confirmers": { "people": [], "role": null }, "device": null, "answer": null,
+        });
+        rig.host.overwrite(&format!("approval/{id}"), Some(approval.to_string().as_bytes())).await.unwrap();
+        rig.host.overwrite(&format!("asking/{id}"), Some(json!(id).to_string().as_bytes())).await.unwrap();
+    }
+    for (days, left) in [(0, [2, 2, 2]), (2, [1, 2, 2]), (14, [0, 1, 1])] {
+        rig.pass(days).await;
+        let folders = rig.census().await.0;
+        assert_eq!(["invitation", "approval", "asking"].map(|name| *folders.get(name).unwrap_or(&0)), left);
+    }
+    assert_eq!(rig.host.keys_holding("apr_2").await.unwrap(), ["approval/apr_2", "asking/apr_2"]);
+}
+
+#[tokio::test]
+async fn the_watchdogs_tools_reach_the_archive_within_their_audience() {
+    let rig = Rig::start(SHORT).await;
+    let task = rig.task_of(&rig.tell(1, MEMBER, "task: an ibis").await).await;
+    let private = rig.input(&Audience::Private("owner".into()), 1, OWNER, "task: a private ibis");
+    let private = rig.task_of(&rig.send(private).await).await;
+    rig.pass(16).await;
+    assert!(!rig.census().await.0.contains_key("task"));
+    for (tool, id, expected) in [
+        ("why", &task, "Finished an ibis"),
+        ("transcript", &task, "is archived"),
+        ("why", &private, "no such record"),
+        ("transcript", &private, "no such record"),
+    ] {
+        let asked = rig.tell(2, MEMBER, &format!("watchdog use:{tool}:{id}:")).await;
+        let answer = rig.why(&asked).await["messages"][0]["text"].to_string();
+        assert!(answer.contains(expected), "{answer}");
+    }
 }

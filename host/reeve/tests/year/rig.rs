@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use std::{
     collections::BTreeMap,
     fs,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -147,8 +147,17 @@ name = "router"
         (folders, bytes)
     }
 
+    pub fn store(&self) -> PathBuf {
+        self.folder.path().join("data/store")
+    }
+
     pub fn bytes_on_disk(&self) -> u64 {
-        size(&self.folder.path().join("data/store"))
+        files(&self.store()).iter().flat_map(fs::metadata).map(|file| file.len()).sum()
+    }
+
+    pub fn is_on_disk(&self, text: &str) -> bool {
+        let holds = |file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).contains(text);
+        files(&self.store()).into_iter().any(holds)
     }
 }
 
@@ -161,9 +170,9 @@ pub fn webhook(event: &str, body: &Value) -> Input {
     ("github", ChannelInput { kind: "webhook".into(), meta, body: body.to_string().into() })
 }
 
-fn size(path: &Path) -> u64 {
+fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().map(|entry| size(&entry.path())).sum(),
-        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+        Ok(entries) => entries.flatten().flat_map(|entry| files(&entry.path())).collect(),
+        Err(_) => vec![path.into()],
     }
 }

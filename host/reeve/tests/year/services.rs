@@ -45,7 +45,9 @@ async fn complete(State(counts): State<Arc<Counts>>, body: String) -> Json<Value
     let request: Value = serde_json::from_str(&body).unwrap();
     let messages = request["messages"].as_array().unwrap();
     let latest = messages.last().unwrap()["content"].as_str().unwrap();
-    let calls = if request["model"] == "router" {
+    let calls = if request["tools"][0]["function"]["name"] == "overview" {
+        vec![inspect(latest)]
+    } else if request["model"] == "router" {
         counts.largest_router_request.fetch_max(body.len(), Relaxed);
         latest.split("\n\n").flat_map(route).collect()
     } else {
@@ -96,5 +98,14 @@ fn work(latest: &str) -> Call {
         Some(("read", id)) => ("recall", json!({ "id": id })),
         Some(("ask", _)) => ("report", json!({ "state": "question", "summary": "Which one?" })),
         _ => ("report", json!({ "state": "done", "summary": format!("Finished {text}") })),
+    }
+}
+
+/// As the Watchdog, obeys `use:TOOL:ID:`, and answers with the tool's result.
+fn inspect(latest: &str) -> Call {
+    match latest.split_once("use:").map(|(_, rest)| Vec::from_iter(rest.split(':'))).as_deref() {
+        Some(["why", id, ..]) => ("why", json!({ "id": id })),
+        Some(["transcript", id, ..]) => ("transcript", json!({ "task": id })),
+        _ => ("answer", json!({ "text": latest })),
     }
 }

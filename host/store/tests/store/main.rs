@@ -1,12 +1,27 @@
+mod rewrites;
+
 use async_trait::async_trait;
 use reeve_store::{Commit, Db, Error, Range, Result, SledStore, Store};
-use std::sync::{Arc, Mutex};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+};
 use tempfile::TempDir;
 
 fn sled() -> (TempDir, Arc<dyn Store>) {
     let folder = TempDir::new().unwrap();
     let store = Arc::new(SledStore::open(folder.path()).unwrap());
     (folder, store)
+}
+
+/// sled's own threads let go of its lock a moment after it is dropped.
+fn reopen(folder: &Path) -> Arc<dyn Store> {
+    loop {
+        match SledStore::open(folder) {
+            Ok(store) => return Arc::new(store),
+            Err(error) => assert!(error.to_string().contains("already running"), "{error}"),
+        }
+    }
 }
 
 async fn open(store: &Arc<dyn Store>, holder: &str) -> Db {
@@ -26,6 +41,9 @@ impl Store for Shared {
     }
     async fn commit(&self, commit: Commit) -> Result<()> {
         self.0.commit(commit).await
+    }
+    async fn scrub(&self) -> Result<()> {
+        self.0.scrub().await
     }
     fn is_exclusive(&self) -> bool {
         false
@@ -130,13 +148,7 @@ async fn a_restart_keeps_everything_and_takes_over_leases_at_once() {
     assert!(refusal.contains("already running"), "{refusal}");
     drop((db, store));
 
-    // sled's own threads let go of the lock a moment after it is dropped.
-    let store: Arc<dyn Store> = loop {
-        match SledStore::open(folder.path()) {
-            Ok(store) => break Arc::new(store),
-            Err(error) => assert!(error.to_string().contains("already running"), "{error}"),
-        }
-    };
+    let store = reopen(folder.path());
     let db = open(&store, "after").await;
     assert_eq!(db.get::<String>("large").await.unwrap(), Some(large));
     db.begin(1).claim("lane").await.unwrap();

@@ -1,0 +1,154 @@
+//! One sled database. The first is in the store's folder, and later ones are in numbered folders below it.
+//! The highest that is marked complete is the store, and the others are waste.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+/// It counts pages by their size on disk and evicts late, so it really takes several times this.
+const CACHE_BYTES: u64 = 8 << 20;
+/// Commits flush by themselves, but only the periodic flush has sled reclaim the space of deleted records.
+const RECLAIM_EVERY_MILLIS: u64 = 1000;
+const FILE_TIME_GRAIN: Duration = Duration::from_secs(2);
+const PREFIX: &str = "generation-";
+const COMPLETE: &str = "complete";
+
+pub struct Generation {
+    pub db: sled::Db,
+    root: PathBuf,
+    number: u64,
+    log: File,
+    synced_blob: Option<u64>,
+    settled_at: Option<SystemTime>,
+}
+
+impl Generation {
+    /// Opens the store's, and then removes what a crash has left of others.
+    pub fn latest(root: &Path) -> io::Result<Self> {
+        let mut numbers = Vec::new();
+        for entry in fs::read_dir(root)? {
+            let name = entry?.file_name();
+            numbers.extend(name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.parse::<u64>().ok()));
+        }
+        let mut latest = 0;
+        for number in &numbers {
+            if folder(root, *number).join(COMPLETE).try_exists()? {
+                latest = latest.max(*number);
+            }
+        }
+        // sled would start an empty database, and the only copy of the records might be taken for waste.
+        if !numbers.is_empty() && !folder(root, latest).join("db").try_exists()? {
+            return Err(io::Error::other("some of its files are missing; restore the whole folder"));
+        }
+        let generation = Self::open(root, latest)?;
+        // A process that was killed may have made the mark without syncing it.
+        sync_folders(root, latest)?;
+        for number in numbers.into_iter().chain([0]).filter(|number| *number != latest) {
+            remove(root, number)?;
+        }
+        Ok(generation)
+    }
+
+    fn open(root: &Path, number: u64) -> io::Result<Self> {
+        let folder = folder(root, number);
+        let config = sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES);
+        let db = config.flush_every_ms(Some(RECLAIM_EVERY_MILLIS)).open()?;
+        let log = File::options().write(true).open(folder.join("db"))?;
+        Ok(Self { db, root: root.into(), number, log, synced_blob: None, settled_at: None })
+    }
+
+    /// An empty one. Each attempt, counted from one, has its own folder, since the last may still be going.
+    pub fn next(&self, attempt: u64) -> io::Result<Self> {
+        let number = self.number + attempt;
+        fs::create_dir(folder(&self.root, number))?;
+        Self::open(&self.root, number).inspect_err(|_| drop(remove(&self.root, number)))
+    }
+
+    pub fn free_bytes(&self) -> io::Result<u64> {
+        let disk = rustix::fs::fstatvfs(&self.log)?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Readies it for its mark: sled syncs neither its settings nor its folder.
+    pub fn sync_everything(&mut self) -> io::Result<()> {
+        self.sync()?;
+        File::open(folder(&self.root, self.number).join("conf"))?.sync_all()?;
+        sync_folders(&self.root, self.number)
+    }
+
+    /// From here on, a restart opens this one.
+    pub fn mark_complete(&self) -> io::Result<()> {
+        File::create(folder(&self.root, self.number).join(COMPLETE))?.sync_all()?;
+        sync_folders(&self.root, self.number)
+    }
+
+    pub fn remove(self) -> io::Result<()> {
+        let Self { db, root, number, log, .. } = self;
+        drop(db);
+        remove(&root, number)?;
+        // sled can keep the file open for long after, and with it the space and the bytes.
+        log.set_len(0)?;
+        File::open(root)?.sync_all()
+    }
+
+    /// On Linux sled's flush calls only `sync_file_range`, which reaches neither the file's metadata nor
+    /// the drive's cache. It never syncs the numbered files that hold large pages.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.db.flush()?;
+        let blobs = folder(&self.root, self.number).join("blobs");
+        // Listing costs more as the store grows, so skip it while the folder is plainly unchanged.
+        let changed = fs::metadata(&blobs)?.modified()?;
+        if self.settled_at != Some(changed) {
+            self.settled_at = changed.elapsed().is_ok_and(|age| age > FILE_TIME_GRAIN).then_some(changed);
+            self.sync_new(&blobs)?;
+        }
+        self.log.sync_data()
+    }
+
+    fn sync_new(&mut self, blobs: &Path) -> io::Result<()> {
+        let before = self.synced_blob;
+        for entry in fs::read_dir(blobs)? {
+            let entry = entry?;
+            let number = entry.file_name().to_str().and_then(|name| name.parse().ok());
+            if number > before {
+                unless_gone(File::open(entry.path()).and_then(|file| file.sync_data()))?;
+                self.synced_blob = self.synced_blob.max(number);
+            }
+        }
+        if self.synced_blob != before {
+            File::open(blobs)?.sync_all()?;
+        }
+        Ok(())
+    }
+}
+
+fn folder(root: &Path, number: u64) -> PathBuf {
+    if number == 0 { root.into() } else { root.join(format!("{PREFIX}{number}")) }
+}
+
+fn sync_folders(root: &Path, number: u64) -> io::Result<()> {
+    File::open(folder(root, number))?.sync_all()?;
+    File::open(root)?.sync_all()
+}
+
+fn remove(root: &Path, number: u64) -> io::Result<()> {
+    if number > 0 {
+        return unless_gone(fs::remove_dir_all(folder(root, number)));
+    }
+    for entry in fs::read_dir(root)? {
+        let entry = entry?;
+        match entry.file_name().to_string_lossy().split('.').next() {
+            Some("blobs") => fs::remove_dir_all(entry.path())?,
+            Some("db" | "conf" | "snap") => fs::remove_file(entry.path())?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,124 @@
+//! The embedded backend. One thread writes, so that commits which wait together share a sync.
+//!
+//! sled frees space more slowly than a busy host uses it, never shrinks its table of pages, and leaves
+//! deleted bytes in its file. So the writer now and then copies the live records to a new generation.
+
+mod generation;
+mod rewrite;
+mod writer;
+
+use crate::{Commit, Error, Range, Result, Store};
+use async_trait::async_trait;
+use generation::Generation;
+use std::{
+    fs::{self, File, TryLockError},
+    path::Path,
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc},
+    thread::JoinHandle,
+};
+use tokio::sync::oneshot;
+use writer::{Answer, Order, Writer};
+
+/// A read holds this lock throughout, so that a generation is never removed under it.
+type Current = Arc<RwLock<sled::Db>>;
+
+pub struct SledStore {
+    current: Current,
+    writer: Option<(mpsc::Sender<Order>, JoinHandle<()>)>,
+    _lock: File,
+}
+
+impl SledStore {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::start(folder).map_err(|error| {
+            let (folder, error) = (folder.display(), error.to_string());
+            Error::Backend(if error.contains(LOCKED) {
+                format!("another process has {folder} open; is Reeve already running?")
+            } else {
+                format!("cannot open {folder}: {error}")
+            })
+        })
+    }
+
+    fn start(folder: &Path) -> std::io::Result<Self> {
+        fs::create_dir_all(folder)?;
+        let lock = File::create(folder.join("lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => std::io::Error::other(LOCKED),
+            TryLockError::Error(error) => error,
+        })?;
+        let generation = Generation::latest(folder)?;
+        let current = Arc::new(RwLock::new(generation.db.clone()));
+        let writer = Writer::new(generation, current.clone());
+        let (orders, waiting) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("store".into());
+        let thread = thread.spawn(move || writer.serve(&waiting))?;
+        Ok(Self { current, writer: Some((orders, thread)), _lock: lock })
+    }
+
+    fn db(&self) -> RwLockReadGuard<'_, sled::Db> {
+        self.current.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn order(&self, order: impl FnOnce(Answer) -> Order) -> Result<()> {
+        let (answer, answered) = oneshot::channel();
+        if let Some((orders, _)) = &self.writer {
+            // If the writer is gone, `answer` is dropped and the wait below fails.
+            let _ = orders.send(order(answer));
+        }
+        answered.await.map_err(|_| backend("its writer has stopped"))?
+    }
+}
+
+/// sled's own words, for the lock that it keeps on each generation.
+const LOCKED: &str = "could not acquire lock";
+
+impl Drop for SledStore {
+    /// Waits for the writer, so that the folder's lock outlasts it.
+    fn drop(&mut self) {
+        if let Some((orders, thread)) = self.writer.take() {
+            drop(orders);
+            let _ = thread.join();
+        }
+    }
+}
+
+#[async_trait]
+impl Store for SledStore {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.db().get(key).map_err(backend)?.map(|value| value.to_vec()))
+    }
+
+    async fn scan(&self, range: Range) -> Result<Vec<(String, Vec<u8>)>> {
+        if range.from >= range.until {
+            return Ok(Vec::new());
+        }
+        let own = |pair: sled::Result<(sled::IVec, sled::IVec)>| {
+            let (key, value) = pair.map_err(backend)?;
+            Ok((String::from_utf8(key.to_vec()).map_err(backend)?, value.to_vec()))
+        };
+        let db = self.db();
+        let pairs = db.range(range.from..range.until);
+        if range.reverse {
+            pairs.rev().take(range.limit).map(own).collect()
+        } else {
+            pairs.take(range.limit).map(own).collect()
+        }
+    }
+
+    async fn commit(&self, commit: Commit) -> Result<()> {
+        self.order(|answer| Order::Commit(commit, answer)).await
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        self.order(Order::Scrub).await
+    }
+
+    fn is_exclusive(&self) -> bool {
+        true
+    }
+}
+
+fn backend(error: impl ToString) -> Error {
+    Error::Backend(error.to_string())
+}

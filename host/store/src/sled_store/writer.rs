@@ -1,0 +1,222 @@
+//! The one thread that writes. It takes turns between a group of commits and a step of a rewrite.
+
+use super::{
+    Current, backend,
+    generation::Generation,
+    rewrite::{Changes, Rewrite, weight},
+};
+use crate::{Commit, Error, Result};
+use std::{
+    io, mem,
+    sync::{
+        PoisonError,
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+use tokio::sync::oneshot;
+
+const LARGEST_GROUP: usize = 512;
+/// A rewrite starts once the files exceed this multiple of the live records, plus the slack.
+const LARGEST_MULTIPLE: u64 = 4;
+const SLACK_BYTES: u64 = 32 << 20;
+const MEASURE_EVERY: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_secs(600);
+
+pub type Answer = oneshot::Sender<Result<()>>;
+
+pub enum Order {
+    Commit(Commit, Answer),
+    Scrub(Answer),
+}
+
+pub struct Writer {
+    generation: Generation,
+    current: Current,
+    /// After a failed write, memory may show what the disk lacks. Only a restart reconciles them.
+    failure: Option<Error>,
+    live_bytes: u64,
+    /// The files' size for each live byte after the last rewrite. Another would do no better.
+    best_multiple: f64,
+    measure_at: Option<Instant>,
+    not_before: Instant,
+    rewrite: Option<Rewrite>,
+    attempts: u64,
+    scrubs: Vec<Answer>,
+    /// Removing a large generation takes too long for commits to wait.
+    removal: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Writer {
+    pub fn new(generation: Generation, current: Current) -> Self {
+        let records = generation.db.iter().map_while(|pair| pair.ok());
+        Self {
+            live_bytes: records.map(|(key, value)| weight(&key, &value)).sum(),
+            generation,
+            current,
+            failure: None,
+            best_multiple: 0.0,
+            measure_at: Some(Instant::now()),
+            not_before: Instant::now(),
+            rewrite: None,
+            attempts: 0,
+            scrubs: Vec::new(),
+            removal: None,
+        }
+    }
+
+    pub fn serve(mut self, orders: &Receiver<Order>) {
+        loop {
+            let patience = match (&self.rewrite, self.measure_at) {
+                (Some(_), _) => Duration::ZERO,
+                (None, Some(due)) => due.saturating_duration_since(Instant::now()),
+                (None, None) => Duration::MAX,
+            };
+            match orders.recv_timeout(patience) {
+                Ok(first) => self.obey([first].into_iter().chain(orders.try_iter().take(LARGEST_GROUP))),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if let Err(error) = self.advance_rewrite() {
+                self.give_up(&error);
+            }
+        }
+        self.drop_rewrite();
+        let _ = self.removal.map(JoinHandle::join);
+    }
+
+    fn obey(&mut self, orders: impl Iterator<Item = Order>) {
+        let (mut commits, mut answers) = (Vec::new(), Vec::new());
+        for order in orders {
+            match order {
+                Order::Commit(commit, answer) => {
+                    commits.push(commit);
+                    answers.push(answer);
+                }
+                Order::Scrub(answer) => {
+                    // One that is under way may have copied what has been deleted since.
+                    self.drop_rewrite();
+                    self.scrubs.push(answer);
+                }
+            }
+        }
+        let written = self.failure.clone().map_or_else(|| self.write(commits).map_err(backend), Err);
+        self.failure = written.as_ref().err().cloned();
+        for (index, answer) in answers.into_iter().enumerate() {
+            let _ = answer.send(match &written {
+                Ok(held) if held[index] => Ok(()),
+                Ok(_) => Err(Error::Conflict),
+                Err(error) => Err(error.clone()),
+            });
+        }
+    }
+
+    /// Says of each commit whether its checks held.
+    fn write(&mut self, commits: Vec<Commit>) -> io::Result<Vec<bool>> {
+        let (mut changes, mut held) = (Changes::new(), Vec::with_capacity(commits.len()));
+        for commit in commits {
+            let mut holds = true;
+            for (key, expected) in &commit.checks {
+                holds &= match changes.get(key) {
+                    Some(changed) => changed == expected,
+                    None => self.generation.db.get(key)?.as_deref() == expected.as_deref(),
+                };
+            }
+            if holds {
+                changes.extend(commit.writes);
+            }
+            held.push(holds);
+        }
+        if !changes.is_empty() {
+            self.apply(&changes)?;
+            if let Some(Err(error)) = self.rewrite.as_mut().map(|rewrite| rewrite.follow(&changes)) {
+                self.give_up(&error);
+            }
+        }
+        Ok(held)
+    }
+
+    fn apply(&mut self, changes: &Changes) -> io::Result<()> {
+        let mut batch = sled::Batch::default();
+        for (key, value) in changes {
+            let weigh = |value: Option<&[u8]>| value.map_or(0, |value| weight(key.as_bytes(), value));
+            let old = weigh(self.generation.db.get(key)?.as_deref());
+            self.live_bytes = (self.live_bytes + weigh(value.as_deref())).saturating_sub(old);
+            match value {
+                Some(value) => batch.insert(key.as_str(), value.as_slice()),
+                None => batch.remove(key.as_str()),
+            }
+        }
+        self.generation.db.apply_batch(batch)?;
+        self.measure_at.get_or_insert_with(|| self.not_before.max(Instant::now() + MEASURE_EVERY));
+        self.generation.sync()
+    }
+
+    fn advance_rewrite(&mut self) -> io::Result<()> {
+        let is_due = self.measure_at.take_if(|due| *due <= Instant::now()).is_some();
+        if let Some(failure) = &self.failure {
+            let is_wanted = self.rewrite.is_some() || !self.scrubs.is_empty();
+            return if is_wanted { Err(io::Error::other(failure.clone())) } else { Ok(()) };
+        }
+        if self.rewrite.is_none() && (!self.scrubs.is_empty() || is_due && self.is_wasteful()?) {
+            self.attempts += 1;
+            self.rewrite = Some(Rewrite::new(self.generation.next(self.attempts)?));
+        }
+        let Some(rewrite) = &mut self.rewrite else { return Ok(()) };
+        if rewrite.step(&self.generation.db)? { self.switch() } else { Ok(()) }
+    }
+
+    fn is_wasteful(&self) -> io::Result<bool> {
+        let multiple = (self.best_multiple * 1.5).max(LARGEST_MULTIPLE as f64);
+        let allowed = (self.live_bytes as f64 * multiple) as u64 + SLACK_BYTES;
+        Ok(self.generation.db.size_on_disk()? > allowed)
+    }
+
+    fn switch(&mut self) -> io::Result<()> {
+        let Some(Rewrite { target, .. }) = self.rewrite.take() else { return Ok(()) };
+        // If this fails, a restart may open either. They stay equal only if no more is written.
+        target.mark_complete().inspect_err(|error| self.failure = Some(backend(error)))?;
+        *self.current.write().unwrap_or_else(PoisonError::into_inner) = target.db.clone();
+        let old = mem::replace(&mut self.generation, target);
+        let size = self.generation.db.size_on_disk().unwrap_or_default();
+        tracing::info!("rewrote the store, whose files now take {} MB", size / 1_000_000);
+        self.best_multiple = size.saturating_sub(SLACK_BYTES) as f64 / self.live_bytes.max(1) as f64;
+        self.attempts = 0;
+        let scrubs = mem::take(&mut self.scrubs);
+        self.remove(old, scrubs);
+        Ok(())
+    }
+
+    fn give_up(&mut self, error: &io::Error) {
+        tracing::warn!("cannot rewrite the store: {error}");
+        self.drop_rewrite();
+        self.not_before = Instant::now() + RETRY_AFTER;
+        self.measure_at = Some(self.not_before);
+        for scrub in self.scrubs.drain(..) {
+            let _ = scrub.send(Err(backend(error)));
+        }
+    }
+
+    fn drop_rewrite(&mut self) {
+        if let Some(Rewrite { target, .. }) = self.rewrite.take() {
+            self.remove(target, Vec::new());
+        }
+    }
+
+    /// Once a removal has failed, no scrub succeeds until a restart has cleared what it left.
+    fn remove(&mut self, waste: Generation, scrubs: Vec<Answer>) {
+        let earlier = self.removal.take();
+        self.removal = Some(thread::spawn(move || {
+            let earlier = earlier.and_then(|thread| thread.join().ok()).unwrap_or(Ok(()));
+            let removed = waste.remove().and(earlier);
+            if let Err(error) = &removed {
+                tracing::warn!("cannot remove the store's old files: {error}");
+            }
+            for scrub in scrubs {
+                let _ = scrub.send(removed.as_ref().map_err(backend).copied());
+            }
+            removed
+        }));
+    }
+}
