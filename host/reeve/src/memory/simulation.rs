@@ -8,7 +8,7 @@ use crate::{
     host::{Host, now},
     ingest, keys,
     recall::Reader,
-    records, scheduler, up, why,
+    records, scheduler, up, watchdog, why,
 };
 use anyhow::{Context, Result, ensure};
 use reeve_core::{lane::Lane, memory::Document, task::State};
@@ -87,6 +87,11 @@ impl Simulation {
         Ok(schedules.iter().all(|schedule| schedule.next > now())
             && open.iter().all(|task| task.state == State::Waiting)
             && db.busy_queues().await?.iter().all(|queue| queue.starts_with(&keys::timer(""))))
+    }
+
+    /// The Watchdog's rounds, for as long as this is polled.
+    pub async fn watch(&self) {
+        watchdog::run(self.host.clone()).await;
     }
 
     pub async fn upkeep(&self) -> Result<()> {

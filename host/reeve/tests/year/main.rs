@@ -6,3 +6,4 @@ mod erasure;
 mod retention;
 mod rig;
 mod services;
+mod waiting;
