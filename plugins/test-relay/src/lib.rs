@@ -2,7 +2,7 @@
 
 use reeve_sdk::{
     Item, Problem,
-    channel::{Channel, Delay, Failure, Input, Message, Output, Request, send},
+    channel::{Channel, Delay, Failure, Input, Message, Output, Request, action, send},
 };
 use serde::Deserialize;
 
@@ -10,6 +10,10 @@ use serde::Deserialize;
 struct Relay {
     #[serde(default)]
     send_early: bool,
+    /// A method, a path and a credential each. `start` makes them, and lists what came of each as skipped.
+    #[serde(default)]
+    tries: Vec<(String, String, String)>,
+    connect: Option<String>,
 }
 
 fn request(path: &str, body: Vec<u8>) -> Request {
@@ -32,6 +36,20 @@ impl Channel for Relay {
         }
         let mut output = Output { state: Some(format!("[{state}]")), ..Output::default() };
         match input.kind.as_str() {
+            "start" => {
+                for (method, path, credential) in self.tries.clone() {
+                    let credential = Some(credential).filter(|name| !name.is_empty());
+                    output.skipped.push(
+                        match send(&Request { method, credential, ..request(&path, Vec::new()) }) {
+                            Ok(response) => {
+                                format!("{} {}", response.status, String::from_utf8_lossy(&response.body))
+                            }
+                            Err(error) => error.to_string(),
+                        },
+                    );
+                }
+                output.actions.extend(self.connect.as_deref().map(action::connect));
+            }
             "panic" => panic!("asked to"),
             "bad-state" => output.state = Some("{".into()),
             "action" => output.actions.push(Item { kind: "reboot".into(), data: "{}".into() }),
