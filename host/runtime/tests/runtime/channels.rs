@@ -176,3 +176,22 @@ async fn faulty_output_is_refused_and_a_panic_is_logged() {
     }
     assert!(logged_by("relay").iter().any(|line| line.contains("asked to")));
 }
+
+#[test]
+fn a_manifest_cannot_leave_a_secret_free_to_be_posted_or_traded() {
+    let header = "header = 'Authorization: Bearer {secret}'";
+    for (credential, words) in [
+        ("body = { key = '{secret}' }".into(), "needs `only`"),
+        (format!("{header}\njwt = {{ issuer = '1', key = 'pem' }}"), "needs `only`"),
+        (
+            format!("{header}\nexchange = {{ path = '/t', credential = 'own', token = 't' }}"),
+            "not itself exchanged",
+        ),
+        ("secret = 'key'".into(), "either `header` or `body`"),
+    ] {
+        let head = "format = 1\nname = 'a'\nversion = '1.0.0'\nworld = 'channel'\ndescription = 'A test'";
+        let manifest = format!("{head}\n[channel.credentials.own]\n{credential}");
+        let error = reeve_runtime::Manifest::parse(&manifest).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}

@@ -1,1 +1,4 @@
-//! Work that crosses channels.
+//! What the host does for every channel.
+
+mod credentials;
+mod delivery;
