@@ -102,7 +102,12 @@ impl Slot {
         if stakes == Stakes::Real {
             self.plugin.note(verdict.as_ref().err());
             if let Err(fault) = &verdict {
-                tracing::warn!("the filter {} ({}), on {}: {fault}", self.name, self.plugin.title(), trigger.id);
+                tracing::warn!(
+                    "the filter {} ({}), on {}: {fault}",
+                    self.name,
+                    self.plugin.title(),
+                    trigger.id
+                );
             }
         }
         verdict.unwrap_or_else(|fault| Verdict::Drop(fault.to_string()))

@@ -139,7 +139,8 @@ async fn dev_swaps_each_save_in_and_outlives_one_that_does_not_compile() {
     world.edit_config(|text| text + "\n[filters.mine]\nplugin = \"mine\"\n");
     let log = std::fs::File::create(world.path("dev.log")).unwrap();
     let mut dev = world.command();
-    let _dev = dev.args(["plugin", "dev", "mine"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let _dev =
+        dev.args(["plugin", "dev", "mine"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
     let reason_after_round = async |round| {
         let rounds = || world.read("dev.log").matches("Waiting for a change").count();
         until("it has built", async || (rounds() >= round).then_some(())).await;

@@ -148,7 +148,10 @@ async fn a_tool_is_swapped_under_a_task_and_rolled_back_when_it_keeps_trapping()
 #[tokio::test]
 async fn a_channel_that_keeps_faulting_is_rolled_back() {
     let world = started_with(&gate("1.0.0"), GATE).await;
-    world.install_build(&build("channel", "chat", "2.0.0", builtins()["chat"].bytes), &["--yes"]).await.unwrap();
+    world
+        .install_build(&build("channel", "chat", "2.0.0", builtins()["chat"].bytes), &["--yes"])
+        .await
+        .unwrap();
     for _ in 0..3 {
         let (status, answer) = world.post("chat", json!({ "text": "a".repeat(17 << 20) })).await;
         assert!(status >= 400, "{answer}");

@@ -13,7 +13,11 @@ use reeve_core::{
 use reeve_store::{Db, Range};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{fmt, sync::Arc, time::{Duration, Instant}};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tokio::sync::{Mutex, Semaphore};
 
 const REPLAYED: usize = 500;
