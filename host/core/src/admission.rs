@@ -10,13 +10,14 @@ use crate::{
     thread::{Received, Thread},
 };
 use reeve_protocol::Role;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How many messages in a row other bots may put to Reeve in one thread.
 pub const BOT_RUN_LIMIT: u32 = 5;
 
 /// What a source does with the messages that nobody addressed to Reeve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Off,

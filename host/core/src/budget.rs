@@ -1,13 +1,14 @@
 //! What model calls cost, and whether an account can pay for one more.
 
 use crate::transcript::Usage;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 const MILLION: f64 = 1e6;
 
 /// Money for a million tokens, in any one currency.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,
@@ -83,7 +84,7 @@ impl fmt::Display for Amount {
 }
 
 /// Whose spending an account holds. A `day` is a local date.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "of", rename_all = "snake_case")]
 pub enum Scope {
     Task { task: String },

@@ -1,6 +1,7 @@
 //! A message on its way to a thread.
 
 use reeve_protocol::{Audience, Millis, Taint};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -32,7 +33,7 @@ impl Outgoing {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum Delivery {
     /// `not_before` is when the service, or quiet hours, let it go.

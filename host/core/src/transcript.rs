@@ -1,5 +1,6 @@
 //! One stored form for every conversation with a model, whatever its provider.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -40,7 +41,7 @@ pub struct ToolSpec {
 }
 
 /// Tokens used. The three kinds of input do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub fresh: u64,
     pub cache_read: u64,

@@ -1,9 +1,10 @@
 //! What a task can ask of a device, and what it gets back.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The unit in which policies and grants allow things.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Right {
     Read,

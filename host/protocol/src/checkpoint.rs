@@ -1,10 +1,11 @@
 //! A device's signed word on how far its audit log goes. Kept elsewhere, it shows a cut or a rewrite.
 
 use crate::{Digest, Invalid, PublicKey, SecretKey, Signature, VERSION, keys::parse_versioned};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Its JSON is what `audit verify` reads.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Checkpoint {
     pub version: u32,

@@ -5,6 +5,7 @@ use crate::{
     Action, Digest, Invalid, MAX_CALL, Millis, PublicKey, Right, SecretKey, Signed, Taint, VERSION,
     keys::{parse, parse_versioned},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use std::collections::BTreeSet;
 pub const MAX_LINKS: usize = 8;
 const MAX_LINK_BYTES: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub rights: BTreeSet<Right>,
@@ -54,7 +55,7 @@ pub struct Link {
 }
 
 /// The plugin that a link was made for, as the host reports it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Component {
     pub name: String,

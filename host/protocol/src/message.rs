@@ -5,8 +5,9 @@ use crate::{
     Millis, Output, PublicKey, Right, Role, SignedRequest, Taint, VERSION,
     keys::{json, parse_versioned},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub const MAX_CALL: usize = 16 << 20;
 /// Room for a command's output, however much of it JSON must escape.
@@ -39,6 +40,33 @@ pub enum Call {
     Revoke { grant: String },
     /// Answers [`Answer::Grants`]: those of open tasks, or the one that `id` names, as for `Revoke`.
     Grants { id: Option<String> },
+    /// Answers [`Answer::Diff`], with all that an open task has changed, if it may read each of those files.
+    Diff { task: String },
+    /// Answers [`Answer::Audit`].
+    Audit(AuditQuery),
+    /// Reads the whole log, and answers [`Answer::Verified`].
+    Verify { checkpoint: Option<Checkpoint> },
+}
+
+pub const MAX_AUDIT_PAGE: usize = 1000;
+
+/// The latest records whose fields have these values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AuditQuery {
+    pub fields: BTreeMap<String, String>,
+    /// A record's number.
+    pub before: Option<u64>,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Diff {
+    /// As git prints it. It is empty if nothing has changed.
+    pub patch: String,
+    /// The patch is only the start of a longer one.
+    pub cut: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +108,11 @@ pub enum Answer {
         unpublished: Option<String>,
     },
     Grants(Vec<GrantStatus>),
+    Diff(Diff),
+    /// Lines of the log, the newest first.
+    Audit(Vec<String>),
+    /// How many records the log has, and how many of them the checkpoint covers. Else what is wrong with it.
+    Verified(Result<(u64, u64), String>),
     /// Any call may get this, with the reason.
     Refused(String),
 }
@@ -197,7 +230,7 @@ pub struct Opened {
     pub rules: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GrantStatus {
     pub id: String,
@@ -213,7 +246,7 @@ pub struct GrantStatus {
     pub links: Vec<LinkStatus>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GrantState {
     Active,
@@ -222,7 +255,7 @@ pub enum GrantState {
     Revoked,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LinkStatus {
     pub id: String,

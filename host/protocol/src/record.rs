@@ -6,13 +6,14 @@ use crate::{
     PublicKey, Right, SecretKey, Signature, Taint,
     keys::{json, parse_versioned},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 pub const MAX_RECORD: usize = 2 << 20;
 const SIGNATURE_KEY: &str = r#","signature":""#;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub version: u32,
     /// From 1.
@@ -29,7 +30,7 @@ pub struct Record {
 macro_rules! subject {
     ($($(#[$doc:meta])* $field:ident: $kind:ty,)*) => {
         /// What a record concerns.
-        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         pub struct Subject {
             $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$kind>,)*
         }
@@ -53,7 +54,7 @@ subject! {
     taint: Taint,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Started {
@@ -76,7 +77,7 @@ pub enum Event {
         parent: String,
         limits: Limits,
     },
-    /// The task's commits are about to be read, so that publishing them can be judged.
+    /// The task's changes are about to be read: to judge their publishing, or to show them to a person.
     Examined,
     /// An action is about to begin. `sha256` is that of its JSON; `links` pay for it.
     Used {
@@ -118,7 +119,7 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Asked {
     pub kind: ApprovalKind,
     /// Of the action's JSON.

@@ -1,5 +1,6 @@
 //! The words in which hosts and policies speak of trust.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt};
 
@@ -7,7 +8,7 @@ use std::{collections::BTreeSet, fmt};
 pub type Millis = u64;
 
 /// Ordered from least trusted to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Outsider,
@@ -28,7 +29,7 @@ impl fmt::Display for Role {
 }
 
 /// Who can read something.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Audience {
     Public,
@@ -59,7 +60,7 @@ impl fmt::Display for Audience {
 }
 
 /// Whether somebody asked Reeve, or Reeve took the work on by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
     Explicit,
@@ -67,7 +68,7 @@ pub enum Intent {
 }
 
 /// On whose behalf a task acts. Code derives it from the trigger; no model can change it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mandate {
     /// A configured person's name, or an outsider's account.
@@ -79,7 +80,7 @@ pub struct Mandate {
 }
 
 /// What a context has read. It only grows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Taint {
     pub least_trusted: Role,

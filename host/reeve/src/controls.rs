@@ -1,8 +1,10 @@
 //! Carries out the commands that need no model. Chat, CLI and API all come here.
 
-use crate::{approvals, budgets, config::Limit, host::Host, keys, records, tasks, watchdog::filters};
+use crate::{approvals, budgets, config::Limit, host::{Host, random_hex}, ingest, keys, records, tasks, timing::timestamp, watchdog::filters};
 use anyhow::Result;
 use reeve_core::{
+    admission::Route,
+    event::{Author, Event, Trigger},
     control::{Actor, Order, Verb, check},
     derive_id,
     story::{Fate, Story},
@@ -18,7 +20,7 @@ pub type Outcome = Result<String, String>;
 
 const LISTED: usize = 15;
 
-/// `from` is the message that gave the order. With none it came over the API, whose holder sees everything.
+/// `from` is the message that gave the order. With none it came over the API, which has checked what they see.
 pub async fn obey(
     host: &Host,
     txn: &mut Txn<'_>,
@@ -103,6 +105,31 @@ async fn control(host: &Host, txn: &mut Txn<'_>, verb: Verb, actor: &Actor, task
     };
     txn.push(&keys::task_inbox(&task.id), &mail);
     Ok(Ok(format!("{done} {}.", task.id)))
+}
+
+/// Puts a person's words to a task as if they stood in the thread that it answers in, so that they have
+/// that thread's audience.
+pub async fn write_to(host: &Host, txn: &mut Txn<'_>, actor: &Actor, task: &Task, text: &str) -> Result<Outcome> {
+    if !task.state.is_open() {
+        return Ok(Err(format!("{} has ended: {}.", task.id, task.state)));
+    }
+    let Received { trigger: asked, thread, .. } = txn.require(&keys::trigger(task.asker())).await?;
+    let id = derive_id("trg", &[&task.id, &random_hex()?]);
+    let event = Event {
+        key: id.clone(),
+        kind: "message".into(),
+        author: Author { id: actor.name.clone(), name: actor.name.clone(), human: true, own: false },
+        text: text.into(),
+        time: timestamp(txn.now).to_string(),
+        addressed: true,
+        data: serde_json::Value::Null,
+        ..asked.event
+    };
+    let trigger = Trigger { id, source: asked.source, role: actor.role, person: Some(actor.name.clone()), event };
+    let received = ingest::store(txn, trigger, thread);
+    records::log(txn, &keys::posts(&received.thread), &received.id());
+    ingest::send_on(host, txn, &received, Route::Tasks(vec![task.id.clone()])).await?;
+    Ok(Ok(format!("Passed to {} as {}.", task.id, received.id())))
 }
 
 /// A new task with a fresh context, under the rights that its requester has now.

@@ -24,6 +24,7 @@ use reeve_core::{
 use reeve_protocol::{Audience, Millis, Role};
 use reeve_runtime::{Action, ChannelError, ChannelInput};
 use reeve_store::Txn;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering};
@@ -31,7 +32,7 @@ use std::sync::{Arc, atomic::Ordering};
 const MOST_RACES: usize = 20;
 
 /// What one input came to.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Ingested {
     /// Those that were known already included.
     pub triggers: Vec<String>,

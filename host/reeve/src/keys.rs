@@ -10,9 +10,12 @@ pub const TASK_LOG: &str = "log/task";
 pub const ENDED_LOG: &str = "log/ended";
 pub const MESSAGE_LOG: &str = "log/message";
 pub const SKIPPED_LOG: &str = "log/skipped";
+pub const ADMIN_LOG: &str = "log/admin";
 pub const NOTE_LOG: &str = "log/note";
 pub const SUMMARY_LOG: &str = "log/summary";
 
+pub const ROSTER: &str = "roster";
+pub const LINK_KEY: &str = "link-key";
 pub const ARCHIVE: &str = "archive";
 /// Notes that the index still lists, though they were replaced or deleted.
 pub const STALE_NOTES: &str = "stale-note";
@@ -55,8 +58,13 @@ by_id! {
     invitation = "invitation/{}";
     /// What a task's device said of the work that it had not published.
     unpublished = "unpublished/{}";
+    /// What a task had changed when its clone was removed.
+    diff = "diff/{}";
     /// Set once a task's thread has heard that it waits for a device.
     told_of_wait = "told-of-wait/{}";
+
+    pass = "pass/{}";
+    checkpoint = "checkpoint/{}";
 
     note = "note/{}";
     summary = "summary/{}";

@@ -26,9 +26,11 @@ macro_rules! told {
     };
 }
 
+mod access;
 mod api;
 mod approvals;
 mod authoring;
+mod backup;
 mod budgets;
 mod channels;
 pub mod cli;
@@ -39,6 +41,7 @@ mod devices;
 mod enclosures;
 mod filters;
 mod host;
+mod history;
 mod ingest;
 mod jobs;
 mod keys;
@@ -46,6 +49,7 @@ pub mod memory;
 mod models;
 mod outbox;
 mod packages;
+mod panel;
 mod plugins;
 mod progress;
 mod recall;
@@ -54,7 +58,9 @@ mod router;
 mod scheduler;
 mod schedules;
 mod tasks;
+mod telemetry;
 pub mod timing;
+mod tls;
 mod up;
 mod watchdog;
 mod why;
@@ -71,4 +77,15 @@ fn http_client(url: &url::Url) -> reqwest::ClientBuilder {
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     // Plain HTTP must work on a machine that has no root certificates, and must not pass a proxy.
     if url.scheme() == "http" { client.tls_certs_only([]).no_proxy() } else { client }
+}
+
+/// Whether what is sent there is safe from the network.
+fn is_protected(url: &url::Url) -> bool {
+    url.scheme() == "https"
+        || match url.host() {
+            Some(url::Host::Domain(name)) => name == "localhost",
+            Some(url::Host::Ipv4(address)) => address.is_loopback(),
+            Some(url::Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        }
 }

@@ -41,9 +41,13 @@ pub async fn create(
     txn: &mut Txn<'_>,
     id: &str,
     received: &Received,
-    mandate: Mandate,
+    mut mandate: Mandate,
     brief: Brief,
 ) -> Result<()> {
+    // They may have been removed since they asked, or since a rule was given their name.
+    if mandate.role >= Role::Member {
+        mandate.role = mandate.role.min(host.config.people.role(&mandate.requester).unwrap_or(Role::Outsider));
+    }
     let mut task = Task::new(id.into(), received, mandate, brief, txn.now, txn.next_order());
     task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
     // A kind that is gone gives no rights, and the task fails at its first step.

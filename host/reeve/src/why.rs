@@ -1,7 +1,8 @@
 //! The story of an event, from its filter to its reply, whether its parts are recent or archived.
 
 use crate::{
-    api::views::{TriggerView, Why},
+    access::Viewer,
+    api::views::{TaskView, TriggerView, Why},
     host::Host,
     keys,
     memory::{archive, archiving::replies},
@@ -34,12 +35,11 @@ pub async fn trigger_of(db: &Db, id: &str) -> Result<Option<String>> {
 }
 
 /// `id` is that of a trigger, or of what it led to.
-pub async fn tell(host: &Host, id: &str) -> Result<Option<Why>> {
+pub async fn tell(host: &Host, viewer: &Viewer, id: &str) -> Result<Option<Why>> {
     let db = &host.db;
     let Some(trigger) = trigger_of(db, id).await? else { return Ok(None) };
-    let Some(received) = archive::get::<Received>(db, &keys::trigger(&trigger)).await? else {
-        return Ok(None);
-    };
+    let received = archive::get::<Received>(db, &keys::trigger(&trigger)).await?;
+    let Some(received) = received.filter(|received| viewer.sees_trigger(received)) else { return Ok(None) };
 
     let before = story(host, &trigger).await?;
     let ids: Vec<String> = before.tasks().collect::<IndexSet<_>>().into_iter().map(Into::into).collect();
@@ -49,12 +49,16 @@ pub async fn tell(host: &Host, id: &str) -> Result<Option<Why>> {
     let (mut tasks, mut grants, mut unpublished, mut messages): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
         Default::default();
     for id in &ids {
-        tasks.extend(archive::get::<Task>(db, &keys::task(id)).await?.map(Into::into));
+        let task = archive::get::<Task>(db, &keys::task(id)).await?;
+        let Some(task) = task.and_then(|task| TaskView::of(task, viewer)) else { continue };
+        tasks.push(task);
         grants.extend(host.devices.list_grants(Some(id)).await.into_iter().map(Into::into));
         unpublished.extend(archive::get::<String>(db, &keys::unpublished(id)).await?);
     }
     for id in replies(&story) {
-        messages.extend(archive::get::<Outgoing>(db, &keys::message(id)).await?.map(Into::into));
+        let message = archive::get::<Outgoing>(db, &keys::message(id)).await?;
+        let is_seen = |message: &Outgoing| viewer.sees(&message.audience, &received.requester());
+        messages.extend(message.filter(is_seen).map(Into::into));
     }
     let settled = is_idle && story == before;
     Ok(Some(Why {

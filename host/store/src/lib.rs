@@ -2,6 +2,7 @@
 //!
 //! A backend implements [`Store`] alone. Transactions, queues and leases are written once, above it.
 
+pub mod backup;
 mod lease;
 mod queue;
 mod sled_store;
@@ -25,6 +26,8 @@ pub enum Error {
     Damaged { key: String, cause: String },
     #[error("the store has format {found}, and this version of Reeve reads format {FORMAT}: upgrade Reeve")]
     Format { found: String },
+    #[error("an import into this store was interrupted; run `reeve store import` again")]
+    HalfImported,
     /// A commit that fails this way may have been written.
     #[error("the store failed: {0}")]
     Backend(String),
@@ -79,6 +82,15 @@ pub trait Store: Send + Sync {
     /// It may take minutes, and reads and commits go on meanwhile.
     async fn scrub(&self) -> Result<()>;
 
+    /// All records as they are now, whatever is committed while they are read.
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>>;
+
     /// No other process can have the store open, so any other holder of a lease is dead.
     fn is_exclusive(&self) -> bool;
+}
+
+#[async_trait]
+pub trait Snapshot: Send {
+    /// The next records in order of key, and none at the end.
+    async fn page(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
 }

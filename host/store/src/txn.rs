@@ -9,8 +9,13 @@ use std::{
         atomic::{AtomicU64, Ordering},
     },
 };
+use tokio::sync::broadcast;
 
-const FORMAT_KEY: &str = "format";
+pub(crate) const FORMAT_KEY: &str = "format";
+/// The format of a store while an import fills it.
+pub(crate) const IMPORTING: &[u8] = b"importing";
+/// A watcher that falls further behind than this many commits is told so.
+const WATCHERS_BACKLOG: usize = 1024;
 
 /// Hears the name of each queue that a commit touched.
 pub type Waker = Box<dyn Fn(&str) + Send + Sync>;
@@ -21,6 +26,7 @@ pub struct Db {
     pub(crate) holder: String,
     waker: Waker,
     last_order: AtomicU64,
+    written: broadcast::Sender<Arc<[String]>>,
 }
 
 impl Db {
@@ -29,13 +35,23 @@ impl Db {
         let ours = FORMAT.to_string().into_bytes();
         match store.get(FORMAT_KEY).await? {
             Some(found) if found == ours => {}
+            Some(found) if found == IMPORTING => return Err(Error::HalfImported),
             Some(found) => return Err(Error::Format { found: String::from_utf8_lossy(&found).into() }),
             None => {
                 let checks = vec![(FORMAT_KEY.into(), None)];
                 store.commit(Commit { checks, writes: vec![(FORMAT_KEY.into(), Some(ours))] }).await?;
             }
         }
-        Ok(Self { store, holder, waker, last_order: AtomicU64::new(0) })
+        Ok(Self { store, holder, waker, last_order: AtomicU64::new(0), written: broadcast::Sender::new(WATCHERS_BACKLOG) })
+    }
+
+    /// The keys that each later commit of this process writes.
+    pub fn watch(&self) -> broadcast::Receiver<Arc<[String]>> {
+        self.written.subscribe()
+    }
+
+    pub async fn snapshot(&self) -> Result<Box<dyn crate::Snapshot>> {
+        self.store.snapshot().await
     }
 
     /// `now` is in milliseconds since the Unix epoch.
@@ -130,9 +146,12 @@ impl Txn<'_> {
     /// Once this returns, what was read is durable too.
     pub async fn commit(mut self) -> Result<()> {
         self.drop_idle_writes();
+        let is_watched = self.db.written.receiver_count() > 0;
+        let keys: Option<Arc<[String]>> = is_watched.then(|| self.written.keys().cloned().collect());
         let (checks, writes) = (self.read.into_iter().collect(), self.written.into_iter().collect());
         self.db.store.commit(Commit { checks, writes }).await?;
         self.woken.iter().for_each(|queue| (self.db.waker)(queue));
+        keys.into_iter().for_each(|keys| drop(self.db.written.send(keys)));
         Ok(())
     }
 

@@ -11,11 +11,12 @@ use crate::{
     thread::Received,
 };
 use reeve_protocol::{Audience, Millis, Role, Taint};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const DAY: Millis = 24 * 3600 * 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Note,

@@ -1,6 +1,7 @@
 //! What the Router's model can ask for.
 
 use crate::transcript::Call;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// No case names a command to run, a file, a URL or a right.
@@ -66,7 +67,7 @@ pub enum Command {
 }
 
 /// Either `in_minutes`, or `time` and `time_zone` with `date` (once) or `days` (weekly).
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct When {
     pub in_minutes: Option<u32>,

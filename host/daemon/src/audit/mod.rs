@@ -2,8 +2,10 @@
 
 mod log;
 mod reader;
+mod search;
 mod verify;
 
 pub(crate) use log::{Log, Syncer};
 pub use reader::{Head, Line, Reader};
+pub(crate) use search::search;
 pub use verify::{Verified, verify};

@@ -173,7 +173,7 @@ impl Device {
         recorded
     }
 
-    async fn turn(&self, task: &str) -> OwnedMutexGuard<()> {
+    pub(super) async fn turn(&self, task: &str) -> OwnedMutexGuard<()> {
         let turn = {
             let turns = &mut self.state().turns;
             turns.retain(|_, turn| turn.strong_count() > 0);

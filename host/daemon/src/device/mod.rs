@@ -10,6 +10,7 @@ mod memory;
 mod owner;
 mod perform;
 mod servers;
+mod showing;
 mod task;
 
 pub use memory::Memory;
@@ -54,6 +55,8 @@ pub struct Device {
     workspaces: Workspaces,
     ending: CancellationToken,
     saving: tokio::sync::Mutex<()>,
+    /// Reading the whole log is slow, so a host gets one reading at a time.
+    reading: tokio::sync::Mutex<()>,
     _lock: File,
 }
 
@@ -147,6 +150,7 @@ impl Device {
             workspaces,
             ending: CancellationToken::new(),
             saving: Default::default(),
+            reading: Default::default(),
             _lock: lock,
         });
         device.heed_owner().await?;
@@ -216,6 +220,9 @@ impl Device {
                 Answer::Ended
             }
             Call::Grants { id } => Answer::Grants(self.state().memory.grants(id.as_deref())?),
+            Call::Diff { task } => Answer::Diff(self.diff(&concern(&task)?).await?),
+            Call::Audit(query) => Answer::Audit(self.audit(query).await?),
+            Call::Verify { checkpoint } => Answer::Verified(self.verify(checkpoint).await),
         })
     }
 

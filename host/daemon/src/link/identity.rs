@@ -31,7 +31,7 @@ impl KeyPair {
         self.public
     }
 
-    fn from_secret(secret: [u8; 32]) -> io::Result<Self> {
+    pub fn from_secret(secret: [u8; 32]) -> io::Result<Self> {
         let mut curve =
             DefaultResolver.resolve_dh(&DHChoice::Curve25519).ok_or(io::ErrorKind::Unsupported)?;
         curve.set(&secret);

@@ -4,6 +4,7 @@ use super::{Checkout, blocking, tree};
 use crate::private_file;
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::Dir;
+use reeve_protocol::Diff;
 use std::{
     fs::File,
     io::Read,
@@ -13,6 +14,8 @@ use std::{
 /// The largest pack or patch.
 pub(super) const MAX_EXPORT: u64 = 256 << 20;
 const MAX_PATCHES: usize = 100;
+const MAX_SHOWN: u64 = 256 << 10;
+const MAX_NAMES: u64 = 4 << 20;
 
 /// How a shell line ended that ran in the sandbox, in the task's clone and with the task's `HOME`.
 #[derive(Clone, Debug)]
@@ -40,9 +43,15 @@ impl Export {
     }
 
     pub fn text(&self, name: &str) -> Result<String> {
-        let mut bytes = Vec::new();
-        self.open(name)?.take(64 << 10).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into())
+        Ok(self.start_of(name, 64 << 10)?.0)
+    }
+
+    /// With whether more follows.
+    fn start_of(&self, name: &str, most: u64) -> Result<(String, bool)> {
+        let (file, mut bytes) = (self.open(name)?, Vec::new());
+        let is_cut = file.metadata()?.len() > most;
+        file.take(most).read_to_end(&mut bytes)?;
+        Ok((String::from_utf8_lossy(&bytes).into(), is_cut))
     }
 }
 
@@ -78,6 +87,26 @@ impl Checkout {
         let output: String = output.trim().chars().take(2000).collect();
         ensure!(code == Some(0), "git failed in the task's clone: {output}");
         Ok(export)
+    }
+
+    /// From the base to the work tree, with the paths that differ. It leaves the clone's index alone.
+    pub async fn changes<F: Future<Output = Result<Ran>>>(
+        &self,
+        sandboxed: impl FnOnce(String) -> F,
+    ) -> Result<(Vec<String>, Diff)> {
+        let script = r#"export GIT_INDEX_FILE="$out/index"
+            cp -p .git/index "$out/index" || git read-tree HEAD
+            git add --all
+            git diff-index --cached --name-only -z $base >"$out/names"
+            git -c core.quotePath=false diff-index --cached --patch $base >"$out/patch""#;
+        let export = self.export(script, sandboxed).await?;
+        blocking(move || {
+            let (names, has_more) = export.start_of("names", MAX_NAMES)?;
+            ensure!(!has_more, "too many files have changed");
+            let (patch, cut) = export.start_of("patch", MAX_SHOWN)?;
+            Ok((names.split_terminator('\0').map(Into::into).collect(), Diff { patch, cut }))
+        })
+        .await
     }
 
     /// Saves into `folder` whatever the task has not published, and returns the files, if any.

@@ -1,6 +1,6 @@
 //! Webhooks. One is acknowledged only once its triggers are durable.
 
-use super::{Answer, Failure, LARGEST_BODY, Shared};
+use super::{Answer, Failure, LARGEST_BODY, Path, Shared};
 use crate::{
     channels::Channel,
     host::Host,
@@ -9,7 +9,7 @@ use crate::{
 use axum::{
     Json,
     body::Bytes,
-    extract::{Path, State, rejection::BytesRejection},
+    extract::{State, rejection::BytesRejection},
     http::{HeaderMap, StatusCode},
 };
 use reeve_runtime::{ChannelError, ChannelInput};
@@ -21,7 +21,7 @@ const WITHHELD: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 
 pub async fn receive(
     State(host): Shared,
-    Path(name): Path<String>,
+    Path(name): Path,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Answer<Value> {

@@ -1,11 +1,12 @@
 //! The routes that read, correct and delete what Reeve remembers.
 
 use super::{
-    Answer, Body, Failure, Query, Shared,
-    orders::outcome,
-    views::{Outcome, Page, Why},
+    Access, Answer, Body, Failure, Path, Query, Shared, Table, paging, triggers,
+    views::{Outcome, Page, outcome},
 };
 use crate::{
+    access::Viewer,
+    config::Standing,
     host::Host,
     keys,
     memory::{
@@ -15,92 +16,95 @@ use crate::{
         view::RecordView,
     },
 };
-use axum::{
-    Json, Router,
-    extract::{Path, State},
-    routing::{delete, get, post},
-};
+use axum::{Json, extract::State};
 use reeve_core::memory::note::{Note, Scribe};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use std::sync::Arc;
 
-pub fn routes() -> Router<Arc<Host>> {
-    Router::new()
-        .route("/search", get(search))
-        .route("/notes", get(list))
-        .route("/people/{who}", delete(forget_person))
-        .route("/{id}", get(show).delete(forget))
-        .route("/{id}/correct", post(correct))
+pub fn routes(table: &mut Table) {
+    table.add("GET /memory/search", Access::SignedIn, "Find the best matches in memory", search);
+    table.add("GET /memory/notes", Access::SignedIn, "List the current notes, the newest first", list);
+    table.add("GET /memory/{id}", Access::SignedIn, "Show a note, an event, a task's summary or a message", show);
+    table.add_recorded("POST /memory/{id}/correct", Access::Members, "Correct a note", correct);
+    table.add_recorded("DELETE /memory/{id}", Access::Members, "Delete a note, or an event and all that came of it", forget);
+    table.add_recorded("DELETE /memory/people/{who}", Access::Owners, "Delete a person's data", forget_person);
 }
 
-pub async fn why(State(host): Shared, Path(id): Path<String>) -> Answer<Why> {
-    let why = crate::why::tell(&host, &id).await?;
-    why.map(Json).ok_or(Failure::not_found("trigger, task, thread or message"))
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Search {
     query: String,
 }
 
-async fn search(State(host): Shared, Query(Search { query }): Query<Search>) -> Answer<Page<RecordView>> {
-    Ok(Json(search::find(&host.db, None, &query).await?.into_iter().map(Into::into).collect()))
+async fn search(State(host): Shared, viewer: Viewer, Query(Search { query }): Query<Search>) -> Answer<Page<RecordView>> {
+    Ok(Json(search::find(&host.db, viewer.lane().as_ref(), &query).await?.into_iter().map(Into::into).collect()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Listing {
+    /// 100 by default.
     limit: Option<usize>,
 }
 
-async fn list(State(host): Shared, Query(Listing { limit }): Query<Listing>) -> Answer<Page<RecordView>> {
-    Ok(Json(notes::latest(&host.db, None, limit.unwrap_or(100)).await?.into_iter().map(Into::into).collect()))
+async fn list(State(host): Shared, viewer: Viewer, Query(Listing { limit }): Query<Listing>) -> Answer<Page<RecordView>> {
+    let notes = notes::latest(&host.db, viewer.lane().as_ref(), paging::limit(limit)?).await?;
+    Ok(Json(notes.into_iter().map(Into::into).collect()))
 }
 
-async fn show(State(host): Shared, Path(id): Path<String>) -> Answer<RecordView> {
-    let view = match host.db.get::<Note>(&keys::note(&id)).await? {
-        Some(note) => Some(note.into()),
-        None => memory::index::document(&host.db, &id).await?.map(Into::into),
-    };
-    view.map(Json).ok_or(Failure::not_found("record"))
+async fn note(host: &Host, viewer: &Viewer, id: &str) -> Result<Note, Failure> {
+    let note = host.db.get::<Note>(&keys::note(id)).await?;
+    note.filter(|note| viewer.recalls(&note.clone().into())).ok_or(Failure::not_found("note"))
 }
 
-#[derive(Deserialize)]
+async fn show(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<RecordView> {
+    if id.starts_with("mem_") {
+        return Ok(Json(note(&host, &viewer, &id).await?.into()));
+    }
+    let document = memory::index::document(&host.db, &id).await?.filter(|document| viewer.recalls(document));
+    document.map(|document| Json(document.into())).ok_or(Failure::not_found("record"))
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Correction {
     text: String,
 }
 
-fn operator(host: &Host) -> Scribe {
-    Scribe::operator(host.config.people.operator().name)
-}
-
 async fn correct(
     State(host): Shared,
-    Path(id): Path<String>,
+    viewer: Viewer,
+    Path(id): Path,
     Body(Correction { text }): Body<Correction>,
 ) -> Answer<RecordView> {
-    let kept = transact!(host, |txn| notes::keep(txn, &operator(&host), &text, Some(&id)).await?);
+    note(&host, &viewer, &id).await?;
+    let scribe = Scribe::operator(viewer.name);
+    let kept = transact!(host, |txn| notes::keep(txn, &scribe, &text, Some(&id)).await?);
     kept.map(|note| Json(note.into())).map_err(Failure::refused)
 }
 
-async fn forget(State(host): Shared, Path(id): Path<String>) -> Answer<Outcome> {
+async fn forget(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
     if id.starts_with("mem_") {
-        return outcome(transact!(host, |txn| notes::forget(txn, &operator(&host), &id).await?));
+        note(&host, &viewer, &id).await?;
+        let scribe = Scribe::operator(viewer.name);
+        return outcome(transact!(host, |txn| notes::forget(txn, &scribe, &id).await?));
     } else if id.starts_with("thr_") {
         return Err(Failure::bad_request("Name a note, an event, a task or a message."));
     }
     let summary: Option<reeve_core::memory::Summary> = host.db.get(&keys::summary(&id)).await?;
     let trigger = crate::why::trigger_of(&host.db, &id).await?.or(summary.map(|summary| summary.trigger));
-    erase(host, Subject::Event(trigger.ok_or(Failure::not_found("record"))?)).await
+    let trigger = trigger.ok_or(Failure::not_found("record"))?;
+    if !viewer.is_host() {
+        let received = triggers::visible(&host, &viewer, &trigger).await?.ok_or(Failure::not_found("record"))?;
+        if viewer.standing != Standing::Owner && received.requester() != viewer.name {
+            return Err(Failure::forbidden("Only its author or an owner may delete an event."));
+        }
+    }
+    outcome(erasure::erase(&host, Subject::Event(trigger)).await?)
 }
 
-async fn forget_person(State(host): Shared, Path(who): Path<String>) -> Answer<Outcome> {
-    erase(host, Subject::Person(who)).await
-}
-
-async fn erase(host: Arc<Host>, subject: Subject) -> Answer<Outcome> {
-    // On a task of its own, so that a caller who hangs up does not stop it halfway.
-    outcome(tokio::spawn(async move { erasure::erase(&host, subject).await }).await??)
+async fn forget_person(State(host): Shared, Path(who): Path) -> super::table::Recorded<Outcome> {
+    let Json(done) = outcome(erasure::erase(&host, Subject::Person(who)).await?)?;
+    // The record must not keep the name that was to be deleted.
+    super::table::recorded(Some(done.outcome.clone()), done)
 }

@@ -1,10 +1,13 @@
 //! The routes of installed plugins.
 
 use super::{
-    Answer, Body, Failure, Query, Shared,
-    views::{Outcome, Page},
+    Access, Answer, Body, Failure, Path, Query, Shared, Table,
+    extract::Upload,
+    table::{Recorded, recorded},
+    views::{Outcome, Page, outcome},
 };
 use crate::{
+    access::Viewer,
     host::Host,
     packages::Package,
     plugins::{
@@ -15,34 +18,24 @@ use crate::{
         tending::PluginView,
     },
 };
-use axum::{
-    Json, Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, Path, State, rejection::BytesRejection},
-    routing::{delete, get, post},
-};
+use axum::{Json, extract::State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
 
-/// With room for its manifest and signature.
-const LARGEST_PACKAGE: usize = reeve_runtime::COMPONENT_BYTES + (1 << 20);
-
-pub fn routes() -> Router<Arc<Host>> {
-    Router::new()
-        .route("/plugins", get(list).post(install).layer(DefaultBodyLimit::max(LARGEST_PACKAGE)))
-        .route("/plugins/{name}", delete(remove))
-        .route("/plugins/{name}/rollback", post(roll_back))
-        .route("/settings/{table}", post(configure))
-        .route("/reload", post(reload))
-        .route("/shadow", get(differences))
+pub fn routes(table: &mut Table) {
+    table.add("GET /plugins", Access::SignedIn, "List plugins, built in and installed", list);
+    table.add_recorded("POST /plugins", Access::Owners, "Install a plugin", install);
+    table.add_recorded("DELETE /plugins/{name}", Access::Owners, "Remove a plugin", remove);
+    table.add_recorded("POST /plugins/{name}/rollback", Access::Owners, "Undo a plugin's latest install", roll_back);
+    table.add_recorded("POST /settings/{table}", Access::Owners, "Replace a plugin's settings", configure);
+    table.add_recorded("POST /reload", Access::Owners, "Reload the plugin tables", reload);
+    table.add("GET /shadow", Access::SignedIn, "Show how the filters in shadow differ", differences);
 }
 
-/// Runs to its end even if the caller hangs up.
-async fn order<T: Send + 'static>(
-    work: impl Future<Output = anyhow::Result<T>> + Send + 'static,
-) -> Answer<T> {
-    tokio::spawn(work).await?.map(Json).map_err(|error| Failure::refused(format!("{error:#}")))
+fn done(result: anyhow::Result<String>) -> Answer<Outcome> {
+    outcome(result.map_err(|error| format!("{error:#}")))
 }
 
 async fn desk(host: &Arc<Host>) -> Desk {
@@ -56,40 +49,32 @@ async fn list(State(host): Shared) -> Answer<Page<PluginView>> {
     Ok(Json(host.plugins().list().into_iter().collect()))
 }
 
-async fn install(
-    State(host): Shared,
-    Query(options): Query<Options>,
-    body: Result<Bytes, BytesRejection>,
-) -> Answer<Installation> {
-    let bytes = body.map_err(|error| Failure(error.status(), error.body_text()))?;
+async fn install(State(host): Shared, Query(options): Query<Options>, Upload(bytes): Upload) -> Recorded<Installation> {
     let package = tokio::task::spawn_blocking(move || Package::from_bytes(&bytes)).await?;
-    let package = package.map_err(|error| Failure::bad_request(format!("{error:#}")))?;
-    order(async move { desk(&host).await.install(&package, &options).await }).await
+    let package = package.map_err(|error| Failure::bad_request(format!("The body: {error:#}")))?;
+    let installed = desk(&host).await.install(&package, &options).await;
+    let installed = installed.map_err(|error| Failure::refused(format!("{error:#}")))?;
+    let subject = format!("{} {}, {}", package.manifest.name, package.manifest.version, package.digest);
+    recorded((installed.consent.is_none() && !options.dry_run).then_some(subject), installed)
 }
 
-async fn roll_back(State(host): Shared, Path(name): Path<String>) -> Answer<Outcome> {
-    order(async move { Ok(Outcome { outcome: desk(&host).await.roll_back(&name).await? }) }).await
+async fn roll_back(State(host): Shared, Path(name): Path) -> Answer<Outcome> {
+    done(desk(&host).await.roll_back(&name).await)
 }
 
-async fn remove(State(host): Shared, Path(name): Path<String>) -> Answer<Outcome> {
-    order(async move { Ok(Outcome { outcome: desk(&host).await.remove(&name).await? }) }).await
+async fn remove(State(host): Shared, Path(name): Path) -> Answer<Outcome> {
+    done(desk(&host).await.remove(&name).await)
 }
 
-async fn configure(
-    State(host): Shared,
-    Path(table): Path<String>,
-    Body(settings): Body<Value>,
-) -> Answer<Outcome> {
-    order(async move { Ok(Outcome { outcome: Desk::of(&host).await.configure(&table, settings).await? }) })
-        .await
+async fn configure(State(host): Shared, viewer: Viewer, Path(table): Path, Body(settings): Body<Value>) -> Answer<Outcome> {
+    done(Desk::of(&host).await.configure(&table, settings, &viewer.actor()).await)
 }
 
 async fn reload(State(host): Shared) -> Answer<Outcome> {
-    let done = Outcome { outcome: "The file's plugin tables are in force.".into() };
-    order(async move { keeping::reload(&host).await.map(|()| done) }).await
+    done(keeping::reload(&host).await.map(|()| "The file's plugin tables are in force.".into()))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ShadowView {
     /// Events as they arrived at this host, since the shadow began or the host did.
     pub live: Comparison,

@@ -1,54 +1,53 @@
 //! The routes of the Watchdog and of budgets.
 
 use super::{
-    Answer, Body, Query, Shared,
-    orders::{obey, outcome},
-    reading::Paging,
-    views::{Outcome, Page},
+    Access, Answer, Body, Failure, Path, Query, Shared, Table,
+    paging::Paging,
+    tasks::obey,
+    views::{Outcome, Page, outcome},
 };
 use crate::{
+    access::Viewer,
     budgets::{self, digest},
     config::Limit,
-    host::{Host, now},
+    host::now,
     timing::timestamp,
     watchdog::{
         filters::{self, Change},
         incidents::{self, Incident},
     },
 };
-use axum::{
-    Json, Router,
-    extract::{Path, State},
-    routing::{get, post},
-};
+use axum::{Json, extract::State};
 use jiff::Timestamp;
 use reeve_core::{
     budget::{Amount, Scope},
     control::Verb,
     transcript::Usage,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use std::sync::Arc;
+use serde_json::Value;
 
-pub fn routes() -> Router<Arc<Host>> {
-    Router::new()
-        .route("/incidents", get(list_incidents))
-        .route("/changes", get(list_changes))
-        .route(
-            "/changes/{id}/apply",
-            post(async |State(host): Shared, Path(id)| obey(&host, Verb::Apply, id).await),
-        )
-        .route(
-            "/changes/{id}/rollback",
-            post(async |State(host): Shared, Path(id)| obey(&host, Verb::Rollback, id).await),
-        )
-        .route("/budgets", get(list_budgets))
-        .route("/budgets/{id}/raise", post(raise))
-        .route("/digest", get(show_digest))
+pub fn routes(table: &mut Table) {
+    table.add("GET /incidents", Access::SignedIn, "List what the Watchdog saw and did", list_incidents);
+    table.add("GET /filters", Access::SignedIn, "List the filters in order, with the settings in force", list_filters);
+    table.add("POST /filters/{name}/preview", Access::Members, "Replay recent events under other settings, and store nothing", preview);
+    table.add("POST /filters/{name}/changes", Access::Members, "Change a filter's settings, or leave the change for an owner", propose);
+    table.add("GET /changes", Access::SignedIn, "List the versions of the filters' settings", list_changes);
+    for (route, verb, summary) in [
+        ("POST /changes/{id}/apply", Verb::Apply, "Put a change in force"),
+        ("POST /changes/{id}/rollback", Verb::Rollback, "Go back to what was before a change"),
+    ] {
+        table.add(route, Access::Members, summary, move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
+            obey(&host, &viewer, verb, id).await
+        });
+    }
+    table.add("GET /budgets", Access::SignedIn, "List today's budgets, and those of open tasks", list_budgets);
+    table.add("POST /budgets/{id}/raise", Access::Owners, "Raise a budget; what is left out rises by its configured limit", raise);
+    table.add("GET /digest", Access::SignedIn, "Sum up the last seven days", show_digest);
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct IncidentView {
     pub id: String,
     pub at: Timestamp,
@@ -58,20 +57,55 @@ pub struct IncidentView {
     pub remedy: String,
 }
 
-async fn list_incidents(State(host): Shared, Query(paging): Query<Paging>) -> Answer<Page<IncidentView>> {
-    let Page { items, next } = paging.of(&host, incidents::LOG).await?;
-    let show = |Incident { id, at, subject, symptom, evidence, remedy, .. }| IncidentView {
-        id,
-        at: timestamp(at),
-        subject,
-        symptom,
-        evidence,
-        remedy,
+async fn list_incidents(State(host): Shared, viewer: Viewer, Query(paging): Query<Paging>) -> Answer<Page<IncidentView>> {
+    let viewer = &viewer;
+    let show = |Incident { id, at, subject, symptom, evidence, remedy, taint }| async move {
+        let evidence = if viewer.reads(&taint) { evidence } else { "It quotes a private conversation.".into() };
+        Ok(Some(IncidentView { id, at: timestamp(at), subject, symptom, evidence, remedy }))
     };
-    Ok(Json(Page { items: items.into_iter().map(show).collect(), next }))
+    paging.of(&host, incidents::LOG, show).await
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+struct FilterView {
+    name: String,
+    plugin: String,
+    settings: Value,
+    /// They are not those of the configuration file.
+    changed: bool,
+}
+
+async fn list_filters(State(host): Shared) -> Answer<Page<FilterView>> {
+    let (plugins, mut views) = (host.plugins(), Vec::new());
+    for slot in &plugins.filters {
+        let (name, plugin, settings) = (slot.name.clone(), slot.plugin.manifest.name.clone(), slot.settings(&host).await?);
+        views.push(FilterView { name, plugin, changed: settings != slot.configured, settings });
+    }
+    Ok(Json(views.into_iter().collect()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSettings {
+    settings: serde_json::Map<String, Value>,
+}
+
+async fn preview(State(host): Shared, viewer: Viewer, Path(name): Path, Body(new): Body<NewSettings>) -> Answer<ChangeView> {
+    let change = filters::draft(&host, &name, new.settings.into(), &viewer.actor()).await?;
+    Ok(Json(change.map_err(Failure::refused)?.into()))
+}
+
+async fn propose(State(host): Shared, viewer: Viewer, Path(name): Path, Body(new): Body<NewSettings>) -> Answer<ChangeView> {
+    let actor = viewer.actor();
+    let change = filters::draft(&host, &name, new.settings.into(), &actor).await?.map_err(Failure::refused)?;
+    let stored: Change = transact!(host, |txn| {
+        filters::submit(&host, txn, &change, &actor, true).await?;
+        txn.require(&filters::key(&change.id)).await?
+    });
+    Ok(Json(stored.into()))
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ChangeView {
     pub id: String,
     pub at: Timestamp,
@@ -91,10 +125,12 @@ impl From<Change> for ChangeView {
 }
 
 async fn list_changes(State(host): Shared, Query(paging): Query<Paging>) -> Answer<Page<ChangeView>> {
-    paging.records::<Change, _>(&host, filters::LOG, filters::key).await
+    let db = &host.db;
+    let show = |id: String| async move { Ok(db.get::<Change>(&filters::key(&id)).await?.map(Into::into)) };
+    paging.of(&host, filters::LOG, show).await
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AmountView {
     pub tokens: u64,
     pub money: f64,
@@ -106,7 +142,7 @@ impl From<Amount> for AmountView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct BudgetView {
     pub id: String,
     pub scope: Scope,
@@ -129,13 +165,18 @@ async fn list_budgets(State(host): Shared) -> Answer<Page<BudgetView>> {
     Ok(Json(accounts.collect()))
 }
 
-async fn raise(State(host): Shared, Path(id): Path<String>, Body(by): Body<Limit>) -> Answer<Outcome> {
-    let actor = host.config.people.operator();
+async fn raise(State(host): Shared, viewer: Viewer, Path(id): Path, Body(by): Body<Limit>) -> Answer<Outcome> {
+    let actor = viewer.actor();
     outcome(transact!(host, |txn| budgets::raise(&host, txn, &id, &actor, by).await?))
 }
 
-async fn show_digest(State(host): Shared) -> Answer<Value> {
+#[derive(Serialize, JsonSchema)]
+struct Digest {
+    text: String,
+}
+
+async fn show_digest(State(host): Shared) -> Answer<Digest> {
     let text =
         digest::write(&host, now()).await?.unwrap_or("Nothing happened in the last seven days.".into());
-    Ok(Json(json!({ "text": text })))
+    Ok(Json(Digest { text }))
 }

@@ -1,6 +1,6 @@
 //! What the API shows. These shapes are public, and the stored records behind them are not.
 
-use crate::{approvals::Approval, devices::Known, schedules::Schedule, timing::timestamp};
+use crate::{access::Viewer, approvals::Approval, devices::Known, schedules::Schedule, timing::timestamp};
 use jiff::Timestamp;
 use reeve_core::{
     budget::Amount,
@@ -12,29 +12,33 @@ use reeve_core::{
     thread::Received,
     transcript::Usage,
 };
-use reeve_protocol::{ApprovalKind, Frozen, GrantStatus, Role};
+use reeve_protocol::{ApprovalKind, Confirmers, Frozen, GrantStatus, Role};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PageOf{T}")]
 pub struct Page<T> {
     pub items: Vec<T>,
     /// Pass it as `after` for the items that follow, now or later.
     pub next: Option<String>,
+    /// More may follow now. A page can be short, or empty, before the end.
+    pub more: bool,
 }
 
 impl<T> FromIterator<T> for Page<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self { items: items.into_iter().collect(), next: None }
+        Self { items: items.into_iter().collect(), next: None, more: false }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub outcome: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub version: String,
     pub models: BTreeMap<String, String>,
@@ -51,7 +55,7 @@ pub struct Status {
     pub channels: Vec<ChannelView>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ChannelView {
     pub name: String,
     /// If not, `problems` says why, unless it is only starting.
@@ -67,7 +71,7 @@ impl From<&crate::channels::Channel> for ChannelView {
     }
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskView {
     pub id: String,
     pub title: String,
@@ -87,10 +91,29 @@ pub struct TaskView {
     pub pull_request: Option<String>,
     pub created: Timestamp,
     pub updated: Timestamp,
+    /// The start of the requester's own words.
+    pub request: String,
+    /// `public`, `team`, or `private:` and a conversation.
+    pub audience: String,
+    pub paused: bool,
+    /// How long it has waited for a slot, and for anything else.
+    pub queued_seconds: u64,
+    pub waited_seconds: u64,
     pub model_calls: u32,
     pub usage: Usage,
     /// In the currency of the models' prices. 0 if they have none.
     pub cost: f64,
+}
+
+impl TaskView {
+    /// None if it is not theirs to see. Its own words are left out if it has read what is not.
+    pub fn of(mut task: Task, viewer: &Viewer) -> Option<Self> {
+        if !viewer.reads_task(&task) {
+            (task.brief.title, task.summary) = (task.request.clone(), None);
+            task.jobs.clear();
+        }
+        viewer.sees_task(&task).then(|| task.into())
+    }
 }
 
 impl From<Task> for TaskView {
@@ -116,6 +139,11 @@ impl From<Task> for TaskView {
             pull_request: task.pull_request.map(|pull| pull.url),
             created: timestamp(task.created),
             updated: timestamp(task.updated),
+            request: task.request,
+            audience: task.mandate.audience.to_string(),
+            paused: task.paused,
+            queued_seconds: task.queued_for / 1000,
+            waited_seconds: task.waited_for / 1000,
             model_calls: task.model_calls,
             usage: task.usage,
             cost: Amount { tokens: 0, micros: task.micros }.money(),
@@ -135,7 +163,7 @@ impl TaskView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TriggerView {
     pub id: String,
     pub at: Timestamp,
@@ -146,12 +174,15 @@ pub struct TriggerView {
     pub author: String,
     pub role: Role,
     pub addressed: bool,
+    pub audience: String,
+    /// Its page at the service, as its channel gave it.
+    pub url: Option<String>,
     /// Its start, on one line.
     pub text: String,
     pub story: Vec<StepView>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct StepView {
     pub at: Timestamp,
     /// One word, for programs.
@@ -177,13 +208,15 @@ impl TriggerView {
             author,
             role: trigger.role,
             addressed: trigger.event.addressed,
+            audience: trigger.event.audience.to_string(),
+            url: trigger.event.data["url"].as_str().map(Into::into),
             text: gist(&trigger.event.text, 300),
             story: steps.collect(),
         }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MessageView {
     pub id: String,
     pub at: Timestamp,
@@ -201,31 +234,34 @@ impl From<Outgoing> for MessageView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ApprovalView {
     pub id: String,
     pub task: String,
     pub kind: ApprovalKind,
     pub description: String,
     pub expires: Timestamp,
+    /// Who may answer it.
+    pub confirmers: Confirmers,
     /// The text that a countersignature covers.
     pub frozen: Option<Frozen>,
 }
 
 impl From<Approval> for ApprovalView {
-    fn from(Approval { id, task, kind, description, expires, device, .. }: Approval) -> Self {
+    fn from(Approval { id, task, kind, description, expires, confirmers, device, .. }: Approval) -> Self {
         Self {
             id,
             task,
             kind,
             description,
             expires: timestamp(expires),
+            confirmers,
             frozen: device.map(|(_, frozen)| frozen),
         }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DeviceView {
     /// None until its daemon has run.
     pub id: Option<String>,
@@ -266,7 +302,7 @@ impl From<Known> for DeviceView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct GrantView {
     pub device: String,
     pub grant: GrantStatus,
@@ -278,7 +314,7 @@ impl From<(String, GrantStatus)> for GrantView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ScheduleView {
     pub id: String,
     pub title: String,
@@ -294,7 +330,7 @@ impl From<Schedule> for ScheduleView {
 }
 
 /// The whole story of one trigger.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Why {
     pub trigger: TriggerView,
     pub tasks: Vec<TaskView>,
@@ -305,4 +341,9 @@ pub struct Why {
     pub messages: Vec<MessageView>,
     /// Nothing more will come of it until somebody acts.
     pub settled: bool,
+}
+
+/// A refusal is a 409.
+pub(super) fn outcome(outcome: crate::controls::Outcome) -> super::Answer<Outcome> {
+    outcome.map(|outcome| axum::Json(Outcome { outcome })).map_err(super::Failure::refused)
 }

@@ -26,7 +26,7 @@ pub async fn write(host: &Host, now: Millis) -> Result<Option<String>> {
     tasks.retain(|task| !task.state.is_open());
 
     let (mut spent, mut usage, mut people) =
-        (Amount::default(), Usage::default(), BTreeMap::<&str, Amount>::new());
+        (Amount::default(), Usage::default(), BTreeMap::<String, Amount>::new());
     for date in host.config.budgets.date(now).series(jiff::Span::new().days(-1)).take(7) {
         let day = date.to_string();
         let Some(team) = host.db.get::<Account>(&key(&Scope::Team { day: day.clone() }.id())).await? else {
@@ -34,8 +34,8 @@ pub async fn write(host: &Host, now: Millis) -> Result<Option<String>> {
         };
         spent = spent.plus(team.spent);
         usage.add(team.usage);
-        for person in host.config.people.names().chain([OUTSIDERS]).collect::<Vec<_>>() {
-            let scope = Scope::Person { person: person.into(), day: day.clone() };
+        for person in host.config.people.names().into_iter().chain([OUTSIDERS.into()]) {
+            let scope = Scope::Person { person: person.clone(), day: day.clone() };
             if let Some(account) = host.db.get::<Account>(&key(&scope.id())).await? {
                 let sum = people.entry(person).or_default();
                 *sum = sum.plus(account.spent);

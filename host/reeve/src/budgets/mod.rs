@@ -165,15 +165,15 @@ pub async fn raise(host: &Host, txn: &mut Txn<'_>, id: &str, actor: &Actor, by: 
     account.raised = account.raised.plus(by.or(host.config.budgets.limit(&account.scope)));
     account.told.clear();
     txn.put(&key(id), &account);
-    tracing::info!("{} raised {}", actor.name, account.scope);
+    crate::access::journal::record(txn, &actor.name, "Raise a budget", id);
     Ok(Ok(format!("Raised {id}.")))
 }
 
 /// Those of today and of open tasks.
 pub async fn current(host: &Host) -> Result<Vec<Account>> {
     let day = host.config.budgets.date(crate::host::now()).to_string();
-    let people = host.config.people.names().chain([OUTSIDERS]);
-    let people = people.map(|person| Scope::Person { person: person.into(), day: day.clone() });
+    let people = host.config.people.names().into_iter().chain([OUTSIDERS.into()]);
+    let people = people.map(|person| Scope::Person { person, day: day.clone() });
     let tasks: Vec<String> = host.db.values(reeve_store::Range::below(keys::OPEN_TASKS, usize::MAX)).await?;
     let team = Scope::Team { day: day.clone() };
     let mut accounts = Vec::new();

@@ -1,5 +1,6 @@
 //! The `reeve` command.
 
+mod access;
 mod approve;
 mod chat;
 pub(crate) mod client;
@@ -20,12 +21,11 @@ use client::Client;
 use reeve_core::text::harmless;
 use reeve_daemon::cli::{ApproverArgs, AuditArgs, DaemonCommand, Defaults, PolicyArgs};
 use std::{
-    io::{IsTerminal, Write},
+    io::Write,
     net::SocketAddr,
     path::PathBuf,
     process::ExitCode,
 };
-use tracing_subscriber::EnvFilter;
 
 /// An always-on agent for a team, safe to connect to its machines
 #[derive(Parser)]
@@ -94,6 +94,20 @@ enum Command {
     Plugin(plugin::Command),
     /// List what waits for approval, or answer one
     Approve(approve::Args),
+    /// Print a link that signs a browser in to the panel, once
+    Login {
+        /// [default: you]
+        person: Option<String>,
+    },
+    /// Make, list and revoke API tokens and sign-ins
+    #[command(subcommand)]
+    Token(access::TokenCommand),
+    /// List, remove and restore people
+    #[command(subcommand)]
+    People(access::PeopleCommand),
+    /// Take and restore backups
+    #[command(subcommand)]
+    Store(crate::backup::Command),
     /// Make a key that can countersign
     Approver(ApproverArgs),
     /// Invite, list and revoke machines
@@ -113,12 +127,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,reeve=info".into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    reeve_daemon::logging::start();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
         // A read of the terminal would otherwise hold up the exit.
@@ -181,6 +190,10 @@ impl Cli {
             Command::Budget(command) => command.run(&host()?).await,
             Command::Plugin(command) => command.run(local.0.as_deref()).await,
             Command::Approve(args) => args.run(&host()?).await,
+            Command::Login { person } => access::login(&host()?, person).await,
+            Command::Token(command) => command.run(&host()?).await,
+            Command::People(command) => command.run(&host()?).await,
+            Command::Store(command) => command.run(local.0.as_deref()).await,
             Command::Approver(args) => args.run(),
             Command::Device(command) => command.run(&host()?).await,
             Command::Grants(command) => command.run(&host()?).await,

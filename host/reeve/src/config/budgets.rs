@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use reeve_core::budget::{Amount, Scope};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -15,14 +16,14 @@ pub struct Budgets {
     time_zone: Zone,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limit {
     tokens: Option<u64>,
     money: Option<Money>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 struct Money(f64);
 

@@ -7,7 +7,7 @@ mod people;
 pub mod starter;
 
 pub use budgets::Limit;
-pub use people::People;
+pub use people::{People, Roster, Standing};
 
 use crate::{packages::Trust, timing::QuietHours};
 use anyhow::{Context, Result, bail};
@@ -24,6 +24,7 @@ use std::{
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
 };
+use url::Url;
 
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "reeve.toml";
@@ -34,6 +35,10 @@ pub struct Config {
     pub file: TomlFile,
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
+    pub public_url: Option<Url>,
+    pub tls: Option<crate::tls::Settings>,
+    pub oidc: Option<crate::access::oidc::Settings>,
+    pub traces: Option<crate::telemetry::traces::Settings>,
     pub models: ModelRoles,
     pub tasks: Tasks,
     pub memory: memory::Retention,
@@ -63,6 +68,10 @@ struct Written {
     format: Option<u32>,
     data_dir: Option<PathBuf>,
     listen: Option<String>,
+    public_url: Option<Url>,
+    tls: Option<crate::tls::Settings>,
+    oidc: Option<crate::access::oidc::Settings>,
+    traces: Option<crate::telemetry::traces::Settings>,
     models: ModelRoles,
     #[serde(default)]
     tasks: Tasks,
@@ -213,6 +222,9 @@ impl Config {
                 format!("expected an address and a port, such as \"{DEFAULT_LISTEN}\""),
             )
         })?;
+        if written.public_url.as_ref().is_some_and(|url| !url.scheme().starts_with("http") || url.path() != "/") {
+            bail!(file.error_at(&["public_url"], "expected an origin with no path, such as \"https://reeve.example\""));
+        }
         let people = People::new(written.people, &file)?;
         let rules = written
             .initiative
@@ -228,6 +240,10 @@ impl Config {
                 .data_dir
                 .map_or_else(|| user_folder(dirs::data_dir()), |path| Ok(file.resolve(path)))?,
             listen,
+            public_url: written.public_url,
+            tls: written.tls,
+            oidc: written.oidc,
+            traces: written.traces,
             models: written.models,
             tasks: written.tasks,
             budgets: written.budgets,
@@ -307,7 +323,7 @@ impl Initiative {
         }
         let on_behalf_of = self.on_behalf_of.map(|person| match people.role(&person) {
             Some(role) => Ok(Actor { name: person, role }),
-            None => Err(unknown("on_behalf_of", &person, people.names().collect())),
+            None => Err(unknown("on_behalf_of", &person, people.configured().collect())),
         });
         let on_behalf_of = on_behalf_of.transpose()?;
         Ok(Rule { name, when: self.when, silent: self.silent, channels: self.channels, on_behalf_of })

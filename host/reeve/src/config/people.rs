@@ -1,30 +1,58 @@
 //! Who is who. Anybody not listed is an outsider.
 
 use super::check_name;
+use crate::host::lock;
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use reeve_core::control::Actor;
 use reeve_daemon::toml_file::TomlFile;
 use reeve_protocol::Role;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
     role: Standing,
+    /// Each is a channel's name and an id, such as "github:583231".
     #[serde(default)]
     accounts: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Standing {
+pub enum Standing {
+    /// Reads in the panel and the API, and is an outsider in every channel.
+    Auditor,
     Member,
     Owner,
 }
 
+impl Standing {
+    pub fn role(self) -> Option<Role> {
+        match self {
+            Self::Auditor => None,
+            Self::Member => Some(Role::Member),
+            Self::Owner => Some(Role::Owner),
+        }
+    }
+}
+
+/// What the store adds to the configuration.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roster {
+    /// By their groups at the identity provider, as of their latest sign-in.
+    pub admitted: BTreeMap<String, Standing>,
+    pub removed: BTreeSet<String>,
+}
+
 pub struct People {
-    roles: IndexMap<String, Role>,
+    roles: IndexMap<String, Standing>,
+    roster: Mutex<Roster>,
     by_account: IndexMap<String, String>,
     operator: String,
 }
@@ -57,17 +85,14 @@ impl People {
                     }
                 }
             }
-            roles.insert(
-                name,
-                if matches!(person.role, Standing::Owner) { Role::Owner } else { Role::Member },
-            );
+            roles.insert(name, person.role);
         }
-        let first_owner = roles.iter().find(|(_, role)| **role == Role::Owner).map(|(name, _)| name.clone());
+        let first_owner = roles.iter().find(|(_, role)| **role == Standing::Owner).map(|(name, _)| name.clone());
         let operator = first_owner.unwrap_or("owner".into());
-        if *roles.entry(operator.clone()).or_insert(Role::Owner) != Role::Owner {
+        if *roles.entry(operator.clone()).or_insert(Standing::Owner) != Standing::Owner {
             bail!(file.error_at(&["people", "owner", "role"], "with no other owner, `owner` must be one"));
         }
-        Ok(Self { roles, by_account, operator })
+        Ok(Self { roles, roster: Mutex::default(), by_account, operator })
     }
 
     /// Who holds the API token: the first owner.
@@ -75,19 +100,40 @@ impl People {
         Actor { name: self.operator.clone(), role: Role::Owner }
     }
 
-    pub fn role(&self, person: &str) -> Option<Role> {
-        self.roles.get(person).copied()
+    pub fn adopt(&self, roster: Roster) {
+        *lock(&self.roster) = roster;
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    /// None for an outsider, and for whoever was removed.
+    pub fn standing(&self, person: &str) -> Option<Standing> {
+        let roster = lock(&self.roster);
+        let standing = self.roles.get(person).or(roster.admitted.get(person)).copied();
+        standing.filter(|_| person == self.operator || !roster.removed.contains(person))
+    }
+
+    pub fn role(&self, person: &str) -> Option<Role> {
+        self.standing(person)?.role()
+    }
+
+    pub fn configured(&self) -> impl Iterator<Item = &str> {
         self.roles.keys().map(String::as_str)
+    }
+
+    /// Those who were removed too.
+    pub fn names(&self) -> Vec<String> {
+        self.roles.keys().chain(lock(&self.roster).admitted.keys()).cloned().collect()
+    }
+
+    /// Whose account it is, whatever their standing.
+    pub fn holder_of(&self, channel: &str, id: &str) -> Option<&str> {
+        self.by_account.get(&format!("{channel}:{id}")).map(String::as_str)
     }
 
     pub fn identify(&self, channel: &str, id: &str) -> Option<Actor> {
         // Only the API writes to the chat channel, and it gives a person's name.
         let name = match channel {
             crate::channels::CHAT => id,
-            _ => self.by_account.get(&format!("{channel}:{id}"))?,
+            _ => self.holder_of(channel, id)?,
         };
         Some(Actor { name: name.into(), role: self.role(name)? })
     }
@@ -98,7 +144,6 @@ impl People {
         own.filter_map(|(account, _)| account.split_once(':'))
     }
 
-    #[allow(dead_code, reason = "for mail")]
     pub fn accounts_in(&self, channel: &str) -> impl Iterator<Item = &str> {
         self.by_account.keys().filter_map(move |account| account.strip_prefix(channel)?.strip_prefix(':'))
     }

@@ -111,6 +111,11 @@ impl Running {
         *held = None;
         if self.task.state == State::Stopped {
             let _ = self.call_unseen(&Call::Revoke { grant: task.clone() }).await?;
+        } else if let Ok(Reply { answer: Answer::Diff(diff), .. }) =
+            self.call_unseen(&Call::Diff { task: task.clone() }).await?
+            && !diff.patch.is_empty()
+        {
+            transact!(host, |txn| txn.put(&keys::diff(&task), &diff));
         }
         let closed = self.call_unseen(&Call::Close { task: task.clone() }).await?;
         lock(&host.devices.grants).remove(&task);

@@ -95,6 +95,7 @@ async fn drop_workings(db: &Db, txn: &mut Txn<'_>, task: &str) -> Result<()> {
     }
     txn.delete(&keys::worker_state(task));
     txn.delete(&keys::window(task));
+    txn.delete(&keys::diff(task));
     Ok(())
 }
 

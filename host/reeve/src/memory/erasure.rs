@@ -131,8 +131,11 @@ impl Plan<'_> {
     fn is_them(&self, who: &str) -> bool {
         let name = |who: &str| {
             let known =
-                who.split_once(':').and_then(|(channel, id)| self.host.config.people.identify(channel, id));
-            known.map_or(who.to_owned(), |person| person.name)
+                who.split_once(':').and_then(|(channel, id)| match channel {
+                    crate::channels::CHAT => Some(id),
+                    _ => self.host.config.people.holder_of(channel, id),
+                });
+            known.unwrap_or(who).to_owned()
         };
         matches!(&self.subject, Subject::Person(person) if name(person) == name(who))
     }

@@ -109,7 +109,7 @@ impl Simulation {
 
     /// As the API gives it, or null.
     pub async fn why(&self, id: &str) -> Result<Value> {
-        Ok(serde_json::to_value(why::tell(&self.host, id).await?)?)
+        Ok(serde_json::to_value(why::tell(&self.host, &crate::access::Viewer::host(&self.host), id).await?)?)
     }
 
     /// Invites a device, which never comes.

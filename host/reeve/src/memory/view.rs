@@ -4,9 +4,10 @@ use crate::timing::timestamp;
 use jiff::Timestamp;
 use reeve_core::memory::{Document, Kind, note::Note};
 use reeve_protocol::Role;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct RecordView {
     pub id: String,
     pub kind: Kind,

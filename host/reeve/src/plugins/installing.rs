@@ -13,9 +13,10 @@ use crate::{
 use anyhow::{Result, ensure};
 use reeve_core::derive_id;
 use reeve_runtime::{Manifest, World};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// From an earlier answer. It holds for that package and that difference alone.
@@ -25,7 +26,7 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Installation {
     pub outcome: String,
     /// What it asks for beyond the version in force.

@@ -51,6 +51,9 @@ impl Seen {
             host.problems.clear(FILE);
         } else if is_steady && self.refused_file != attempt {
             self.refused_file = reload(host).await.err().and(attempt);
+            if self.refused_file.is_none() {
+                transact!(host, |txn| crate::access::journal::record(txn, FILE, "Reload the plugin tables", ""));
+            }
         }
         if stored == host.plugins().registry {
             self.refused_registry = None;

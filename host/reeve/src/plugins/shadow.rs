@@ -11,6 +11,7 @@ use reeve_core::{
     thread::Received,
 };
 use reeve_store::{Db, Range};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
@@ -36,13 +37,13 @@ pub struct Shadow {
 }
 
 /// It holds events' ids, and none of their words.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     pub events: usize,
     pub differences: Vec<Difference>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     pub before: String,
     pub after: String,

@@ -10,12 +10,14 @@ use super::{
 use crate::{config::Config, filters::Override, timing::timestamp, watchdog};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
+use reeve_core::control::Actor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const LARGEST_SETTINGS: usize = 64 << 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PluginView {
     pub name: String,
     pub version: String,
@@ -112,7 +114,7 @@ impl Desk {
 
     /// Replaces the plugin's own settings, until its table changes. The host's keys, such as a channel's
     /// address and secrets, come from the file alone.
-    pub async fn configure(&self, title: &str, settings: Value) -> Result<String> {
+    pub async fn configure(&self, title: &str, settings: Value, by: &Actor) -> Result<String> {
         ensure!(settings.is_object(), "settings are a JSON object");
         ensure!(
             settings.to_string().len() <= LARGEST_SETTINGS,
@@ -120,11 +122,10 @@ impl Desk {
         );
         let (host, _) = self.running().context("the host is not running")?;
         if let Some(filter) = title.strip_prefix("filters.") {
-            let operator = host.config.people.operator();
-            let change = watchdog::filters::draft(host, filter, settings, &operator).await?;
+            let change = watchdog::filters::draft(host, filter, settings, by).await?;
             let change = change.map_err(|why| anyhow!(why))?;
             return Ok(
-                transact!(host, |txn| watchdog::filters::submit(host, txn, &change, &operator, true).await?)
+                transact!(host, |txn| watchdog::filters::submit(host, txn, &change, by, true).await?)
             );
         }
         let tables = Table::all(self.config());

@@ -117,6 +117,7 @@ pub async fn apply(host: &Host, txn: &mut Txn<'_>, id: &str, by: &Actor) -> Resu
         return Ok(Err(format!("The filter has changed since {id} was replayed. Ask for the change again.")));
     }
     change.applied_by = Some(by.name.clone());
+    crate::access::journal::record(txn, &by.name, "Apply a change to a filter", id);
     txn.put(&key(id), &change);
     txn.put(&slot.key(), &Override { configured: slot.configured.clone(), settings: change.to });
     Ok(Ok(format!("Applied {id}. `rollback {id}` undoes it.")))

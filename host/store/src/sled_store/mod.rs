@@ -5,9 +5,10 @@
 
 mod generation;
 mod rewrite;
+mod snapshot;
 mod writer;
 
-use crate::{Commit, Error, Range, Result, Store};
+use crate::{Commit, Error, Range, Result, Snapshot, Store};
 use async_trait::async_trait;
 use generation::Generation;
 use std::{
@@ -24,6 +25,7 @@ type Current = Arc<RwLock<sled::Db>>;
 
 pub struct SledStore {
     current: Current,
+    readers: snapshot::Readers,
     writer: Option<(mpsc::Sender<Order>, JoinHandle<()>)>,
     _lock: File,
 }
@@ -49,11 +51,12 @@ impl SledStore {
         })?;
         let generation = Generation::latest(folder)?;
         let current = Arc::new(RwLock::new(generation.db.clone()));
-        let writer = Writer::new(generation, current.clone());
+        let readers = snapshot::Readers::default();
+        let writer = Writer::new(generation, current.clone(), readers.clone());
         let (orders, waiting) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.serve(&waiting))?;
-        Ok(Self { current, writer: Some((orders, thread)), _lock: lock })
+        Ok(Self { current, readers, writer: Some((orders, thread)), _lock: lock })
     }
 
     fn db(&self) -> RwLockReadGuard<'_, sled::Db> {
@@ -112,6 +115,10 @@ impl Store for SledStore {
 
     async fn scrub(&self) -> Result<()> {
         self.order(Order::Scrub).await
+    }
+
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>> {
+        Ok(Box::new(self.readers.begin(self.current.clone())))
     }
 
     fn is_exclusive(&self) -> bool {

@@ -4,6 +4,7 @@ use super::{
     Current, backend,
     generation::Generation,
     rewrite::{Changes, Rewrite, weight},
+    snapshot::Readers,
 };
 use crate::{Commit, Error, Result};
 use std::{
@@ -34,6 +35,7 @@ pub enum Order {
 pub struct Writer {
     generation: Generation,
     current: Current,
+    readers: Readers,
     /// After a failed write, memory may show what the disk lacks. Only a restart reconciles them.
     failure: Option<Error>,
     live_bytes: u64,
@@ -49,12 +51,13 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(generation: Generation, current: Current) -> Self {
+    pub fn new(generation: Generation, current: Current, readers: Readers) -> Self {
         let records = generation.db.iter().map_while(|pair| pair.ok());
         Self {
             live_bytes: records.map(|(key, value)| weight(&key, &value)).sum(),
             generation,
             current,
+            readers,
             failure: None,
             best_multiple: 0.0,
             measure_at: Some(Instant::now()),
@@ -148,7 +151,7 @@ impl Writer {
                 None => batch.remove(key.as_str()),
             }
         }
-        self.generation.db.apply_batch(batch)?;
+        self.readers.apply(&self.generation.db, changes, batch)?;
         self.measure_at.get_or_insert_with(|| self.not_before.max(Instant::now() + MEASURE_EVERY));
         self.generation.sync()
     }

@@ -1,0 +1,94 @@
+//! Admitting and removing people while the host runs.
+
+use super::passes;
+use crate::{
+    config::{Roster, Standing},
+    controls::Outcome,
+    host::Host,
+    keys, records,
+    schedules::{self, Schedule},
+};
+use anyhow::Result;
+use reeve_core::task::Mail;
+use reeve_protocol::Role;
+use reeve_store::Range;
+
+pub async fn refresh(host: &Host) -> Result<()> {
+    host.config.people.adopt(host.db.get(keys::ROSTER).await?.unwrap_or_default());
+    Ok(())
+}
+
+/// Says whether that changed it.
+async fn change(host: &Host, edit: impl Fn(&mut Roster)) -> Result<bool> {
+    let has_changed = transact!(host, |txn| {
+        let before: Roster = txn.get(keys::ROSTER).await?.unwrap_or_default();
+        let mut after = before.clone();
+        edit(&mut after);
+        txn.put(keys::ROSTER, &after);
+        after != before
+    });
+    refresh(host).await?;
+    Ok(has_changed)
+}
+
+/// Follows what the identity provider has just said of somebody who is not in the configuration.
+pub async fn admit(host: &Host, person: &str, standing: Option<Standing>) -> Result<()> {
+    let edit = |roster: &mut Roster| match standing {
+        Some(standing) => drop(roster.admitted.insert(person.into(), standing)),
+        None => drop(roster.admitted.remove(person)),
+    };
+    if change(host, edit).await? {
+        let role = standing.map_or("none".into(), |standing| format!("{standing:?}").to_lowercase());
+        let subject = format!("{person}: {role}");
+        transact!(host, |txn| super::journal::record(txn, "the identity provider", "Set a role", &subject));
+        enforce(host).await?;
+    }
+    Ok(())
+}
+
+pub async fn remove(host: &Host, person: &str) -> Result<Outcome> {
+    if person == host.config.people.operator().name {
+        return Ok(Err("The first owner can only be changed in the configuration.".into()));
+    }
+    change(host, |roster| drop(roster.removed.insert(person.into()))).await?;
+    enforce(host).await?;
+    Ok(Ok(format!("Removed {person}. Their sign-ins, tokens, schedules, tasks and grants have ended.")))
+}
+
+pub async fn restore(host: &Host, person: &str) -> Result<Outcome> {
+    Ok(match change(host, |roster| drop(roster.removed.remove(person))).await? {
+        true => Ok(format!("Restored {person}. They must sign in again.")),
+        false => Err(format!("{person} has not been removed.")),
+    })
+}
+
+/// Ends all that rests on a standing which somebody no longer has. It also runs at each start, for those
+/// who have left the configuration.
+pub async fn enforce(host: &Host) -> Result<()> {
+    let (people, operator) = (&host.config.people, host.config.people.operator());
+    let mut passes = passes::all(host).await?;
+    passes.retain(|pass| people.standing(&pass.person).is_none());
+    let mut schedules: Vec<Schedule> = host.db.values(Range::below(keys::SCHEDULES, usize::MAX)).await?;
+    schedules.retain(|schedule| people.role(&schedule.requester).is_none());
+    let mut tasks = records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await?;
+    tasks.retain(|task| {
+        task.mandate.role >= Role::Member && people.role(&task.mandate.requester) < Some(task.mandate.role)
+    });
+    transact!(host, |txn| {
+        passes.iter().for_each(|pass| txn.delete(&keys::pass(&pass.id)));
+        for schedule in &schedules {
+            let _ = schedules::remove(host, txn, &schedule.id, &operator, None).await?;
+        }
+        for task in &tasks {
+            txn.push(&keys::task_inbox(&task.id), &Mail::Stop { by: operator.clone() });
+        }
+    });
+    // Stopping revokes too, but only at the task's next step.
+    let revocations = tasks.iter().filter_map(|task| Some((task.device.as_ref()?, &task.id))).map(
+        async |(device, task)| {
+            host.devices.ask(device, &reeve_protocol::Call::Revoke { grant: task.clone() }).await
+        },
+    );
+    futures_util::future::join_all(revocations.collect::<Vec<_>>()).await;
+    Ok(())
+}

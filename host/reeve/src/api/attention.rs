@@ -1,0 +1,88 @@
+//! What needs a person, in one answer.
+
+use super::{
+    Access, Answer, Shared, Table, approvals,
+    operations::parked,
+    supervision::ChangeView,
+    views::{ApprovalView, MessageView, TaskView},
+};
+use crate::{
+    access::Viewer,
+    host::now,
+    keys, records,
+    watchdog::filters::{self, Change},
+};
+use axum::{Json, extract::State};
+use reeve_core::{
+    derive_id,
+    memory::DAY,
+    task::{self, Task, Wait},
+};
+use reeve_store::Range;
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashSet};
+
+const RECENT: u64 = 3 * DAY;
+const MOST_EXAMINED: usize = 1000;
+
+pub fn routes(table: &mut Table) {
+    table.add("GET /attention", Access::SignedIn, "List all that needs a person", attention);
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Attention {
+    approvals: Vec<ApprovalView>,
+    /// Each one's `summary` is its question.
+    questions: Vec<TaskView>,
+    /// Paused, or waiting for a budget or a device.
+    held: Vec<TaskView>,
+    /// Those of the last three days that nobody has retried.
+    failures: Vec<TaskView>,
+    /// Changes to filters that wait to be applied.
+    changes: Vec<ChangeView>,
+    /// The latest messages that could not be delivered.
+    parked: Vec<MessageView>,
+    /// By part of the host.
+    problems: BTreeMap<String, String>,
+    /// How many other tasks are open.
+    running: usize,
+}
+
+async fn attention(State(host): Shared, viewer: Viewer) -> Answer<Attention> {
+    let recent = |log: &str| Range {
+        from: keys::nth(log, now().saturating_sub(RECENT) * 1000),
+        ..Range::below(log, MOST_EXAMINED).reversed()
+    };
+    let (mut questions, mut held, mut failures, mut running) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await? {
+        let Some(view) = TaskView::of(task, &viewer) else { continue };
+        match view.waiting {
+            Some(Wait::Person) => questions.push(view),
+            Some(Wait::Resume | Wait::Budget { .. } | Wait::Device { .. }) => held.push(view),
+            Some(Wait::Approval { .. }) => {}
+            Some(Wait::Review) | None => running += 1,
+        }
+    }
+    let mut listed = HashSet::new();
+    for task in records::indexed::<Task>(&host.db, recent(keys::ENDED_LOG), keys::task).await? {
+        if task.state == task::State::Failed
+            && !task.is_hidden()
+            && listed.insert(task.id.clone())
+            && host.db.get_bytes(&keys::task(&derive_id("tsk", &[&task.id]))).await?.is_none()
+        {
+            failures.extend(TaskView::of(task, &viewer));
+        }
+    }
+    let (mut changes, plugins) = (Vec::new(), host.plugins());
+    for change in records::indexed::<Change>(&host.db, recent(filters::LOG), filters::key).await? {
+        if let Some(slot) = plugins.filters.iter().find(|slot| slot.name == change.filter)
+            && change.applied_by.is_none()
+            && slot.settings(&host).await? == change.from
+        {
+            changes.push(change.into());
+        }
+    }
+    let (approvals, parked) = (approvals::visible(&host, &viewer).await?, parked(&host, &viewer).await?);
+    Ok(Json(Attention { approvals, questions, held, failures, changes, parked, problems: host.problems.all(), running }))
+}

@@ -1,0 +1,88 @@
+//! Machines, and the grants that they have signed.
+
+use super::{
+    Access, Answer, Body, Failure, Path, Shared, Table,
+    table::{Recorded, recorded},
+    views::{DeviceView, GrantView, Outcome, Page, outcome},
+};
+use crate::{
+    access::Viewer,
+    devices,
+    host::{Host, now},
+    timing::timestamp,
+};
+use axum::{Json, extract::State};
+use jiff::Timestamp;
+use reeve_protocol::Call;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const LONGEST_INVITATION_MINUTES: u32 = 7 * 24 * 60;
+
+pub fn routes(table: &mut Table) {
+    table.add("GET /devices", Access::SignedIn, "List enrolled machines", list);
+    table.add_recorded("POST /devices/{id}/revoke", Access::Owners, "Revoke a device", revoke);
+    table.add_recorded("POST /invitations", Access::Owners, "Invite a device", invite);
+    table.add("GET /grants", Access::SignedIn, "List the grants of open tasks, on connected devices", grants);
+    table.add("GET /grants/{id}", Access::SignedIn, "Show a grant, by its own id, its task's or a link's", grant);
+    table.add_recorded("POST /grants/{id}/revoke", Access::Members, "Revoke a grant", revoke_grant);
+}
+
+async fn list(State(host): Shared) -> Answer<Page<DeviceView>> {
+    Ok(Json(host.devices.all().into_iter().map(Into::into).collect()))
+}
+
+async fn revoke(State(host): Shared, Path(id): Path) -> Answer<Outcome> {
+    outcome(devices::revoke(&host, &id).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Invite {
+    /// Where the device will reach this host.
+    url: Url,
+    name: Option<String>,
+    /// An hour by default, and a week at most.
+    minutes: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Invited {
+    /// For `reeve-daemon join`. It works once.
+    invitation: String,
+    expires: Timestamp,
+}
+
+async fn invite(State(host): Shared, Body(Invite { url, name, minutes }): Body<Invite>) -> Recorded<Invited> {
+    let minutes = minutes.unwrap_or(60);
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(Failure::bad_request("`url` starts with https:// or http://."));
+    } else if minutes > LONGEST_INVITATION_MINUTES {
+        return Err(Failure::bad_request(format!("`minutes` is at most {LONGEST_INVITATION_MINUTES}.")));
+    }
+    let expires = now() + u64::from(minutes) * 60_000;
+    let invitation = devices::invite(&host, url, name.clone(), expires).await?.encode();
+    recorded(Some(name.unwrap_or_default()), Invited { invitation, expires: timestamp(expires) })
+}
+
+/// A grant holds none of a task's words, so those who oversee see those of private tasks too.
+async fn visible(host: &Host, viewer: &Viewer, id: Option<&str>) -> Vec<GrantView> {
+    let mut all = host.devices.list_grants(id).await;
+    all.retain(|(_, grant)| viewer.oversees() || viewer.sees(&grant.mandate.audience, &grant.mandate.requester));
+    all.into_iter().map(Into::into).collect()
+}
+
+async fn grants(State(host): Shared, viewer: Viewer) -> Answer<Page<GrantView>> {
+    Ok(Json(visible(&host, &viewer, None).await.into_iter().collect()))
+}
+
+async fn grant(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<GrantView> {
+    visible(&host, &viewer, Some(&id)).await.pop().map(Json).ok_or(Failure::not_found("grant on a connected device"))
+}
+
+async fn revoke_grant(state: Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
+    let Json(found) = grant(state.clone(), viewer, Path(id.clone())).await?;
+    state.devices.ask(&found.device, &Call::Revoke { grant: id.clone() }).await.map_err(Failure::device)?;
+    outcome(Ok(format!("Revoked {id}. Its processes have ended.")))
+}

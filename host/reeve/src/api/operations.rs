@@ -1,0 +1,106 @@
+//! For whoever runs the host: its health, its figures and its backups.
+
+use super::{
+    Access, Answer, Failure, Shared, Table, approvals,
+    guard::Gate,
+    table::{Described, respond},
+    triggers::visible_message,
+    views::{MessageView, Status},
+};
+use crate::{
+    access::Viewer,
+    history::{self, History},
+    host::Host,
+    keys, records,
+};
+use axum::{
+    Extension, Json,
+    body::Body,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE, request::Parts},
+    response::{IntoResponse, Response},
+};
+use reeve_store::Range;
+use schemars::SchemaGenerator;
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, sync::atomic::Ordering};
+
+const PARKED_SHOWN: usize = 20;
+const BACKUP_TYPE: &str = "application/jsonl";
+
+pub fn routes(table: &mut Table) {
+    table.add("GET /status", Access::SignedIn, "Show what is going on, and what is wrong", show_status);
+    table.add("GET /history", Access::SignedIn, "Show spend, queues and completion times over time", show_history);
+    table.add_recorded("GET /backup", Access::Host, "Take a backup", backup);
+}
+
+pub async fn health(State(host): Shared) -> Result<&'static str, Failure> {
+    let is_ready = host.ready.load(Ordering::Relaxed);
+    let why = if host.ending.is_cancelled() { "The host is stopping." } else { "The host is starting." };
+    is_ready.then_some("ok\n").ok_or(Failure(StatusCode::SERVICE_UNAVAILABLE, why.into()))
+}
+
+/// They are only counts, so a host that no other machine can reach asks for no token.
+pub async fn metrics(State(host): Shared, Extension(gate): Extension<Gate>, request: Parts) -> Result<Response, Failure> {
+    let config = &host.config;
+    if !config.listen.ip().is_loopback() || config.public_url.is_some() || config.tls.is_some() {
+        gate.identify(&request).await?;
+    }
+    let text = host.telemetry.metrics.text(&status(&host, &Viewer::host(&host)).await?)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
+}
+
+pub async fn parked(host: &Host, viewer: &Viewer) -> anyhow::Result<Vec<MessageView>> {
+    let mut seen = Vec::new();
+    for id in host.db.values::<String>(Range::below(keys::PARKED, PARKED_SHOWN).reversed()).await? {
+        seen.extend(visible_message(host, viewer, &id).await?.map(MessageView::from));
+    }
+    Ok(seen)
+}
+
+pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {
+    let mut tasks = BTreeMap::new();
+    for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await? {
+        *tasks.entry(task.state.to_string()).or_default() += 1;
+    }
+    let waiting_for_router = crate::router::backlog(host, &host.db.busy_queues().await?).await?;
+    let (approvals, parked) = (approvals::visible(host, viewer).await?.len(), parked(host, viewer).await?);
+    let models = [("router", &host.models.router), ("worker", &host.models.worker), ("watchdog", &host.models.watchdog)];
+    Ok(Status {
+        version: env!("CARGO_PKG_VERSION").into(),
+        models: models.map(|(role, model)| (role.into(), model.name().into())).into(),
+        problems: host.problems.all(),
+        waiting_for_router,
+        tasks,
+        approvals,
+        parked,
+        devices: host.devices.all().into_iter().map(Into::into).collect(),
+        channels: host.plugins().channels.values().map(|channel| channel.as_ref().into()).collect(),
+    })
+}
+
+async fn show_status(State(host): Shared, viewer: Viewer) -> Answer<Status> {
+    Ok(Json(status(&host, &viewer).await?))
+}
+
+async fn show_history(State(host): Shared) -> Answer<History> {
+    Ok(Json(history::read(&host).await?))
+}
+
+struct Backup(Body);
+
+impl IntoResponse for Backup {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, BACKUP_TYPE)], self.0).into_response()
+    }
+}
+
+impl Described for Result<Backup, Failure> {
+    fn describe(operation: &mut Value, _: &mut SchemaGenerator) {
+        respond(operation, BACKUP_TYPE, json!({ "type": "string" }));
+    }
+}
+
+async fn backup(State(host): Shared) -> Result<Backup, Failure> {
+    Ok(Backup(Body::from_stream(reeve_store::backup::write(host.db.snapshot().await?))))
+}

@@ -1,0 +1,86 @@
+//! Pages of a log. A cursor is the place of an entry, so it stays valid while the log grows.
+
+use super::{Answer, Failure, views::Page};
+use crate::{host::Host, keys};
+use axum::Json;
+use reeve_store::Range;
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+
+const LARGEST_PAGE: usize = 1000;
+/// A page ends early after looking at this many, so that a filter that finds little holds up nothing.
+const MOST_EXAMINED: usize = 5000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Paging {
+    /// An earlier page's `next`.
+    pub after: Option<u64>,
+    /// 100 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<usize>,
+    /// The latest first.
+    #[serde(default)]
+    pub newest: bool,
+}
+
+/// A query with [`Paging`]'s fields beside its own. serde cannot flatten one into another.
+macro_rules! paged {
+    (struct $name:ident { $($fields:tt)* }) => {
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            /// An earlier page's `next`.
+            after: Option<u64>,
+            /// 100 by default.
+            #[schemars(range(min = 1, max = 1000))]
+            limit: Option<usize>,
+            /// The latest first.
+            #[serde(default)]
+            newest: bool,
+            $($fields)*
+        }
+
+        impl $name {
+            fn paging(&self) -> super::paging::Paging {
+                super::paging::Paging { after: self.after, limit: self.limit, newest: self.newest }
+            }
+        }
+    };
+}
+pub(super) use paged;
+
+pub fn limit(asked: Option<usize>) -> Result<usize, Failure> {
+    let limit = Some(asked.unwrap_or(100)).filter(|limit| (1..=LARGEST_PAGE).contains(limit));
+    limit.ok_or(Failure::bad_request(format!("`limit` is from 1 to {LARGEST_PAGE}.")))
+}
+
+impl Paging {
+    /// The entries that `show` gives a view of.
+    pub async fn of<E: DeserializeOwned, T, F>(&self, host: &Host, log: &str, show: impl Fn(E) -> F) -> Answer<Page<T>>
+    where
+        F: Future<Output = anyhow::Result<Option<T>>>,
+    {
+        let limit = limit(self.limit)?;
+        let (mut items, mut last, mut examined, mut more) = (Vec::new(), self.after, 0, true);
+        while more && items.len() < limit && examined < MOST_EXAMINED {
+            let mut range = Range { reverse: self.newest, ..Range::below(log, limit.max(100)) };
+            match last {
+                Some(after) if self.newest => range.until = keys::nth(log, after),
+                Some(after) => range.from = keys::nth(log, after.saturating_add(1)),
+                None => {}
+            }
+            let entries = host.db.scan::<E>(range).await?;
+            (more, examined) = (entries.len() == limit.max(100), examined + entries.len());
+            for (key, entry) in entries {
+                if items.len() == limit {
+                    more = true;
+                    break;
+                }
+                last = key.rsplit('/').next().and_then(|order| order.parse().ok());
+                items.extend(show(entry).await?);
+            }
+        }
+        Ok(Json(Page { items, next: last.map(|order| order.to_string()), more }))
+    }
+}

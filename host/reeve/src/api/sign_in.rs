@@ -1,0 +1,165 @@
+//! Signing a browser in and out.
+
+use super::{
+    Access, Answer, Body, Failure, Shared, Table,
+    guard::{self, COOKIE},
+    table::With,
+    views::Outcome,
+};
+use crate::{
+    access::{
+        Throttle, Viewer, oidc,
+        passes::{self, Kind},
+    },
+    config::Standing,
+    host::Host,
+    keys,
+};
+use axum::{
+    Extension, Json, Router,
+    extract::{ConnectInfo, RawQuery, State},
+    http::{HeaderMap, HeaderName, StatusCode, header::SET_COOKIE},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
+    routing::get,
+};
+use cookie::{Cookie, SameSite, time::Duration};
+use data_encoding::BASE64URL_NOPAD;
+use reeve_protocol::Millis;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{collections::HashMap, net::SocketAddr, sync::Arc};
+
+const ATTEMPT_COOKIE: &str = "reeve_oidc";
+const ATTEMPT_LASTS: Millis = 10 * 60 * 1000;
+
+type SetCookie = [(HeaderName, String); 1];
+
+pub fn routes(table: &mut Table) {
+    table.add("GET /sign-in", Access::Anybody, "List the ways to sign in", ways);
+    table.add("POST /sign-in", Access::Anybody, "Trade a link's code for a cookie", sign_in);
+    table.add("POST /sign-out", Access::SignedIn, "End this sign-in", sign_out);
+    table.add("GET /me", Access::SignedIn, "Show who is calling", me);
+}
+
+pub fn browser_routes() -> Router<Arc<Host>> {
+    Router::new().route("/oidc/start", get(start)).route(oidc::CALLBACK, get(callback))
+}
+
+/// `Lax`, since the identity provider's redirect must carry it.
+fn set_cookie(host: &Host, name: &'static str, value: String, lasts: Millis) -> SetCookie {
+    let cookie = Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax);
+    let cookie = cookie.secure(host.public_url().scheme() == "https");
+    [(SET_COOKIE, cookie.max_age(Duration::milliseconds(lasts.cast_signed())).to_string())]
+}
+
+async fn begin(host: &Host, person: &str, label: &str, lasts: Millis) -> anyhow::Result<SetCookie> {
+    let (_, secret) = passes::issue(host, Kind::SignIn, person, label, lasts).await?.map_err(anyhow::Error::msg)?;
+    Ok(set_cookie(host, COOKIE, secret, lasts))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Ways {
+    /// If so, a browser starts at `/oidc/start`.
+    oidc: bool,
+}
+
+async fn ways(State(host): Shared) -> Answer<Ways> {
+    Ok(Json(Ways { oidc: host.config.oidc.is_some() }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Code {
+    code: String,
+}
+
+async fn sign_in(
+    State(host): Shared,
+    Extension(throttle): Extension<Arc<Throttle>>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    Body(Code { code }): Body<Code>,
+) -> With<SetCookie, Outcome> {
+    if !throttle.admits(from.ip(), &code) {
+        return Err(guard::too_many_attempts());
+    }
+    let person = passes::redeem(&host, code.trim()).await?;
+    let Some(person) = person.filter(|person| host.config.people.standing(person).is_some()) else {
+        throttle.note(from.ip(), &code, false);
+        let why = "That link has been used or has expired. `reeve login` prints another.";
+        return Err(Failure(StatusCode::UNAUTHORIZED, why.into()));
+    };
+    let cookie = begin(&host, &person, "by link", passes::SIGN_IN_LASTS).await?;
+    Ok((cookie, Json(Outcome { outcome: format!("Signed in as {person}.") })))
+}
+
+async fn sign_out(State(host): Shared, viewer: Viewer, headers: HeaderMap) -> With<SetCookie, Outcome> {
+    let pass = viewer.pass.filter(|_| !headers.contains_key("authorization"));
+    let pass = pass.ok_or(Failure::refused("A token is not signed in. Revoke it instead."))?;
+    transact!(host, |txn| txn.delete(&keys::pass(&pass)));
+    Ok((set_cookie(&host, COOKIE, String::new(), 0), Json(Outcome { outcome: "Signed out.".into() })))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Me {
+    name: String,
+    role: Standing,
+    /// The id of this sign-in or token.
+    pass: Option<String>,
+    /// With a cookie, each change needs it in the header `x-csrf-token`.
+    csrf: Option<String>,
+}
+
+async fn me(Viewer { name, standing, pass }: Viewer, headers: HeaderMap) -> Answer<Me> {
+    let csrf = guard::cookie(&headers, COOKIE).map(|secret| guard::csrf_token(&secret));
+    Ok(Json(Me { name, role: standing, pass, csrf }))
+}
+
+/// The panel words the reason. The cause goes to the log alone, since anybody can come here.
+fn turned_away(reason: &str, error: Option<anyhow::Error>) -> Response {
+    if let Some(error) = error {
+        tracing::warn!("a sign-in through OIDC failed: {}", reeve_protocol::visible(&format!("{error:#}")));
+    }
+    Redirect::to(&format!("/#refused={reason}")).into_response()
+}
+
+async fn start(State(host): Shared) -> Result<Response, Failure> {
+    let settings = host.config.oidc.as_ref().ok_or(Failure::not_found("route"))?;
+    Ok(match settings.start(&host).await {
+        Ok((url, attempt)) => {
+            let kept = BASE64URL_NOPAD.encode(&serde_json::to_vec(&attempt)?);
+            (set_cookie(&host, ATTEMPT_COOKIE, kept, ATTEMPT_LASTS), Redirect::to(url.as_str())).into_response()
+        }
+        Err(error) => turned_away("provider", Some(error)),
+    })
+}
+
+async fn callback(
+    State(host): Shared,
+    Extension(throttle): Extension<Arc<Throttle>>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Failure> {
+    let settings = host.config.oidc.as_ref().ok_or(Failure::not_found("route"))?;
+    let query: HashMap<_, _> = url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect();
+    let attempt = guard::cookie(&headers, ATTEMPT_COOKIE)
+        .and_then(|kept| serde_json::from_slice(&BASE64URL_NOPAD.decode(kept.as_bytes()).ok()?).ok());
+    let (Some(attempt), Some(state), Some(code)) = (attempt, query.get("state"), query.get("code")) else {
+        return Ok(turned_away("interrupted", None));
+    };
+    if !throttle.admits(from.ip(), code) {
+        return Err(guard::too_many_attempts());
+    }
+    Ok(match settings.finish(&host, attempt, state, code).await {
+        Ok(Some(person)) => {
+            let [signed_in] = begin(&host, &person, "by OIDC", oidc::SIGN_IN_LASTS).await?;
+            let [used] = set_cookie(&host, ATTEMPT_COOKIE, String::new(), 0);
+            (AppendHeaders([signed_in, used]), Redirect::to("/")).into_response()
+        }
+        Ok(None) => turned_away("role", None),
+        Err(error) => {
+            throttle.note(from.ip(), code, false);
+            turned_away("provider", Some(error))
+        }
+    })
+}

@@ -1,0 +1,170 @@
+//! Tasks: what each did, and its controls.
+
+use super::{
+    Access, Answer, Body, Failure, Path, Query, Shared, Table,
+    paging::{Paging, paged},
+    views::{Outcome, Page, ScheduleView, TaskView, outcome},
+};
+use crate::{
+    access::Viewer,
+    controls,
+    host::Host,
+    keys,
+    memory::archive,
+    schedules::{self, Schedule},
+};
+use axum::{Json, extract::State};
+use reeve_core::{
+    control::{Order, Verb},
+    task::{self, Task},
+    transcript::Message,
+};
+use reeve_protocol::{Answer as DeviceAnswer, Call, Diff};
+use reeve_store::Range;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub fn routes(table: &mut Table) {
+    table.add("GET /tasks", Access::SignedIn, "List tasks", list);
+    table.add("GET /tasks/{id}", Access::SignedIn, "Show a task", show);
+    table.add("GET /tasks/{id}/transcript", Access::SignedIn, "List what a task's model read and wrote", transcript);
+    table.add("GET /tasks/{id}/diff", Access::SignedIn, "Show what a task has changed", diff);
+    table.add("POST /tasks/{id}/messages", Access::Members, "Write to an open task, which answers in its own thread", write);
+    for (route, verb, summary) in [
+        ("POST /tasks/{id}/stop", Verb::Stop, "End a task and its processes"),
+        ("POST /tasks/{id}/pause", Verb::Pause, "Hold a task at its next step"),
+        ("POST /tasks/{id}/resume", Verb::Resume, "Let a paused task go on"),
+        ("POST /tasks/{id}/retry", Verb::Retry, "Start a failed or stopped task afresh"),
+    ] {
+        table.add(route, Access::Members, summary, move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
+            visible(&host, &viewer, &id).await?;
+            obey(&host, &viewer, verb, id).await
+        });
+    }
+    table.add("GET /schedules", Access::SignedIn, "List schedules", list_schedules);
+    table.add("DELETE /schedules/{id}", Access::Members, "End a schedule", unschedule);
+}
+
+pub async fn obey(host: &Host, viewer: &Viewer, verb: Verb, id: String) -> Answer<Outcome> {
+    let (actor, order) = (viewer.actor(), Order { verb, target: Some(id) });
+    outcome(transact!(host, |txn| controls::obey(host, txn, &actor, None, &order).await?))
+}
+
+async fn visible(host: &Host, viewer: &Viewer, id: &str) -> Result<Task, Failure> {
+    let task = archive::get::<Task>(&host.db, &keys::task(id)).await?;
+    task.filter(|task| viewer.sees_task(task)).ok_or(Failure::not_found("task"))
+}
+
+pub async fn readable(host: &Host, viewer: &Viewer, id: &str) -> Result<Task, Failure> {
+    let task = Some(visible(host, viewer, id).await?).filter(|task| viewer.reads_task(task));
+    task.ok_or(Failure::forbidden("This task has read somebody else's private conversation."))
+}
+
+paged! {
+    struct TaskQuery {
+        state: Option<task::State>,
+    }
+}
+
+async fn list(State(host): Shared, viewer: Viewer, Query(query): Query<TaskQuery>) -> Answer<Page<TaskView>> {
+    let (host, viewer, state) = (&host, &viewer, query.state);
+    let show = |id: String| async move {
+        let task = host.task(&id).await?.filter(|task| state.is_none_or(|state| task.state == state));
+        Ok(task.and_then(|task| TaskView::of(task, viewer)))
+    };
+    query.paging().of(host, keys::TASK_LOG, show).await
+}
+
+async fn show(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<TaskView> {
+    TaskView::of(visible(&host, &viewer, &id).await?, &viewer).map(Json).ok_or(Failure::not_found("task"))
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "from", rename_all = "snake_case")]
+enum TranscriptEntry {
+    /// The request, a later message, or the result of a slow call.
+    User { text: String },
+    Model { text: String, calls: Vec<ToolCall> },
+    Tool { call: String, text: String, failed: bool },
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ToolCall {
+    id: String,
+    name: String,
+    /// As the model wrote them, which may not be JSON.
+    arguments: String,
+}
+
+async fn transcript(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<TranscriptEntry>> {
+    let show = |message: Message| async move {
+        Ok(Some(match message {
+            Message::User { text } => TranscriptEntry::User { text },
+            Message::Tool { call, text, failed } => TranscriptEntry::Tool { call, text, failed },
+            Message::Model(turn) => {
+                let calls = turn.calls.into_iter();
+                let calls = calls.map(|call| ToolCall { id: call.id, name: call.name, arguments: call.arguments });
+                TranscriptEntry::Model { text: turn.text, calls: calls.collect() }
+            }
+        }))
+    };
+    let page = paging.of(&host, &keys::transcript(&id), show).await?;
+    // Afterwards, since its taint may have grown with its transcript.
+    readable(&host, &viewer, &id).await.map(|_| page)
+}
+
+async fn diff(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Diff> {
+    let task = readable(&host, &viewer, &id).await?;
+    let kept = host.db.get(&keys::diff(&id)).await?;
+    let Some(device) = task.device.as_ref().filter(|_| task.state.is_open() && task.messages > 0) else {
+        return Ok(Json(kept.unwrap_or_default()));
+    };
+    match host.devices.ask(device, &Call::Diff { task: id }).await {
+        Ok(DeviceAnswer::Diff(diff)) => Ok(Json(diff)),
+        Ok(_) => Err(Failure::refused("The device answered another question.")),
+        Err(why) => kept.map(Json).ok_or(Failure::device(why)),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Words {
+    #[schemars(length(min = 1))]
+    text: String,
+}
+
+async fn write(State(host): Shared, viewer: Viewer, Path(id): Path, Body(Words { text }): Body<Words>) -> Answer<Outcome> {
+    let task = visible(&host, &viewer, &id).await?;
+    if text.trim().is_empty() {
+        return Err(Failure::bad_request("`text` is empty."));
+    }
+    let actor = viewer.actor();
+    outcome(transact!(host, |txn| controls::write_to(&host, txn, &actor, &task, &text).await?))
+}
+
+async fn visible_schedules(host: &Host, viewer: &Viewer) -> Result<Vec<Schedule>, Failure> {
+    let mut seen = Vec::new();
+    for schedule in host.db.values::<Schedule>(Range::below(keys::SCHEDULES, usize::MAX)).await? {
+        let asked = archive::get(&host.db, &keys::trigger(&schedule.trigger)).await?;
+        if viewer.is_host() || asked.is_some_and(|asked| viewer.sees_trigger(&asked)) {
+            seen.push(schedule);
+        }
+    }
+    Ok(seen)
+}
+
+async fn list_schedules(State(host): Shared, viewer: Viewer) -> Answer<Page<ScheduleView>> {
+    Ok(Json(visible_schedules(&host, &viewer).await?.into_iter().map(Into::into).collect()))
+}
+
+async fn unschedule(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
+    let seen = visible_schedules(&host, &viewer).await?;
+    seen.iter().find(|schedule| schedule.id == id).ok_or(Failure::not_found("schedule"))?;
+    let actor = viewer.actor();
+    outcome(transact!(host, |txn| schedules::remove(&host, txn, &id, &actor, None).await?))
+}

@@ -1,0 +1,165 @@
+//! Events, what became of them, and what Reeve said.
+
+use super::{
+    Access, Answer, Body, Failure, Path, Query, Shared, Table,
+    hooks::take_in,
+    paging::{Paging, paged},
+    tasks::obey,
+    views::{MessageView, Outcome, Page, TriggerView, Why},
+};
+use crate::{
+    access::Viewer,
+    channels::CHAT,
+    host::{Host, now, random_hex},
+    ingest::{Ingested, Skipped},
+    keys,
+    memory::archive,
+    timing::timestamp,
+    why,
+};
+use axum::{Json, extract::State};
+use jiff::Timestamp;
+use reeve_core::{control::Verb, outgoing::Outgoing, thread::Received};
+use reeve_runtime::ChannelInput;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+const LONGEST_NAME: usize = 200;
+
+pub fn routes(table: &mut Table) {
+    table.add("POST /chat", Access::Members, "Write to Reeve in a private conversation", chat);
+    table.add("GET /triggers", Access::SignedIn, "List events, each with its story", list);
+    table.add("POST /triggers/{id}/promote", Access::Members, "Start a task for an event that has none", promote);
+    table.add("GET /why/{id}", Access::SignedIn, "Tell the story of an event, task, thread or message", tell);
+    table.add("GET /threads/{id}", Access::SignedIn, "List what was said in a thread", thread);
+    table.add("GET /messages", Access::SignedIn, "List what Reeve has said", messages);
+    table.add("GET /skipped", Access::Auditors, "List deliveries that were no event", skipped);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    #[schemars(length(min = 1))]
+    text: String,
+    /// A name. With none, it is a new one.
+    conversation: Option<String>,
+    /// With `conversation`, it makes a repeat harmless.
+    id: Option<String>,
+}
+
+async fn chat(State(host): Shared, viewer: Viewer, Body(line): Body<Line>) -> Answer<Ingested> {
+    for (field, name) in [("conversation", &line.conversation), ("id", &line.id)] {
+        if name.as_ref().is_some_and(|name| name.len() > LONGEST_NAME) {
+            return Err(Failure::bad_request(format!("`{field}` has at most {LONGEST_NAME} bytes.")));
+        }
+    }
+    let id = line.id.map_or_else(random_hex, Ok)?;
+    let body = json!({
+        "person": viewer.name,
+        "conversation": line.conversation.as_ref().unwrap_or(&id),
+        "id": id,
+        "text": line.text,
+        "time": timestamp(now()),
+    });
+    let input = ChannelInput { kind: "line".into(), meta: Vec::new(), body: body.to_string().into() };
+    take_in(&host, host.plugins().channels[CHAT].clone(), input).await
+}
+
+paged! {
+    struct TriggerQuery {
+        channel: Option<String>,
+        /// That of the last step of its story. `observed` lists what observe mode would have taken on.
+        fate: Option<String>,
+    }
+}
+
+async fn list(State(host): Shared, viewer: Viewer, Query(query): Query<TriggerQuery>) -> Answer<Page<TriggerView>> {
+    let (host, viewer, query) = (&host, &viewer, &query);
+    let show = |id: String| async move {
+        let found = archive::trigger(&host.db, &id).await?.filter(|(received, _)| viewer.sees_trigger(received));
+        Ok(found.map(|(received, story)| TriggerView::new(received, &story)).filter(|view| {
+            query.channel.as_ref().is_none_or(|channel| *channel == view.channel)
+                && query.fate.as_ref().is_none_or(|fate| view.story.last().is_some_and(|last| last.fate == *fate))
+        }))
+    };
+    query.paging().of(host, keys::TRIGGER_LOG, show).await
+}
+
+pub async fn visible(host: &Host, viewer: &Viewer, id: &str) -> anyhow::Result<Option<Received>> {
+    Ok(archive::get(&host.db, &keys::trigger(id)).await?.filter(|received| viewer.sees_trigger(received)))
+}
+
+/// One that went to a private conversation is for whoever caused it.
+pub async fn visible_message(host: &Host, viewer: &Viewer, id: &str) -> anyhow::Result<Option<Outgoing>> {
+    let Some(message) = archive::get::<Outgoing>(&host.db, &keys::message(id)).await? else { return Ok(None) };
+    if viewer.sees(&message.audience, "") {
+        return Ok(Some(message));
+    }
+    let cause = archive::get::<Received>(&host.db, &keys::trigger(&message.trigger)).await?;
+    Ok(cause.filter(|cause| cause.requester() == viewer.name).map(|_| message))
+}
+
+async fn promote(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
+    visible(&host, &viewer, &id).await?.ok_or(Failure::not_found("trigger"))?;
+    obey(&host, &viewer, Verb::Promote, id).await
+}
+
+async fn tell(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Why> {
+    let why = why::tell(&host, &viewer, &id).await?;
+    why.map(Json).ok_or(Failure::not_found("trigger, task, thread or message"))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Post {
+    /// Of a trigger or a message.
+    id: String,
+    at: Timestamp,
+    /// None for Reeve.
+    author: Option<String>,
+    /// Of a long event, its first page.
+    text: String,
+    /// The task that Reeve speaks for.
+    task: Option<String>,
+}
+
+async fn thread(State(host): Shared, viewer: Viewer, Path(id): Path, Query(paging): Query<Paging>) -> Answer<Page<Post>> {
+    let (host, viewer) = (&host, &viewer);
+    let show = |id: String| async move {
+        Ok(match id.starts_with("trg_") {
+            true => visible(host, viewer, &id).await?.map(|received| {
+                let (at, author) = (timestamp(received.at), Some(received.requester()));
+                Post { id, at, author, text: received.trigger.event.text, task: None }
+            }),
+            false => visible_message(host, viewer, &id).await?.map(|Outgoing { at, text, task, .. }| Post {
+                id,
+                at: timestamp(at),
+                author: None,
+                text,
+                task,
+            }),
+        })
+    };
+    let Json(page) = paging.of(host, &keys::posts(&id), show).await?;
+    // A cursor would show when somebody else's thread was written in.
+    let is_hidden = page.items.is_empty() && paging.after.is_none();
+    if is_hidden { Err(Failure::not_found("thread")) } else { Ok(Json(page)) }
+}
+
+async fn messages(State(host): Shared, viewer: Viewer, Query(paging): Query<Paging>) -> Answer<Page<MessageView>> {
+    let (host, viewer) = (&host, &viewer);
+    let show = |id: String| async move { Ok(visible_message(host, viewer, &id).await?.map(Into::into)) };
+    paging.of(host, keys::MESSAGE_LOG, show).await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SkippedView {
+    channel: String,
+    at: Timestamp,
+    reason: String,
+}
+
+async fn skipped(State(host): Shared, Query(paging): Query<Paging>) -> Answer<Page<SkippedView>> {
+    let show = |Skipped { channel, at, reason }| async move { Ok(Some(SkippedView { channel, at: timestamp(at), reason })) };
+    paging.of(&host, keys::SKIPPED_LOG, show).await
+}
