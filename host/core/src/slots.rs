@@ -65,6 +65,11 @@ impl Slots {
         Some(next)
     }
 
+    /// How many hold a slot, and how many are in line.
+    pub fn counts(&self) -> (usize, usize) {
+        (self.holders.len(), self.places.len())
+    }
+
     fn leave_line(&mut self, task: &str) {
         if let Some((requester, place)) = self.places.remove(task)
             && let Some(line) = self.lines.get_mut(&requester)

@@ -6,6 +6,7 @@ pub mod cli;
 pub mod device;
 pub mod folder;
 pub mod link;
+pub mod logging;
 mod mcp;
 pub mod policy;
 pub mod private_file;

@@ -1,5 +1,6 @@
 //! Where a secret is kept. Configuration names the place and never holds the value.
 
+use schemars::JsonSchema;
 use secrecy::{SecretString, zeroize::Zeroizing};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use std::{
@@ -13,7 +14,7 @@ use std::{
 const MAX_BYTES: usize = 64 * 1024;
 const FORMS: &str = r#"{ env = "NAME" }, { file = "PATH" } or { keychain = "NAME" }"#;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SecretSource {
     Env(String),

@@ -1,12 +1,19 @@
 //! Carries out the commands that need no model. Chat, CLI and API all come here.
 
-use crate::{approvals, budgets, config::Limit, host::{Host, random_hex}, ingest, keys, records, tasks, timing::timestamp, watchdog::filters};
+use crate::{
+    approvals, budgets,
+    config::Limit,
+    host::{Host, random_hex},
+    ingest, keys, records, tasks,
+    timing::timestamp,
+    watchdog::filters,
+};
 use anyhow::Result;
 use reeve_core::{
     admission::Route,
-    event::{Author, Event, Trigger},
     control::{Actor, Order, Verb, check},
     derive_id,
+    event::{Author, Event, Trigger},
     story::{Fate, Story},
     task::{Brief, Mail, Task},
     text::gist,
@@ -109,7 +116,13 @@ async fn control(host: &Host, txn: &mut Txn<'_>, verb: Verb, actor: &Actor, task
 
 /// Puts a person's words to a task as if they stood in the thread that it answers in, so that they have
 /// that thread's audience.
-pub async fn write_to(host: &Host, txn: &mut Txn<'_>, actor: &Actor, task: &Task, text: &str) -> Result<Outcome> {
+pub async fn write_to(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    actor: &Actor,
+    task: &Task,
+    text: &str,
+) -> Result<Outcome> {
     if !task.state.is_open() {
         return Ok(Err(format!("{} has ended: {}.", task.id, task.state)));
     }
@@ -125,7 +138,8 @@ pub async fn write_to(host: &Host, txn: &mut Txn<'_>, actor: &Actor, task: &Task
         data: serde_json::Value::Null,
         ..asked.event
     };
-    let trigger = Trigger { id, source: asked.source, role: actor.role, person: Some(actor.name.clone()), event };
+    let trigger =
+        Trigger { id, source: asked.source, role: actor.role, person: Some(actor.name.clone()), event };
     let received = ingest::store(txn, trigger, thread);
     records::log(txn, &keys::posts(&received.thread), &received.id());
     ingest::send_on(host, txn, &received, Route::Tasks(vec![task.id.clone()])).await?;

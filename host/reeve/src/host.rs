@@ -9,9 +9,11 @@ use reeve_protocol::Millis;
 use reeve_store::{Db, Txn};
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::AtomicBool},
 };
 use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+use url::Url;
 
 pub struct Host {
     /// As it was at the start. The plugins follow the file.
@@ -32,12 +34,22 @@ pub struct Host {
     pub memory: crate::memory::Memory,
     /// Takes the name of a queue whose consumer should look again.
     pub wakes: UnboundedSender<String>,
+    pub telemetry: crate::telemetry::Telemetry,
+    /// How a process on this machine reaches it, once it listens.
+    pub url: OnceLock<Url>,
     pub ready: AtomicBool,
+    pub ending: CancellationToken,
 }
 
 impl Host {
     pub fn begin(&self) -> Txn<'_> {
         self.db.begin(now())
+    }
+
+    /// Where browsers reach it.
+    pub fn public_url(&self) -> Url {
+        let known = self.config.public_url.as_ref().or(self.url.get());
+        known.expect("only a host that listens is asked").clone()
     }
 
     pub fn plugins(&self) -> Arc<Plugins> {

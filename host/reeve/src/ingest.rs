@@ -8,6 +8,7 @@ use crate::{
     keys,
     outbox::{self, Post},
     records,
+    telemetry::{Kind, Work},
     watchdog::consulting,
 };
 use anyhow::Result;
@@ -82,6 +83,7 @@ async fn translate_and_commit(
     input: ChannelInput,
     cursor: Option<&Value>,
 ) -> Result<Option<Ingested>> {
+    let began = crate::host::now();
     let (known, is_start) = (channel.state(host).await?, input.kind == "start");
     if known.is_none() && !is_start {
         return Err(channel.not_started().into());
@@ -103,7 +105,8 @@ async fn translate_and_commit(
     let has_news =
         new_state.is_some() || cursor.is_some() || !judged.is_empty() || !output.skipped.is_empty();
     if has_news {
-        transact!(host, |txn| {
+        let new = transact!(host, |txn| {
+            let mut new = Vec::new();
             if let Some(state) = &new_state {
                 if txn.get::<Value>(&keys::channel_state(&channel.name)).await? != known {
                     return Ok(None);
@@ -115,10 +118,20 @@ async fn translate_and_commit(
                 if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
                     let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
                     accept(host, txn, channel, trigger, verdict).await?;
+                    new.push(&trigger.id);
                 }
             }
             output.skipped.iter().for_each(|reason| log_skipped(txn, channel, reason.clone()));
+            new
         });
+        for trigger in new {
+            host.telemetry.note(Work {
+                trigger,
+                kind: Kind::Trigger { channel: &channel.name },
+                began,
+                failed: false,
+            });
+        }
     }
     let mut response = None;
     for action in output.actions {

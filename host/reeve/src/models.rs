@@ -162,6 +162,7 @@ impl Model {
         }
         let usage = completed.as_ref().map(|completion| completion.usage).unwrap_or_default();
         let cost = Amount::of(usage, self.price);
+        host.telemetry.metrics.spent(usage, cost);
         reservation.settle(host, usage, cost).await?;
 
         let error = match completed {

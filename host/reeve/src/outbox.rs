@@ -5,6 +5,7 @@ use crate::{
     keys, records,
     scheduler::{Next, backoff},
     tasks,
+    telemetry::{Kind, Work},
 };
 use anyhow::Result;
 use reeve_core::{
@@ -230,6 +231,13 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
             txn.consume(&entry).await?;
         }
     });
+    if !matches!(message.delivery, Delivery::Pending { .. }) {
+        let (kind, failed) = (
+            Kind::Reply { id: &message.id, channel: &message.channel },
+            matches!(message.delivery, Delivery::Parked { .. }),
+        );
+        host.telemetry.note(Work { trigger: &message.trigger, kind, began: message.at, failed });
+    }
     Ok(Next::Again)
 }
 

@@ -7,6 +7,7 @@ use crate::{
     plugins::stepping::WorkerKind,
     progress, records,
     scheduler::Next,
+    telemetry::{Kind, Work},
     watchdog::{
         Chart,
         incidents::{self, Incident},
@@ -46,7 +47,8 @@ pub async fn create(
 ) -> Result<()> {
     // They may have been removed since they asked, or since a rule was given their name.
     if mandate.role >= Role::Member {
-        mandate.role = mandate.role.min(host.config.people.role(&mandate.requester).unwrap_or(Role::Outsider));
+        mandate.role =
+            mandate.role.min(host.config.people.role(&mandate.requester).unwrap_or(Role::Outsider));
     }
     let mut task = Task::new(id.into(), received, mandate, brief, txn.now, txn.next_order());
     task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
@@ -195,6 +197,10 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     txn.commit().await?;
 
+    if was_open && !task.state.is_open() {
+        let (trigger, failed) = (&task.mandate.trigger, task.state == State::Failed);
+        host.telemetry.note(Work { trigger, kind: Kind::Task { id }, began: task.created, failed });
+    }
     let mut slots = lock(&host.slots);
     match task.state {
         State::Working => slots.occupy(id, &task.mandate.requester),

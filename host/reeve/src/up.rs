@@ -1,33 +1,42 @@
 //! Starts the host, and runs it until a signal.
 
 use crate::{
+    access::{passes, roster},
     api,
     config::{Config, TOKEN_VARIABLE},
     devices::{Devices, local::Daemon},
+    history,
     host::{Host, random_hex},
     models::Models,
     plugins::{Plugins, keeping},
-    scheduler, tasks,
+    scheduler, storage, tasks,
+    telemetry::{Telemetry, traces},
+    tls,
     watchdog::{self, quarantine},
 };
 use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
+use axum::{
+    Router,
+    serve::{Listener, ListenerExt},
+};
 use reeve_core::slots::Slots;
 use reeve_daemon::private_file;
-use reeve_store::{Db, SledStore, Waker};
+use reeve_store::Store;
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{Arc, Mutex, atomic::Ordering},
     time::Duration,
 };
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     signal::unix::{SignalKind, signal},
     sync::mpsc::{self, UnboundedReceiver},
+    task::JoinSet,
 };
 use url::Url;
 
 const SHORTEST_TOKEN: usize = 16;
+const LAST_ANSWERS: Duration = Duration::from_secs(10);
 /// A service that is down must not keep the host from starting.
 const CHANNEL_START: Duration = Duration::from_secs(5);
 
@@ -39,79 +48,126 @@ pub async fn run(config: Config) -> Result<()> {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    // Work in flight needs no farewell: the next start resumes it from the store.
-    if let Some(Started { host, daemon }) = started {
-        let _ = std::fs::remove_file(host.config.address_file());
-        if let Some(daemon) = daemon {
-            daemon.stop().await;
-        }
-        host.devices.checkpoints.write().await?;
+    match started {
+        Some(started) => served.and(started.stop().await),
+        None => served,
     }
-    served
 }
 
 struct Started {
     host: Arc<Host>,
     daemon: Option<Daemon>,
+    servers: JoinSet<std::io::Result<()>>,
+    loops: JoinSet<()>,
+}
+
+impl Started {
+    /// Requests in flight are answered. Other work needs no farewell: the next start resumes it from the store.
+    async fn stop(mut self) -> Result<()> {
+        let host = &self.host;
+        host.ready.store(false, Ordering::Relaxed);
+        host.ending.cancel();
+        let _ = std::fs::remove_file(host.config.address_file());
+        self.loops.shutdown().await;
+        host.plugins().channels.values().for_each(|channel| channel.close());
+        let _ = tokio::time::timeout(LAST_ANSWERS, self.servers.join_all()).await;
+        if let Some(daemon) = self.daemon {
+            daemon.stop().await;
+        }
+        let _ = tokio::time::timeout(LAST_ANSWERS, traces::send(host)).await;
+        host.devices.checkpoints.write(host).await
+    }
+
+    fn listen<L: Listener<Addr = SocketAddr>>(
+        &mut self,
+        listener: L,
+        routes: Router,
+        socket: fn(&L::Io) -> &TcpStream,
+    ) {
+        let listener = listener.tap_io(move |connection| drop(socket(connection).set_nodelay(true)));
+        let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
+        self.servers
+            .spawn(server.with_graceful_shutdown(self.host.ending.clone().cancelled_owned()).into_future());
+    }
+}
+
+pub async fn bind(config: &Config, keys: &[&str], address: SocketAddr) -> Result<TcpListener> {
+    let refuse = |error| {
+        config.file.error_at(keys, format!("cannot listen on {address}: {error}; choose another port"))
+    };
+    Ok(TcpListener::bind(address).await.map_err(refuse)?)
 }
 
 async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     let (host, wakes) = assemble(config).await?;
     let config = &host.config;
-    let token = api_token(config)?;
-    let listener = TcpListener::bind(config.listen).await.map_err(|error| {
-        config.file.error_at(
-            &["listen"],
-            format!("cannot listen on {}: {error}; choose another port", config.listen),
-        )
-    })?;
-    let url = own_url(listener.local_addr()?)?;
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = tokio::spawn(axum::serve(listener, api::routes(host.clone(), &token)).into_future());
-    let Started { daemon, .. } = started.insert(Started { host: host.clone(), daemon: None });
+    let routes = api::routes(host.clone(), &api_token(config)?);
+    let listener = bind(config, &["listen"], config.listen).await?;
+    let address = own_url(listener.local_addr()?)?;
+    let url = host.url.get_or_init(|| address);
+    let (servers, loops) = Default::default();
+    let started = started.insert(Started { host: host.clone(), daemon: None, servers, loops });
+    if let Some(settings) = &config.tls {
+        started.listen(tls::Listener::bind(config, settings).await?, routes.clone(), |tls| tls.get_ref().0);
+    }
+    started.listen(listener, routes, |tcp| tcp);
+    let Started { daemon, servers, loops, .. } = started;
 
     let plugins = host.plugins();
     let channels =
         futures_util::future::join_all(plugins.channels.values().map(|channel| channel.open(&host)));
     drop(plugins);
     if let Some(policy) = &config.policy {
-        *daemon = Some(Daemon::start(&host, policy, &url).await?);
+        *daemon = Some(Daemon::start(&host, policy, url).await?);
     }
     let _ = tokio::time::timeout(CHANNEL_START, channels).await;
 
     while let Err(error) = tasks::resume_all(&host).await {
         ensure!(quarantine::mend(&host, None, &error).await?, error);
     }
+    roster::enforce(&host).await?;
     host.db.busy_queues().await?.into_iter().for_each(|queue| host.wake(queue));
-    let scheduler = tokio::spawn(scheduler::run(host.clone(), wakes));
+    loops.spawn(scheduler::run(host.clone(), wakes));
+    loops.spawn(watchdog::run(host.clone()));
+    loops.spawn(keeping::run(host.clone()));
+    loops.spawn(crate::memory::keep_up(host.clone()));
+    loops.spawn(history::keep(host.clone()));
+    loops.spawn(traces::keep_sending(host.clone()));
+    let link = passes::first_link(&host).await?;
     host.ready.store(true, Ordering::Relaxed);
+    greet(&host, url, link);
     private_file::write(&config.address_file(), url.as_str().as_bytes())?;
-    greet(&host, &url);
 
     let supervising = async {
         match daemon.as_mut().zip(config.policy.as_ref()) {
-            Some((daemon, policy)) => daemon.supervise(&host, policy, &url).await,
+            Some((daemon, policy)) => daemon.supervise(&host, policy, url).await,
             None => std::future::pending().await,
         }
     };
     tokio::select! {
-        ended = server => ended?.context("the server ended"),
-        ended = scheduler => ended.context("the scheduler ended"),
-        ended = tokio::spawn(watchdog::run(host.clone())) => ended.context("the Watchdog ended"),
-        ended = tokio::spawn(keeping::run(host.clone())) => ended.context("the plugins' upkeep ended"),
+        Some(ended) = servers.join_next() => ended?.context("the server ended"),
+        Some(ended) = loops.join_next() => ended.context("a part of the host ended"),
         () = supervising => Ok(()),
-        ended = tokio::spawn(crate::memory::keep_up(host.clone())) => ended.context("the memory's upkeep ended"),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),
     }
 }
 
 pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
-    let models = Models::new(&config)?;
+    let store = storage::open(&config).await?;
+    assemble_on(config, store).await
+}
+
+/// It starts nothing. The receiver hears of queues that need a consumer.
+pub async fn assemble_on(
+    config: Config,
+    store: Arc<dyn Store>,
+) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
     let (wakes, woken) = mpsc::unbounded_channel();
     let waker = wakes.clone();
-    let db = open_store(&config, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
+    let db = storage::records(store, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
     let config = Arc::new(config);
     let host = Host {
+        models: Models::new(&config)?,
         plugins: Mutex::new(Arc::new(Plugins::load(&db, &config).await?)),
         swapping: Default::default(),
         devices: Devices::load(&config, &db).await?,
@@ -121,22 +177,16 @@ pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<St
         watchdog: Default::default(),
         ledger: Default::default(),
         memory: Default::default(),
+        telemetry: Telemetry::new(&config)?,
+        url: Default::default(),
         ready: false.into(),
-        models,
+        ending: Default::default(),
         db,
         wakes,
         config,
     };
+    roster::refresh(&host).await?;
     Ok((Arc::new(host), woken))
-}
-
-pub async fn open_store(config: &Config, waker: Waker) -> Result<Db> {
-    let folder = &config.data_dir;
-    private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let store = Arc::new(SledStore::open(&folder.join("store"))?);
-    // Left by a host that was killed. The store's lock shows that none is running.
-    let _ = std::fs::remove_file(config.address_file());
-    Ok(Db::open(store, random_hex()?, waker).await?)
 }
 
 fn api_token(config: &Config) -> Result<String> {
@@ -151,10 +201,15 @@ fn api_token(config: &Config) -> Result<String> {
             "the API token in {place} must have at least {SHORTEST_TOKEN} characters before other machines can \
              reach this host; without one, Reeve makes its own"
         );
-        ensure!(config.listen.ip().is_loopback() && !token.is_empty(), advice);
+        ensure!(is_local(config) && !token.is_empty(), advice);
         tracing::warn!("{advice}");
     }
     Ok(token)
+}
+
+/// Whether, as far as its configuration shows, no other machine can reach the host.
+pub fn is_local(config: &Config) -> bool {
+    config.listen.ip().is_loopback() && config.public_url.is_none() && config.tls.is_none()
 }
 
 /// How a process on this machine reaches the listener.
@@ -169,7 +224,7 @@ fn own_url(mut address: SocketAddr) -> Result<Url> {
     Ok(format!("http://{address}").parse()?)
 }
 
-fn greet(host: &Host, url: &Url) {
+fn greet(host: &Host, url: &Url, link: Option<String>) {
     let (router, worker) = (host.models.router.name(), host.models.worker.name());
     let mut lines = vec![
         format!("Reeve is up at {url}, from {}.", host.config.file.path().display()),
@@ -183,7 +238,13 @@ fn greet(host: &Host, url: &Url) {
     }
     let plugins = host.plugins();
     let hooks = plugins.channels.values().filter(|channel| channel.verifier.is_some());
-    lines.extend(hooks.map(|channel| format!("  Webhook: {url}hooks/{}", channel.name)));
+    lines.extend(hooks.map(|channel| format!("  Webhook: {}hooks/{}", host.public_url(), channel.name)));
+    lines.push(match link {
+        Some(link) => format!(
+            "  Panel: {link}\n    That link signs you in once, within an hour. `reeve login` prints another."
+        ),
+        None => format!("  Panel: {}", host.public_url()),
+    });
     lines.push("Talk to it from another terminal, with `reeve chat`.".into());
     crate::cli::say(lines.join("\n"));
 }

@@ -18,10 +18,15 @@ const COMMIT_BYTES: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
-    ReeveBackup { version: u32, format: u32 },
+    ReeveBackup {
+        version: u32,
+        format: u32,
+    },
     /// A key, and its value in Base64.
     Record(String, String),
-    End { records: u64 },
+    End {
+        records: u64,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]

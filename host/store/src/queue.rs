@@ -29,8 +29,13 @@ impl Db {
 
     /// The names of the queues that are not empty, at one read each.
     pub async fn busy_queues(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        let mut range = Range::below(QUEUES, 1);
+        self.busy_queues_of("").await
+    }
+
+    /// Those whose names start with this.
+    pub async fn busy_queues_of(&self, kind: &str) -> Result<Vec<String>> {
+        let (mut names, from) = (Vec::new(), format!("{QUEUES}/{kind}"));
+        let mut range = Range { until: format!("{from}{}", char::MAX), from, limit: 1, reverse: false };
         while let Some((key, _)) = self.store.scan(range.clone()).await?.pop() {
             let name = key.split('/').nth(1).unwrap_or_default();
             range.from = Range::below(&format!("{QUEUES}/{name}"), 1).until;

@@ -42,7 +42,13 @@ impl Db {
                 store.commit(Commit { checks, writes: vec![(FORMAT_KEY.into(), Some(ours))] }).await?;
             }
         }
-        Ok(Self { store, holder, waker, last_order: AtomicU64::new(0), written: broadcast::Sender::new(WATCHERS_BACKLOG) })
+        Ok(Self {
+            store,
+            holder,
+            waker,
+            last_order: AtomicU64::new(0),
+            written: broadcast::Sender::new(WATCHERS_BACKLOG),
+        })
     }
 
     /// The keys that each later commit of this process writes.

@@ -11,7 +11,8 @@ const PAGE_BYTES: usize = 8 << 20;
 pub fn search(log: &Path, query: &AuditQuery) -> Result<Vec<String>> {
     ensure!(query.limit <= MAX_AUDIT_PAGE, "a page has at most {MAX_AUDIT_PAGE} records");
     let (mut reader, mut found, mut bytes) = (Reader::open(log)?, VecDeque::new(), 0);
-    while let Some(line) = reader.read()?.filter(|line| query.before.is_none_or(|end| line.record.seq < end)) {
+    while let Some(line) = reader.read()?.filter(|line| query.before.is_none_or(|end| line.record.seq < end))
+    {
         let record: Value = serde_json::from_str(&line.text)?;
         if query.fields.iter().all(|(name, wanted)| record[name] == **wanted) {
             bytes += line.text.len();

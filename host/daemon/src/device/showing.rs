@@ -15,12 +15,14 @@ impl Device {
         let (policy, asker) = {
             let mut state = self.state();
             ensure!(!state.memory.flags.stopped, "the device's owner has stopped it");
-            let task = state.memory.task(id)?.filter(|task| task.is_open()).context("the task is not open")?;
+            let task =
+                state.memory.task(id)?.filter(|task| task.is_open()).context("the task is not open")?;
             if !task.changed {
                 return Ok(Diff::default());
             }
             let subject = Subject { action: Some(Right::Read), ..task.subject() };
-            let (mandate, taint, workspace) = (task.mandate.clone(), task.taint.clone(), task.workspace.clone());
+            let (mandate, taint, workspace) =
+                (task.mandate.clone(), task.taint.clone(), task.workspace.clone());
             state.record(&subject, Event::Examined)?;
             (state.policy.clone(), Asker { mandate, taint, workspace })
         };
@@ -28,7 +30,10 @@ impl Device {
         let Some(checkout) = self.workspaces.find(id)? else { return Ok(Diff::default()) };
         let (paths, diff) = checkout.changes(|line| self.run_git(&checkout, line, &self.ending)).await?;
         let is_readable = |path: &String| policy.judge(&asker, Target::Read(path)).effect == Effect::Allow;
-        ensure!(paths.iter().all(is_readable), "the policy does not let this task read all that it has changed");
+        ensure!(
+            paths.iter().all(is_readable),
+            "the policy does not let this task read all that it has changed"
+        );
         Ok(diff)
     }
 

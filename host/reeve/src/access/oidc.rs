@@ -5,8 +5,8 @@ use crate::{config::Standing, host::Host};
 use anyhow::{Context, Result, anyhow, ensure};
 use openidconnect::{
     AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge,
-    PkceCodeVerifier, RedirectUrl, Scope, StandardClaims, TokenResponse, UserInfoClaims,
+    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, StandardClaims, TokenResponse, UserInfoClaims,
     core::{
         CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
         CoreJwsSigningAlgorithm, CoreProviderMetadata,
@@ -49,8 +49,14 @@ pub struct Settings {
     auditors: Vec<String>,
 }
 
-type Client =
-    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Others(Map<String, Value>);
@@ -95,25 +101,42 @@ impl Settings {
 
     /// Where to send the browser.
     pub async fn start(&self, host: &Host) -> Result<(Url, Attempt)> {
-        let (client, (challenge, verifier)) = (self.client(host).await?, PkceCodeChallenge::new_random_sha256());
+        let (client, (challenge, verifier)) =
+            (self.client(host).await?, PkceCodeChallenge::new_random_sha256());
         let scopes = self.scopes.clone().unwrap_or(vec!["email".into(), "profile".into()]);
         let (url, state, nonce) = client
-            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
+            .authorize_url(
+                CoreAuthenticationFlow::AuthorizationCode,
+                CsrfToken::new_random,
+                Nonce::new_random,
+            )
             .add_scopes(scopes.into_iter().filter(|scope| scope != "openid").map(Scope::new))
             .set_pkce_challenge(challenge)
             .url();
-        let (state, nonce, verifier) = (state.secret().clone(), nonce.secret().clone(), verifier.secret().clone());
+        let (state, nonce, verifier) =
+            (state.secret().clone(), nonce.secret().clone(), verifier.secret().clone());
         Ok((url, Attempt { state, nonce, verifier }))
     }
 
     /// The person's name, or None if they have no role here.
-    pub async fn finish(&self, host: &Host, attempt: Attempt, state: &str, code: &str) -> Result<Option<String>> {
+    pub async fn finish(
+        &self,
+        host: &Host,
+        attempt: Attempt,
+        state: &str,
+        code: &str,
+    ) -> Result<Option<String>> {
         ensure!(attempt.state == state, "this browser did not start that sign-in");
         let client = self.client(host).await?;
         let exchange = client.exchange_code(AuthorizationCode::new(code.into()))?;
-        let tokens = exchange.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier)).request_async(&fetch).await?;
-        let token: IdToken<Others, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm> =
-            tokens.id_token().context("the provider sent no ID token")?.to_string().parse()?;
+        let tokens =
+            exchange.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier)).request_async(&fetch).await?;
+        let token: IdToken<
+            Others,
+            CoreGenderClaim,
+            CoreJweContentEncryptionAlgorithm,
+            CoreJwsSigningAlgorithm,
+        > = tokens.id_token().context("the provider sent no ID token")?.to_string().parse()?;
         let verified = token.into_claims(&client.id_token_verifier(), &Nonce::new(attempt.nonce))?;
 
         let (subject, mut claims) = (verified.subject().clone(), serde_json::to_value(verified)?);
@@ -123,7 +146,9 @@ impl Settings {
             && let Ok(request) = client.user_info(tokens.access_token().clone(), Some(subject))
         {
             let more: UserInfoClaims<Others, CoreGenderClaim> = request.request_async(&fetch).await?;
-            let Value::Object(mut more) = serde_json::to_value(more)? else { return Err(anyhow!("no claims")) };
+            let Value::Object(mut more) = serde_json::to_value(more)? else {
+                return Err(anyhow!("no claims"));
+            };
             more.extend(claims.as_object().cloned().unwrap_or_default());
             claims = more.into();
         }
@@ -138,16 +163,33 @@ impl Settings {
         groups: &Value,
     ) -> Result<Option<String>> {
         let (people, subject) = (&host.config.people, claims.subject().as_str());
-        let email = claims.email().filter(|email| claims.email_verified() == Some(true) && email.contains('@'));
+        let email =
+            claims.email().filter(|email| claims.email_verified() == Some(true) && email.contains('@'));
         let email = email.map(|email| email.to_ascii_lowercase());
-        let listed = [Some(subject), email.as_deref()].into_iter().flatten().find_map(|id| people.holder_of(CHANNEL, id));
+        let listed = [Some(subject), email.as_deref()]
+            .into_iter()
+            .flatten()
+            .find_map(|id| people.holder_of(CHANNEL, id));
         let name = listed.map(Into::into).or(email.clone()).unwrap_or(format!("{CHANNEL}:{subject}"));
-        ensure!(name.len() <= 300 && !name.contains(char::is_whitespace), "the account's id cannot be a name");
+        ensure!(
+            name.len() <= 300 && !name.contains(char::is_whitespace),
+            "the account's id cannot be a name"
+        );
         if listed.is_none() {
             let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
-            let roles = [(&self.owners, Standing::Owner), (&self.members, Standing::Member), (&self.auditors, Standing::Auditor)];
-            let is_in = |named: &[String]| named.iter().any(|name| groups.iter().any(|group| group == name.trim()));
-            roster::admit(host, &name, roles.into_iter().find(|(named, _)| is_in(named)).map(|(_, role)| role)).await?;
+            let roles = [
+                (&self.owners, Standing::Owner),
+                (&self.members, Standing::Member),
+                (&self.auditors, Standing::Auditor),
+            ];
+            let is_in =
+                |named: &[String]| named.iter().any(|name| groups.iter().any(|group| group == name.trim()));
+            roster::admit(
+                host,
+                &name,
+                roles.into_iter().find(|(named, _)| is_in(named)).map(|(_, role)| role),
+            )
+            .await?;
         }
         roster::refresh(host).await?;
         Ok(people.standing(&name).map(|_| name))

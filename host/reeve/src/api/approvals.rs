@@ -50,17 +50,26 @@ enum Verdict {
     Countersign { key: PublicKey, signature: Signature },
 }
 
-async fn answer(State(host): Shared, viewer: Viewer, Path(id): Path, Body(verdict): Body<Verdict>) -> Answer<Outcome> {
-    let approval: Approval = host.db.get(&keys::approval(&id)).await?.ok_or(Failure::not_found("approval"))?;
+async fn answer(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Body(verdict): Body<Verdict>,
+) -> Answer<Outcome> {
+    let approval: Approval =
+        host.db.get(&keys::approval(&id)).await?.ok_or(Failure::not_found("approval"))?;
     if !is_visible(&host, &viewer, &approval).await? {
         return Err(Failure::not_found("approval"));
     }
     match (verdict, approval.device) {
         (Verdict::Approve, _) => obey(&host, &viewer, Verb::Approve, id).await,
         (Verdict::Deny, _) => obey(&host, &viewer, Verb::Deny, id).await,
-        (Verdict::Countersign { .. }, None) => Err(Failure::refused("No device asks for this one; just approve it.")),
+        (Verdict::Countersign { .. }, None) => {
+            Err(Failure::refused("No device asks for this one; just approve it."))
+        }
         (Verdict::Countersign { key, signature }, Some((device, _))) => {
-            let call = Call::Decide { approval: id.clone(), decision: Decision::Countersign { key, signature } };
+            let call =
+                Call::Decide { approval: id.clone(), decision: Decision::Countersign { key, signature } };
             host.devices.ask(&device, &call).await.map_err(Failure::device)?;
             outcome(Ok(format!("Countersigned {id}.")))
         }

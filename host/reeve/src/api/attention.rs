@@ -84,5 +84,14 @@ async fn attention(State(host): Shared, viewer: Viewer) -> Answer<Attention> {
         }
     }
     let (approvals, parked) = (approvals::visible(&host, &viewer).await?, parked(&host, &viewer).await?);
-    Ok(Json(Attention { approvals, questions, held, failures, changes, parked, problems: host.problems.all(), running }))
+    Ok(Json(Attention {
+        approvals,
+        questions,
+        held,
+        failures,
+        changes,
+        parked,
+        problems: host.problems.all(),
+        running,
+    }))
 }

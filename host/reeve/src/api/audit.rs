@@ -8,8 +8,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub fn routes(table: &mut Table) {
-    table.add("GET /devices/{id}/audit", Access::SignedIn, "List a device's audit records, the newest first; a member must name a task", list);
-    table.add("GET /devices/{id}/verification", Access::Auditors, "Have a device check its whole log against this host's checkpoint", verify);
+    table.add(
+        "GET /devices/{id}/audit",
+        Access::SignedIn,
+        "List a device's audit records, the newest first; a member must name a task",
+        list,
+    );
+    table.add(
+        "GET /devices/{id}/verification",
+        Access::Auditors,
+        "Have a device check its whole log against this host's checkpoint",
+        verify,
+    );
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,7 +64,8 @@ async fn list(
 ) -> Answer<Page<AuditRecord>> {
     let (key, limit) = (key_of(&host, &device)?, paging::limit(filter.limit)?);
     if !viewer.oversees() {
-        let task = filter.task.as_ref().ok_or(Failure::forbidden("`task`: a member reads one task's records."))?;
+        let task =
+            filter.task.as_ref().ok_or(Failure::forbidden("`task`: a member reads one task's records."))?;
         readable(&host, &viewer, task).await?;
     }
     let AuditFilter { after, event, action, task, requester, trigger, credential, .. } = filter;
@@ -65,7 +76,9 @@ async fn list(
     let DeviceAnswer::Audit(lines) = host.devices.ask(&device, &call).await.map_err(Failure::device)? else {
         return Err(unreadable());
     };
-    let check = |line: &String| Some(AuditRecord { record: Record::decode(line).ok()?, signed: Record::is_sealed(line, &key) });
+    let check = |line: &String| {
+        Some(AuditRecord { record: Record::decode(line).ok()?, signed: Record::is_sealed(line, &key) })
+    };
     let items: Vec<_> = lines.iter().map(check).collect::<Option<_>>().ok_or_else(unreadable)?;
     let next = items.last().map(|last| last.record.seq.to_string());
     Ok(Json(Page { more: items.len() == limit, items, next }))
@@ -85,8 +98,12 @@ async fn verify(State(host): Shared, Path(device): Path) -> Answer<Verification>
     key_of(&host, &device)?;
     let call = Call::Verify { checkpoint: host.devices.checkpoints.of(&device) };
     Ok(Json(match host.devices.call(&device, &call).await.map_err(Failure::device)?.answer {
-        DeviceAnswer::Verified(Ok((records, covered))) => Verification { intact: true, records, covered, problem: None },
-        DeviceAnswer::Verified(Err(problem)) => Verification { intact: false, records: 0, covered: 0, problem: Some(problem) },
+        DeviceAnswer::Verified(Ok((records, covered))) => {
+            Verification { intact: true, records, covered, problem: None }
+        }
+        DeviceAnswer::Verified(Err(problem)) => {
+            Verification { intact: false, records: 0, covered: 0, problem: Some(problem) }
+        }
         _ => return Err(unreadable()),
     }))
 }

@@ -25,7 +25,12 @@ pub fn routes(table: &mut Table) {
     table.add_recorded("POST /devices/{id}/revoke", Access::Owners, "Revoke a device", revoke);
     table.add_recorded("POST /invitations", Access::Owners, "Invite a device", invite);
     table.add("GET /grants", Access::SignedIn, "List the grants of open tasks, on connected devices", grants);
-    table.add("GET /grants/{id}", Access::SignedIn, "Show a grant, by its own id, its task's or a link's", grant);
+    table.add(
+        "GET /grants/{id}",
+        Access::SignedIn,
+        "Show a grant, by its own id, its task's or a link's",
+        grant,
+    );
     table.add_recorded("POST /grants/{id}/revoke", Access::Members, "Revoke a grant", revoke_grant);
 }
 
@@ -69,7 +74,9 @@ async fn invite(State(host): Shared, Body(Invite { url, name, minutes }): Body<I
 /// A grant holds none of a task's words, so those who oversee see those of private tasks too.
 async fn visible(host: &Host, viewer: &Viewer, id: Option<&str>) -> Vec<GrantView> {
     let mut all = host.devices.list_grants(id).await;
-    all.retain(|(_, grant)| viewer.oversees() || viewer.sees(&grant.mandate.audience, &grant.mandate.requester));
+    all.retain(|(_, grant)| {
+        viewer.oversees() || viewer.sees(&grant.mandate.audience, &grant.mandate.requester)
+    });
     all.into_iter().map(Into::into).collect()
 }
 
@@ -78,7 +85,11 @@ async fn grants(State(host): Shared, viewer: Viewer) -> Answer<Page<GrantView>> 
 }
 
 async fn grant(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<GrantView> {
-    visible(&host, &viewer, Some(&id)).await.pop().map(Json).ok_or(Failure::not_found("grant on a connected device"))
+    visible(&host, &viewer, Some(&id))
+        .await
+        .pop()
+        .map(Json)
+        .ok_or(Failure::not_found("grant on a connected device"))
 }
 
 async fn revoke_grant(state: Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {

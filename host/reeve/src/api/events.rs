@@ -53,7 +53,8 @@ fn event(kind: &str, id: Option<&str>) -> Event {
 
 async fn follow(State(host): Shared, Extension(gate): Extension<Gate>, request: Parts) -> Events {
     let listener = Listener { gate, request, written: host.db.watch() };
-    let batches = stream::unfold(listener, async |mut listener| Some((listener.next().await.ok()?, listener)));
+    let batches =
+        stream::unfold(listener, async |mut listener| Some((listener.next().await.ok()?, listener)));
     let events = stream::iter([event("resync", None)]).chain(batches.flat_map(stream::iter));
     let events = events.map(Ok::<_, Infallible>).take_until(host.ending.clone().cancelled_owned());
     Events(([("x-accel-buffering", "no")], Sse::new(events)).into_response())

@@ -81,7 +81,10 @@ pub fn csrf_token(secret: &str) -> String {
 }
 
 pub fn too_many_attempts() -> Failure {
-    Failure(StatusCode::TOO_MANY_REQUESTS, "Too many wrong attempts came from this address. Wait a minute.".into())
+    Failure(
+        StatusCode::TOO_MANY_REQUESTS,
+        "Too many wrong attempts came from this address. Wait a minute.".into(),
+    )
 }
 
 fn is_same(given: Digest, right: Digest) -> bool {
@@ -94,7 +97,8 @@ impl Gate {
         let (kind, secret) = match request.headers.get(header::AUTHORIZATION) {
             Some(value) => {
                 let value = String::from_utf8_lossy(value.as_bytes());
-                let bearer = value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+                let bearer =
+                    value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
                 (Kind::Token, bearer.ok_or_else(unknown)?.1.trim().to_owned())
             }
             None => (Kind::SignIn, cookie(&request.headers, COOKIE).ok_or_else(unknown)?),
@@ -112,7 +116,9 @@ impl Gate {
         let shown = request.headers.get(CSRF_HEADER).map(Digest::of);
         let is_own = shown.is_some_and(|shown| is_same(shown, Digest::of(csrf_token(&secret))));
         if kind == Kind::SignIn && !request.method.is_safe() && !is_own {
-            return Err(Failure::forbidden(format!("With a cookie, a change needs the header `{CSRF_HEADER}`.")));
+            return Err(Failure::forbidden(format!(
+                "With a cookie, a change needs the header `{CSRF_HEADER}`."
+            )));
         }
         Ok(viewer)
     }
@@ -128,7 +134,8 @@ pub async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> 
     }
     let viewer = guard.gate.identify(&parts).await?;
     guard.access.check(&viewer)?;
-    let (name, path) = (viewer.name.clone(), parts.uri.path().trim_start_matches(super::table::PREFIX).to_owned());
+    let (name, path) =
+        (viewer.name.clone(), parts.uri.path().trim_start_matches(super::table::PREFIX).to_owned());
     parts.extensions.insert(viewer);
     let answered = next.run(Request::from_parts(parts, body));
     let Some(action) = guard.recorded_as else { return Ok(answered.await) };

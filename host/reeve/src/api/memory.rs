@@ -24,10 +24,25 @@ use serde::Deserialize;
 pub fn routes(table: &mut Table) {
     table.add("GET /memory/search", Access::SignedIn, "Find the best matches in memory", search);
     table.add("GET /memory/notes", Access::SignedIn, "List the current notes, the newest first", list);
-    table.add("GET /memory/{id}", Access::SignedIn, "Show a note, an event, a task's summary or a message", show);
+    table.add(
+        "GET /memory/{id}",
+        Access::SignedIn,
+        "Show a note, an event, a task's summary or a message",
+        show,
+    );
     table.add_recorded("POST /memory/{id}/correct", Access::Members, "Correct a note", correct);
-    table.add_recorded("DELETE /memory/{id}", Access::Members, "Delete a note, or an event and all that came of it", forget);
-    table.add_recorded("DELETE /memory/people/{who}", Access::Owners, "Delete a person's data", forget_person);
+    table.add_recorded(
+        "DELETE /memory/{id}",
+        Access::Members,
+        "Delete a note, or an event and all that came of it",
+        forget,
+    );
+    table.add_recorded(
+        "DELETE /memory/people/{who}",
+        Access::Owners,
+        "Delete a person's data",
+        forget_person,
+    );
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,8 +51,14 @@ struct Search {
     query: String,
 }
 
-async fn search(State(host): Shared, viewer: Viewer, Query(Search { query }): Query<Search>) -> Answer<Page<RecordView>> {
-    Ok(Json(search::find(&host.db, viewer.lane().as_ref(), &query).await?.into_iter().map(Into::into).collect()))
+async fn search(
+    State(host): Shared,
+    viewer: Viewer,
+    Query(Search { query }): Query<Search>,
+) -> Answer<Page<RecordView>> {
+    Ok(Json(
+        search::find(&host.db, viewer.lane().as_ref(), &query).await?.into_iter().map(Into::into).collect(),
+    ))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,7 +68,11 @@ struct Listing {
     limit: Option<usize>,
 }
 
-async fn list(State(host): Shared, viewer: Viewer, Query(Listing { limit }): Query<Listing>) -> Answer<Page<RecordView>> {
+async fn list(
+    State(host): Shared,
+    viewer: Viewer,
+    Query(Listing { limit }): Query<Listing>,
+) -> Answer<Page<RecordView>> {
     let notes = notes::latest(&host.db, viewer.lane().as_ref(), paging::limit(limit)?).await?;
     Ok(Json(notes.into_iter().map(Into::into).collect()))
 }
@@ -95,7 +120,8 @@ async fn forget(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<O
     let trigger = crate::why::trigger_of(&host.db, &id).await?.or(summary.map(|summary| summary.trigger));
     let trigger = trigger.ok_or(Failure::not_found("record"))?;
     if !viewer.is_host() {
-        let received = triggers::visible(&host, &viewer, &trigger).await?.ok_or(Failure::not_found("record"))?;
+        let received =
+            triggers::visible(&host, &viewer, &trigger).await?.ok_or(Failure::not_found("record"))?;
         if viewer.standing != Standing::Owner && received.requester() != viewer.name {
             return Err(Failure::forbidden("Only its author or an owner may delete an event."));
         }

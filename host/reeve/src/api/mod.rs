@@ -45,7 +45,8 @@ type Shared = State<Arc<Host>>;
 type Answer<T> = Result<Json<T>, Failure>;
 
 pub fn routes(host: Arc<Host>, token: &str) -> Router {
-    let mut table = Table::new(guard::Gate { host: host.clone(), token: Digest::of(token), throttle: Arc::default() });
+    let mut table =
+        Table::new(guard::Gate { host: host.clone(), token: Digest::of(token), throttle: Arc::default() });
     for add in [
         sign_in::routes,
         people::routes,

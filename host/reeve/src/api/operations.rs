@@ -30,7 +30,12 @@ const BACKUP_TYPE: &str = "application/jsonl";
 
 pub fn routes(table: &mut Table) {
     table.add("GET /status", Access::SignedIn, "Show what is going on, and what is wrong", show_status);
-    table.add("GET /history", Access::SignedIn, "Show spend, queues and completion times over time", show_history);
+    table.add(
+        "GET /history",
+        Access::SignedIn,
+        "Show spend, queues and completion times over time",
+        show_history,
+    );
     table.add_recorded("GET /backup", Access::Host, "Take a backup", backup);
 }
 
@@ -41,9 +46,12 @@ pub async fn health(State(host): Shared) -> Result<&'static str, Failure> {
 }
 
 /// They are only counts, so a host that no other machine can reach asks for no token.
-pub async fn metrics(State(host): Shared, Extension(gate): Extension<Gate>, request: Parts) -> Result<Response, Failure> {
-    let config = &host.config;
-    if !config.listen.ip().is_loopback() || config.public_url.is_some() || config.tls.is_some() {
+pub async fn metrics(
+    State(host): Shared,
+    Extension(gate): Extension<Gate>,
+    request: Parts,
+) -> Result<Response, Failure> {
+    if !crate::up::is_local(&host.config) {
         gate.identify(&request).await?;
     }
     let text = host.telemetry.metrics.text(&status(&host, &Viewer::host(&host)).await?)?;
@@ -65,7 +73,11 @@ pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {
     }
     let waiting_for_router = crate::router::backlog(host, &host.db.busy_queues().await?).await?;
     let (approvals, parked) = (approvals::visible(host, viewer).await?.len(), parked(host, viewer).await?);
-    let models = [("router", &host.models.router), ("worker", &host.models.worker), ("watchdog", &host.models.watchdog)];
+    let models = [
+        ("router", &host.models.router),
+        ("worker", &host.models.worker),
+        ("watchdog", &host.models.watchdog),
+    ];
     Ok(Status {
         version: env!("CARGO_PKG_VERSION").into(),
         models: models.map(|(role, model)| (role.into(), model.name().into())).into(),

@@ -57,7 +57,12 @@ pub fn limit(asked: Option<usize>) -> Result<usize, Failure> {
 
 impl Paging {
     /// The entries that `show` gives a view of.
-    pub async fn of<E: DeserializeOwned, T, F>(&self, host: &Host, log: &str, show: impl Fn(E) -> F) -> Answer<Page<T>>
+    pub async fn of<E: DeserializeOwned, T, F>(
+        &self,
+        host: &Host,
+        log: &str,
+        show: impl Fn(E) -> F,
+    ) -> Answer<Page<T>>
     where
         F: Future<Output = anyhow::Result<Option<T>>>,
     {

@@ -29,7 +29,12 @@ pub fn routes(table: &mut Table) {
     table.add("GET /people", Access::SignedIn, "List people", people);
     table.add_recorded("DELETE /people/{name}", Access::Owners, "Remove a person", remove);
     table.add_recorded("POST /people/{name}/restore", Access::Owners, "Restore a person", restore);
-    table.add("GET /passes", Access::SignedIn, "List sign-ins, links and tokens: one's own, or all for owners and auditors", list);
+    table.add(
+        "GET /passes",
+        Access::SignedIn,
+        "List sign-ins, links and tokens: one's own, or all for owners and auditors",
+        list,
+    );
     table.add_recorded("DELETE /passes/{id}", Access::SignedIn, "Revoke a sign-in or a token", revoke);
     table.add_recorded("POST /tokens", Access::SignedIn, "Make an API token", make_token);
     table.add_recorded("POST /links", Access::SignedIn, "Make a sign-in link", make_link);
@@ -108,7 +113,11 @@ fn bearer(host: &Host, viewer: &Viewer, person: Option<String>) -> Result<String
     if person != viewer.name && !viewer.is_host() {
         return Err(Failure::forbidden("`person`: only the host's own token may name somebody else."));
     }
-    host.config.people.standing(&person).map(|_| person).ok_or(Failure::bad_request("`person` is not among the people."))
+    host.config
+        .people
+        .standing(&person)
+        .map(|_| person)
+        .ok_or(Failure::bad_request("`person` is not among the people."))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -132,7 +141,11 @@ pub struct NewToken {
     pub expires: Timestamp,
 }
 
-async fn make_token(State(host): Shared, viewer: Viewer, Body(wanted): Body<TokenWanted>) -> Recorded<NewToken> {
+async fn make_token(
+    State(host): Shared,
+    viewer: Viewer,
+    Body(wanted): Body<TokenWanted>,
+) -> Recorded<NewToken> {
     let (label, days) = (wanted.label.trim(), wanted.days.unwrap_or(90));
     if !(1..=100).contains(&label.chars().count()) {
         return Err(Failure::bad_request("`label` has 1 to 100 characters."));
@@ -140,7 +153,8 @@ async fn make_token(State(host): Shared, viewer: Viewer, Body(wanted): Body<Toke
         return Err(Failure::bad_request(format!("`days` is from 1 to {LONGEST_TOKEN_DAYS}.")));
     }
     let person = bearer(&host, &viewer, wanted.person)?;
-    let (pass, token) = passes::issue(&host, Kind::Token, &person, label, days * DAY).await?.map_err(Failure::refused)?;
+    let (pass, token) =
+        passes::issue(&host, Kind::Token, &person, label, days * DAY).await?.map_err(Failure::refused)?;
     let subject = format!("{} for {person}: {label}", pass.id);
     recorded(Some(subject), NewToken { id: pass.id, token, expires: timestamp(pass.expires) })
 }

@@ -28,7 +28,12 @@ pub fn routes(table: &mut Table) {
     table.add("GET /plugins", Access::SignedIn, "List plugins, built in and installed", list);
     table.add_recorded("POST /plugins", Access::Owners, "Install a plugin", install);
     table.add_recorded("DELETE /plugins/{name}", Access::Owners, "Remove a plugin", remove);
-    table.add_recorded("POST /plugins/{name}/rollback", Access::Owners, "Undo a plugin's latest install", roll_back);
+    table.add_recorded(
+        "POST /plugins/{name}/rollback",
+        Access::Owners,
+        "Undo a plugin's latest install",
+        roll_back,
+    );
     table.add_recorded("POST /settings/{table}", Access::Owners, "Replace a plugin's settings", configure);
     table.add_recorded("POST /reload", Access::Owners, "Reload the plugin tables", reload);
     table.add("GET /shadow", Access::SignedIn, "Show how the filters in shadow differ", differences);
@@ -49,7 +54,11 @@ async fn list(State(host): Shared) -> Answer<Page<PluginView>> {
     Ok(Json(host.plugins().list().into_iter().collect()))
 }
 
-async fn install(State(host): Shared, Query(options): Query<Options>, Upload(bytes): Upload) -> Recorded<Installation> {
+async fn install(
+    State(host): Shared,
+    Query(options): Query<Options>,
+    Upload(bytes): Upload,
+) -> Recorded<Installation> {
     let package = tokio::task::spawn_blocking(move || Package::from_bytes(&bytes)).await?;
     let package = package.map_err(|error| Failure::bad_request(format!("The body: {error:#}")))?;
     let installed = desk(&host).await.install(&package, &options).await;
@@ -66,7 +75,12 @@ async fn remove(State(host): Shared, Path(name): Path) -> Answer<Outcome> {
     done(desk(&host).await.remove(&name).await)
 }
 
-async fn configure(State(host): Shared, viewer: Viewer, Path(table): Path, Body(settings): Body<Value>) -> Answer<Outcome> {
+async fn configure(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(table): Path,
+    Body(settings): Body<Value>,
+) -> Answer<Outcome> {
     done(Desk::of(&host).await.configure(&table, settings, &viewer.actor()).await)
 }
 

@@ -53,7 +53,8 @@ fn set_cookie(host: &Host, name: &'static str, value: String, lasts: Millis) -> 
 }
 
 async fn begin(host: &Host, person: &str, label: &str, lasts: Millis) -> anyhow::Result<SetCookie> {
-    let (_, secret) = passes::issue(host, Kind::SignIn, person, label, lasts).await?.map_err(anyhow::Error::msg)?;
+    let (_, secret) =
+        passes::issue(host, Kind::SignIn, person, label, lasts).await?.map_err(anyhow::Error::msg)?;
     Ok(set_cookie(host, COOKIE, secret, lasts))
 }
 
@@ -127,7 +128,8 @@ async fn start(State(host): Shared) -> Result<Response, Failure> {
     Ok(match settings.start(&host).await {
         Ok((url, attempt)) => {
             let kept = BASE64URL_NOPAD.encode(&serde_json::to_vec(&attempt)?);
-            (set_cookie(&host, ATTEMPT_COOKIE, kept, ATTEMPT_LASTS), Redirect::to(url.as_str())).into_response()
+            (set_cookie(&host, ATTEMPT_COOKIE, kept, ATTEMPT_LASTS), Redirect::to(url.as_str()))
+                .into_response()
         }
         Err(error) => turned_away("provider", Some(error)),
     })
@@ -141,7 +143,8 @@ async fn callback(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Failure> {
     let settings = host.config.oidc.as_ref().ok_or(Failure::not_found("route"))?;
-    let query: HashMap<_, _> = url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect();
+    let query: HashMap<_, _> =
+        url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect();
     let attempt = guard::cookie(&headers, ATTEMPT_COOKIE)
         .and_then(|kept| serde_json::from_slice(&BASE64URL_NOPAD.decode(kept.as_bytes()).ok()?).ok());
     let (Some(attempt), Some(state), Some(code)) = (attempt, query.get("state"), query.get("code")) else {

@@ -30,20 +30,50 @@ use serde_json::Value;
 
 pub fn routes(table: &mut Table) {
     table.add("GET /incidents", Access::SignedIn, "List what the Watchdog saw and did", list_incidents);
-    table.add("GET /filters", Access::SignedIn, "List the filters in order, with the settings in force", list_filters);
-    table.add("POST /filters/{name}/preview", Access::Members, "Replay recent events under other settings, and store nothing", preview);
-    table.add("POST /filters/{name}/changes", Access::Members, "Change a filter's settings, or leave the change for an owner", propose);
+    table.add(
+        "GET /filters",
+        Access::SignedIn,
+        "List the filters in order, with the settings in force",
+        list_filters,
+    );
+    table.add(
+        "POST /filters/{name}/preview",
+        Access::Members,
+        "Replay recent events under other settings, and store nothing",
+        preview,
+    );
+    table.add(
+        "POST /filters/{name}/changes",
+        Access::Members,
+        "Change a filter's settings, or leave the change for an owner",
+        propose,
+    );
     table.add("GET /changes", Access::SignedIn, "List the versions of the filters' settings", list_changes);
     for (route, verb, summary) in [
         ("POST /changes/{id}/apply", Verb::Apply, "Put a change in force"),
         ("POST /changes/{id}/rollback", Verb::Rollback, "Go back to what was before a change"),
     ] {
-        table.add(route, Access::Members, summary, move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
-            obey(&host, &viewer, verb, id).await
-        });
+        table.add(
+            route,
+            Access::Members,
+            summary,
+            move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
+                obey(&host, &viewer, verb, id).await
+            },
+        );
     }
-    table.add("GET /budgets", Access::SignedIn, "List today's budgets, and those of open tasks", list_budgets);
-    table.add("POST /budgets/{id}/raise", Access::Owners, "Raise a budget; what is left out rises by its configured limit", raise);
+    table.add(
+        "GET /budgets",
+        Access::SignedIn,
+        "List today's budgets, and those of open tasks",
+        list_budgets,
+    );
+    table.add(
+        "POST /budgets/{id}/raise",
+        Access::Owners,
+        "Raise a budget; what is left out rises by its configured limit",
+        raise,
+    );
     table.add("GET /digest", Access::SignedIn, "Sum up the last seven days", show_digest);
 }
 
@@ -57,10 +87,15 @@ pub struct IncidentView {
     pub remedy: String,
 }
 
-async fn list_incidents(State(host): Shared, viewer: Viewer, Query(paging): Query<Paging>) -> Answer<Page<IncidentView>> {
+async fn list_incidents(
+    State(host): Shared,
+    viewer: Viewer,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<IncidentView>> {
     let viewer = &viewer;
     let show = |Incident { id, at, subject, symptom, evidence, remedy, taint }| async move {
-        let evidence = if viewer.reads(&taint) { evidence } else { "It quotes a private conversation.".into() };
+        let evidence =
+            if viewer.reads(&taint) { evidence } else { "It quotes a private conversation.".into() };
         Ok(Some(IncidentView { id, at: timestamp(at), subject, symptom, evidence, remedy }))
     };
     paging.of(&host, incidents::LOG, show).await
@@ -78,7 +113,8 @@ struct FilterView {
 async fn list_filters(State(host): Shared) -> Answer<Page<FilterView>> {
     let (plugins, mut views) = (host.plugins(), Vec::new());
     for slot in &plugins.filters {
-        let (name, plugin, settings) = (slot.name.clone(), slot.plugin.manifest.name.clone(), slot.settings(&host).await?);
+        let (name, plugin, settings) =
+            (slot.name.clone(), slot.plugin.manifest.name.clone(), slot.settings(&host).await?);
         views.push(FilterView { name, plugin, changed: settings != slot.configured, settings });
     }
     Ok(Json(views.into_iter().collect()))
@@ -90,14 +126,25 @@ struct NewSettings {
     settings: serde_json::Map<String, Value>,
 }
 
-async fn preview(State(host): Shared, viewer: Viewer, Path(name): Path, Body(new): Body<NewSettings>) -> Answer<ChangeView> {
+async fn preview(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(name): Path,
+    Body(new): Body<NewSettings>,
+) -> Answer<ChangeView> {
     let change = filters::draft(&host, &name, new.settings.into(), &viewer.actor()).await?;
     Ok(Json(change.map_err(Failure::refused)?.into()))
 }
 
-async fn propose(State(host): Shared, viewer: Viewer, Path(name): Path, Body(new): Body<NewSettings>) -> Answer<ChangeView> {
+async fn propose(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(name): Path,
+    Body(new): Body<NewSettings>,
+) -> Answer<ChangeView> {
     let actor = viewer.actor();
-    let change = filters::draft(&host, &name, new.settings.into(), &actor).await?.map_err(Failure::refused)?;
+    let change =
+        filters::draft(&host, &name, new.settings.into(), &actor).await?.map_err(Failure::refused)?;
     let stored: Change = transact!(host, |txn| {
         filters::submit(&host, txn, &change, &actor, true).await?;
         txn.require(&filters::key(&change.id)).await?
@@ -165,7 +212,12 @@ async fn list_budgets(State(host): Shared) -> Answer<Page<BudgetView>> {
     Ok(Json(accounts.collect()))
 }
 
-async fn raise(State(host): Shared, viewer: Viewer, Path(id): Path, Body(by): Body<Limit>) -> Answer<Outcome> {
+async fn raise(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Body(by): Body<Limit>,
+) -> Answer<Outcome> {
     let actor = viewer.actor();
     outcome(transact!(host, |txn| budgets::raise(&host, txn, &id, &actor, by).await?))
 }

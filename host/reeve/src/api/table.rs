@@ -53,7 +53,8 @@ impl<T: JsonSchema> Described for Body<T> {
 
 impl Described for Upload {
     fn describe(operation: &mut Value, _: &mut SchemaGenerator) {
-        let content = json!({ "application/octet-stream": { "schema": { "type": "string", "format": "binary" } } });
+        let content =
+            json!({ "application/octet-stream": { "schema": { "type": "string", "format": "binary" } } });
         operation["requestBody"] = json!({ "required": true, "content": content });
     }
 }
@@ -65,10 +66,15 @@ impl<T: JsonSchema> Described for Query<T> {
             let required = whole["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
             let mut schema = schema.clone();
             // A query has no null: a parameter is there or it is not.
-            if let Some(kind) = schema["type"].as_array().or(schema["anyOf"].as_array()).map(|all| all[0].clone()) {
+            if let Some(kind) =
+                schema["type"].as_array().or(schema["anyOf"].as_array()).map(|all| all[0].clone())
+            {
                 if kind.is_string() { schema["type"] = kind } else { schema = kind }
             }
-            add_parameter(operation, json!({ "name": name, "in": "query", "required": required, "schema": schema }));
+            add_parameter(
+                operation,
+                json!({ "name": name, "in": "query", "required": required, "schema": schema }),
+            );
         }
     }
 }
@@ -94,7 +100,8 @@ pub fn recorded<T>(subject: Option<String>, answer: T) -> Recorded<T> {
 }
 
 pub fn respond(operation: &mut Value, media: &str, schema: Value) {
-    operation["responses"]["200"] = json!({ "description": "Done", "content": { media: { "schema": schema } } });
+    operation["responses"]["200"] =
+        json!({ "description": "Done", "content": { media: { "schema": schema } } });
 }
 
 fn add_parameter(operation: &mut Value, parameter: Value) {
@@ -120,28 +127,44 @@ macro_rules! signatures {
     )*};
 }
 
-signatures!((A) (A, B) (A, B, C) (A, B, C, D));
+signatures!((A)(A, B)(A, B, C)(A, B, C, D));
 
 impl Table {
     pub fn new(gate: Gate) -> Self {
-        let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        let settings =
+            SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
         Self { gate, router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
     /// `route` is a method and a path, such as `GET /tasks/{id}`.
-    pub fn add<H, T: 'static, P>(&mut self, route: &'static str, access: Access, summary: &'static str, handler: H)
-    where
+    pub fn add<H, T: 'static, P>(
+        &mut self,
+        route: &'static str,
+        access: Access,
+        summary: &'static str,
+        handler: H,
+    ) where
         H: Handler<T, Arc<Host>> + Signature<P>,
     {
         self.mount(route, Guard { gate: self.gate.clone(), access, recorded_as: None }, summary, handler);
     }
 
     /// For an administrative change, which is recorded under its summary.
-    pub fn add_recorded<H, T: 'static, P>(&mut self, route: &'static str, access: Access, summary: &'static str, handler: H)
-    where
+    pub fn add_recorded<H, T: 'static, P>(
+        &mut self,
+        route: &'static str,
+        access: Access,
+        summary: &'static str,
+        handler: H,
+    ) where
         H: Handler<T, Arc<Host>> + Signature<P>,
     {
-        self.mount(route, Guard { gate: self.gate.clone(), access, recorded_as: Some(summary) }, summary, handler);
+        self.mount(
+            route,
+            Guard { gate: self.gate.clone(), access, recorded_as: Some(summary) },
+            summary,
+            handler,
+        );
     }
 
     fn mount<H, T: 'static, P>(&mut self, route: &str, rules: Guard, summary: &str, handler: H)
@@ -156,13 +179,15 @@ impl Table {
         if operation["requestBody"]["content"]["application/octet-stream"].is_object() {
             served = served.layer(DefaultBodyLimit::max(LARGEST_UPLOAD));
         }
-        let (path, served) = (format!("{PREFIX}{path}"), served.route_layer(middleware::from_fn_with_state(rules, guard)));
+        let (path, served) =
+            (format!("{PREFIX}{path}"), served.route_layer(middleware::from_fn_with_state(rules, guard)));
         self.paths[&path][method.to_lowercase()] = operation;
         self.router = std::mem::take(&mut self.router).route(&path, served);
     }
 
     fn operation(&mut self, route: &str, access: Access, summary: &str) -> Value {
-        let words: Vec<_> = route.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> =
+            route.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let error = json!({ "application/json": { "schema": self.schemas.subschema_for::<Shape>() } });
         let mut operation = json!({
             "operationId": words.join("_").to_lowercase(),
@@ -177,7 +202,10 @@ impl Table {
         }
         if let Some(name) = route.split(['{', '}']).nth(1) {
             let schema = json!({ "type": "string", "minLength": 1 });
-            add_parameter(&mut operation, json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+            add_parameter(
+                &mut operation,
+                json!({ "name": name, "in": "path", "required": true, "schema": schema }),
+            );
         }
         operation
     }

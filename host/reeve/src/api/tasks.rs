@@ -27,19 +27,34 @@ use serde::{Deserialize, Serialize};
 pub fn routes(table: &mut Table) {
     table.add("GET /tasks", Access::SignedIn, "List tasks", list);
     table.add("GET /tasks/{id}", Access::SignedIn, "Show a task", show);
-    table.add("GET /tasks/{id}/transcript", Access::SignedIn, "List what a task's model read and wrote", transcript);
+    table.add(
+        "GET /tasks/{id}/transcript",
+        Access::SignedIn,
+        "List what a task's model read and wrote",
+        transcript,
+    );
     table.add("GET /tasks/{id}/diff", Access::SignedIn, "Show what a task has changed", diff);
-    table.add("POST /tasks/{id}/messages", Access::Members, "Write to an open task, which answers in its own thread", write);
+    table.add(
+        "POST /tasks/{id}/messages",
+        Access::Members,
+        "Write to an open task, which answers in its own thread",
+        write,
+    );
     for (route, verb, summary) in [
         ("POST /tasks/{id}/stop", Verb::Stop, "End a task and its processes"),
         ("POST /tasks/{id}/pause", Verb::Pause, "Hold a task at its next step"),
         ("POST /tasks/{id}/resume", Verb::Resume, "Let a paused task go on"),
         ("POST /tasks/{id}/retry", Verb::Retry, "Start a failed or stopped task afresh"),
     ] {
-        table.add(route, Access::Members, summary, move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
-            visible(&host, &viewer, &id).await?;
-            obey(&host, &viewer, verb, id).await
-        });
+        table.add(
+            route,
+            Access::Members,
+            summary,
+            move |State(host): Shared, viewer: Viewer, Path(id): Path| async move {
+                visible(&host, &viewer, &id).await?;
+                obey(&host, &viewer, verb, id).await
+            },
+        );
     }
     table.add("GET /schedules", Access::SignedIn, "List schedules", list_schedules);
     table.add("DELETE /schedules/{id}", Access::Members, "End a schedule", unschedule);
@@ -83,9 +98,18 @@ async fn show(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Tas
 #[serde(tag = "from", rename_all = "snake_case")]
 enum TranscriptEntry {
     /// The request, a later message, or the result of a slow call.
-    User { text: String },
-    Model { text: String, calls: Vec<ToolCall> },
-    Tool { call: String, text: String, failed: bool },
+    User {
+        text: String,
+    },
+    Model {
+        text: String,
+        calls: Vec<ToolCall>,
+    },
+    Tool {
+        call: String,
+        text: String,
+        failed: bool,
+    },
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -108,7 +132,8 @@ async fn transcript(
             Message::Tool { call, text, failed } => TranscriptEntry::Tool { call, text, failed },
             Message::Model(turn) => {
                 let calls = turn.calls.into_iter();
-                let calls = calls.map(|call| ToolCall { id: call.id, name: call.name, arguments: call.arguments });
+                let calls =
+                    calls.map(|call| ToolCall { id: call.id, name: call.name, arguments: call.arguments });
                 TranscriptEntry::Model { text: turn.text, calls: calls.collect() }
             }
         }))
@@ -138,7 +163,12 @@ struct Words {
     text: String,
 }
 
-async fn write(State(host): Shared, viewer: Viewer, Path(id): Path, Body(Words { text }): Body<Words>) -> Answer<Outcome> {
+async fn write(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Body(Words { text }): Body<Words>,
+) -> Answer<Outcome> {
     let task = visible(&host, &viewer, &id).await?;
     if text.trim().is_empty() {
         return Err(Failure::bad_request("`text` is empty."));

@@ -30,7 +30,12 @@ const LONGEST_NAME: usize = 200;
 pub fn routes(table: &mut Table) {
     table.add("POST /chat", Access::Members, "Write to Reeve in a private conversation", chat);
     table.add("GET /triggers", Access::SignedIn, "List events, each with its story", list);
-    table.add("POST /triggers/{id}/promote", Access::Members, "Start a task for an event that has none", promote);
+    table.add(
+        "POST /triggers/{id}/promote",
+        Access::Members,
+        "Start a task for an event that has none",
+        promote,
+    );
     table.add("GET /why/{id}", Access::SignedIn, "Tell the story of an event, task, thread or message", tell);
     table.add("GET /threads/{id}", Access::SignedIn, "List what was said in a thread", thread);
     table.add("GET /messages", Access::SignedIn, "List what Reeve has said", messages);
@@ -74,13 +79,21 @@ paged! {
     }
 }
 
-async fn list(State(host): Shared, viewer: Viewer, Query(query): Query<TriggerQuery>) -> Answer<Page<TriggerView>> {
+async fn list(
+    State(host): Shared,
+    viewer: Viewer,
+    Query(query): Query<TriggerQuery>,
+) -> Answer<Page<TriggerView>> {
     let (host, viewer, query) = (&host, &viewer, &query);
     let show = |id: String| async move {
-        let found = archive::trigger(&host.db, &id).await?.filter(|(received, _)| viewer.sees_trigger(received));
+        let found =
+            archive::trigger(&host.db, &id).await?.filter(|(received, _)| viewer.sees_trigger(received));
         Ok(found.map(|(received, story)| TriggerView::new(received, &story)).filter(|view| {
             query.channel.as_ref().is_none_or(|channel| *channel == view.channel)
-                && query.fate.as_ref().is_none_or(|fate| view.story.last().is_some_and(|last| last.fate == *fate))
+                && query
+                    .fate
+                    .as_ref()
+                    .is_none_or(|fate| view.story.last().is_some_and(|last| last.fate == *fate))
         }))
     };
     query.paging().of(host, keys::TRIGGER_LOG, show).await
@@ -92,7 +105,9 @@ pub async fn visible(host: &Host, viewer: &Viewer, id: &str) -> anyhow::Result<O
 
 /// One that went to a private conversation is for whoever caused it.
 pub async fn visible_message(host: &Host, viewer: &Viewer, id: &str) -> anyhow::Result<Option<Outgoing>> {
-    let Some(message) = archive::get::<Outgoing>(&host.db, &keys::message(id)).await? else { return Ok(None) };
+    let Some(message) = archive::get::<Outgoing>(&host.db, &keys::message(id)).await? else {
+        return Ok(None);
+    };
     if viewer.sees(&message.audience, "") {
         return Ok(Some(message));
     }
@@ -123,7 +138,12 @@ struct Post {
     task: Option<String>,
 }
 
-async fn thread(State(host): Shared, viewer: Viewer, Path(id): Path, Query(paging): Query<Paging>) -> Answer<Page<Post>> {
+async fn thread(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Post>> {
     let (host, viewer) = (&host, &viewer);
     let show = |id: String| async move {
         Ok(match id.starts_with("trg_") {
@@ -146,7 +166,11 @@ async fn thread(State(host): Shared, viewer: Viewer, Path(id): Path, Query(pagin
     if is_hidden { Err(Failure::not_found("thread")) } else { Ok(Json(page)) }
 }
 
-async fn messages(State(host): Shared, viewer: Viewer, Query(paging): Query<Paging>) -> Answer<Page<MessageView>> {
+async fn messages(
+    State(host): Shared,
+    viewer: Viewer,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<MessageView>> {
     let (host, viewer) = (&host, &viewer);
     let show = |id: String| async move { Ok(visible_message(host, viewer, &id).await?.map(Into::into)) };
     paging.of(host, keys::MESSAGE_LOG, show).await
@@ -160,6 +184,8 @@ struct SkippedView {
 }
 
 async fn skipped(State(host): Shared, Query(paging): Query<Paging>) -> Answer<Page<SkippedView>> {
-    let show = |Skipped { channel, at, reason }| async move { Ok(Some(SkippedView { channel, at: timestamp(at), reason })) };
+    let show = |Skipped { channel, at, reason }| async move {
+        Ok(Some(SkippedView { channel, at: timestamp(at), reason }))
+    };
     paging.of(&host, keys::SKIPPED_LOG, show).await
 }

@@ -85,7 +85,19 @@ impl Client {
         Ok(self.http.request(method, url).bearer_auth(&self.token))
     }
 
+    pub async fn download(&self, path: &[&str]) -> Result<reqwest::Response> {
+        self.respond(self.request(Method::GET, path)?).await
+    }
+
     async fn send<T: DeserializeOwned>(&self, request: reqwest::RequestBuilder) -> Result<T> {
+        self.respond(request)
+            .await?
+            .json()
+            .await
+            .context("the host's answer is not what this version expects")
+    }
+
+    async fn respond(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
         let response = request.send().await.map_err(|error| match error.is_connect() {
             true => anyhow!(error.without_url())
                 .context(format!("nothing answers at {}: {NOT_RUNNING}", self.url)),
@@ -96,6 +108,6 @@ impl Client {
             let body: Value = response.json().await.unwrap_or_default();
             bail!("{}", body["error"].as_str().unwrap_or(&format!("the host answered {status}")));
         }
-        response.json().await.context("the host's answer is not what this version expects")
+        Ok(response)
     }
 }

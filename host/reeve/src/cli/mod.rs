@@ -20,12 +20,7 @@ use clap::{Parser, Subcommand};
 use client::Client;
 use reeve_core::text::harmless;
 use reeve_daemon::cli::{ApproverArgs, AuditArgs, DaemonCommand, Defaults, PolicyArgs};
-use std::{
-    io::Write,
-    net::SocketAddr,
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{io::Write, net::SocketAddr, path::PathBuf, process::ExitCode};
 
 /// An always-on agent for a team, safe to connect to its machines
 #[derive(Parser)]

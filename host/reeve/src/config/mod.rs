@@ -222,8 +222,15 @@ impl Config {
                 format!("expected an address and a port, such as \"{DEFAULT_LISTEN}\""),
             )
         })?;
-        if written.public_url.as_ref().is_some_and(|url| !url.scheme().starts_with("http") || url.path() != "/") {
-            bail!(file.error_at(&["public_url"], "expected an origin with no path, such as \"https://reeve.example\""));
+        if written
+            .public_url
+            .as_ref()
+            .is_some_and(|url| !url.scheme().starts_with("http") || url.path() != "/")
+        {
+            bail!(file.error_at(
+                &["public_url"],
+                "expected an origin with no path, such as \"https://reeve.example\""
+            ));
         }
         let people = People::new(written.people, &file)?;
         let rules = written

@@ -87,7 +87,8 @@ impl People {
             }
             roles.insert(name, person.role);
         }
-        let first_owner = roles.iter().find(|(_, role)| **role == Standing::Owner).map(|(name, _)| name.clone());
+        let first_owner =
+            roles.iter().find(|(_, role)| **role == Standing::Owner).map(|(name, _)| name.clone());
         let operator = first_owner.unwrap_or("owner".into());
         if *roles.entry(operator.clone()).or_insert(Standing::Owner) != Standing::Owner {
             bail!(file.error_at(&["people", "owner", "role"], "with no other owner, `owner` must be one"));

@@ -1,34 +1,41 @@
-//! Each device's latest audit checkpoint, in a file that `audit verify` can read with the host stopped.
+//! Each device's latest audit checkpoint: in the store, and in a file that `audit verify` can read with the
+//! host stopped.
 
-use crate::host::{Host, lock};
-use anyhow::{Context, Result};
+use crate::{
+    host::{Host, lock},
+    keys,
+};
+use anyhow::Result;
 use reeve_daemon::private_file;
 use reeve_protocol::{Checkpoint, PublicKey};
-use std::{collections::HashMap, fs, path::PathBuf, sync::Mutex, time::Duration};
+use reeve_store::{Db, Range};
+use std::{collections::HashMap, path::PathBuf, sync::Mutex, time::Duration};
 use tokio::sync::Notify;
 
 const BETWEEN_WRITES: Duration = Duration::from_millis(250);
 
 pub struct Checkpoints {
     folder: PathBuf,
-    /// By device, with whether the file has it.
+    /// By device, with whether it has been written.
     latest: Mutex<HashMap<String, (Checkpoint, bool)>>,
     changed: Notify,
 }
 
 impl Checkpoints {
-    pub fn new(folder: PathBuf) -> Result<Self> {
+    pub async fn load(db: &Db, folder: PathBuf) -> Result<Self> {
         private_file::create_dir(&folder)?;
-        let mut latest = HashMap::new();
-        for entry in fs::read_dir(&folder)? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                let checkpoint = Checkpoint::decode(&fs::read_to_string(&path)?);
-                let checkpoint = checkpoint.with_context(|| format!("{} is damaged", path.display()))?;
-                latest.insert(checkpoint.key.device(), (checkpoint, true));
-            }
+        let all = Self { folder, latest: Mutex::default(), changed: Notify::new() };
+        all.catch_up(db).await?;
+        Ok(all)
+    }
+
+    pub async fn catch_up(&self, db: &Db) -> Result<()> {
+        for stored in
+            db.values::<Checkpoint>(Range::below(&keys::folder(keys::checkpoint), usize::MAX)).await?
+        {
+            self.keep(&stored.key, &stored);
         }
-        Ok(Self { folder, latest: Mutex::new(latest), changed: Notify::new() })
+        Ok(())
     }
 
     pub fn of(&self, device: &str) -> Option<Checkpoint> {
@@ -43,7 +50,7 @@ impl Checkpoints {
         }
     }
 
-    pub async fn write(&self) -> Result<()> {
+    pub async fn write(&self, host: &Host) -> Result<()> {
         let unwritten: Vec<Checkpoint> = {
             let latest = lock(&self.latest);
             latest
@@ -54,6 +61,12 @@ impl Checkpoints {
         };
         for checkpoint in unwritten {
             let device = checkpoint.key.device();
+            transact!(host, |txn| {
+                let key = keys::checkpoint(&device);
+                if txn.get::<Checkpoint>(&key).await?.is_none_or(|stored| stored.seq < checkpoint.seq) {
+                    txn.put(&key, &checkpoint);
+                }
+            });
             let (path, json) = (self.folder.join(format!("{device}.json")), serde_json::to_vec(&checkpoint)?);
             tokio::task::spawn_blocking(move || private_file::write(&path, &json)).await??;
             if let Some((held, written)) = lock(&self.latest).get_mut(&device) {
@@ -66,7 +79,7 @@ impl Checkpoints {
     pub async fn keep_writing(&self, host: &Host) {
         loop {
             self.changed.notified().await;
-            match self.write().await {
+            match self.write(host).await {
                 Ok(()) => host.problems.clear("audit checkpoints"),
                 Err(error) => host.problems.set("audit checkpoints", error),
             }

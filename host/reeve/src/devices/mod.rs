@@ -6,8 +6,13 @@ pub mod local;
 
 pub use enrolment::{invite, revoke, serve_link};
 
-use crate::{config::Config, host::lock, jobs::Held, keys};
-use anyhow::{Context, Result};
+use crate::{
+    config::Config,
+    host::{lock, now, random},
+    jobs::Held,
+    keys,
+};
+use anyhow::Result;
 use checkpoints::Checkpoints;
 use reeve_core::router::Offer;
 use reeve_daemon::link::{self, Dropped, KeyPair, Peer};
@@ -79,8 +84,7 @@ pub struct Devices {
 
 impl Devices {
     pub async fn load(config: &Config, db: &Db) -> Result<Self> {
-        let key_file = config.data_dir.join("link.key");
-        let key = KeyPair::load_or_create(&key_file).with_context(|| key_file.display().to_string())?;
+        let key = link_key(db).await?;
         let mut records: Vec<Record> = db.values(Range::below(keys::DEVICES, usize::MAX)).await?;
         records.retain(|record| !record.local || config.policy.is_some());
         let known = records.into_iter().map(|record| (record.link.to_string(), Known { record, peer: None }));
@@ -88,7 +92,7 @@ impl Devices {
             key,
             known: watch::Sender::new(known.collect()),
             local_invitation: Mutex::default(),
-            checkpoints: Checkpoints::new(config.data_dir.join("checkpoints"))?,
+            checkpoints: Checkpoints::load(db, config.data_dir.join("checkpoints")).await?,
             grants: Mutex::default(),
             requests: Mutex::default(),
         })
@@ -161,6 +165,20 @@ impl Devices {
 
     pub fn request_of(&self, queue: &str) -> Option<String> {
         lock(&self.requests).get(queue).cloned()
+    }
+}
+
+/// Devices know the host by it. It is in the store, so that a restored or added host has it too.
+async fn link_key(db: &Db) -> Result<KeyPair> {
+    loop {
+        let mut txn = db.begin(now());
+        if let Some(secret) = txn.get(keys::LINK_KEY).await? {
+            return Ok(KeyPair::from_secret(secret)?);
+        }
+        txn.put(keys::LINK_KEY, &random::<32>()?);
+        txn.commit()
+            .await
+            .or_else(|error| matches!(error, reeve_store::Error::Conflict).then_some(()).ok_or(error))?;
     }
 }
 

@@ -14,10 +14,11 @@ mod thinking;
 pub use device::Held;
 
 use crate::{
-    host::{Host, lock},
+    host::{Host, lock, now},
     keys, records,
     scheduler::{Bell, Next},
     tasks::Dispatched,
+    telemetry::{Kind, Work},
 };
 use anyhow::Result;
 use reeve_core::{
@@ -59,6 +60,7 @@ pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Re
     let running =
         Running { host: host.clone(), task, id: entry.value.id, queue: queue.into(), bell: bell.clone() };
 
+    let began = now();
     let ending = tokio::select! {
         ending = running.run(entry.value.job.clone()) => Some(ending),
         withdrawn = running.withdrawn() => withdrawn.err().map(Err),
@@ -68,6 +70,7 @@ pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Re
         let _ = running.call_unseen(&Call::Cancel { task: running.task.id.clone(), request }).await;
     }
     let ending = ending.transpose()?.unwrap_or(Ending::Nothing);
+    running.report(&entry.value.job, began, &ending);
     if let Ending::Later(least) = ending {
         return Ok(Next::Retry(least));
     }
@@ -100,6 +103,23 @@ impl Running {
                 Ok(Ending::Card { trigger, report: Ask::Report { task, state, summary, taint } })
             }
         }
+    }
+
+    fn report(&self, job: &Job, began: u64, ending: &Ending) {
+        let (name, tool) = match job {
+            Job::Open => ("open", None),
+            Job::Close => ("close", None),
+            Job::Think { .. } => ("model", None),
+            Job::Release { .. } => ("release", None),
+            // A model may call any name, and only a real one is not its own words.
+            Job::Call(call) => ("tool", self.task.tools.contains(&call.name).then_some(call.name.as_str())),
+        };
+        let failed = matches!(
+            ending,
+            Ending::Later(_) | Ending::Mail(Mail::Broken { .. } | Mail::Result { failed: true, .. })
+        );
+        let kind = Kind::Job { task: &self.task.id, name, tool };
+        self.host.telemetry.note(Work { trigger: &self.task.mandate.trigger, kind, began, failed });
     }
 
     async fn record(&self, txn: &mut Txn<'_>, ending: &Ending) -> Result<()> {

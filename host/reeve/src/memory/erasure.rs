@@ -130,11 +130,10 @@ impl Plan<'_> {
     /// Whether a name or an account is the subject's.
     fn is_them(&self, who: &str) -> bool {
         let name = |who: &str| {
-            let known =
-                who.split_once(':').and_then(|(channel, id)| match channel {
-                    crate::channels::CHAT => Some(id),
-                    _ => self.host.config.people.holder_of(channel, id),
-                });
+            let known = who.split_once(':').and_then(|(channel, id)| match channel {
+                crate::channels::CHAT => Some(id),
+                _ => self.host.config.people.holder_of(channel, id),
+            });
             known.unwrap_or(who).to_owned()
         };
         matches!(&self.subject, Subject::Person(person) if name(person) == name(who))

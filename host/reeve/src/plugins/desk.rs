@@ -10,7 +10,7 @@ use crate::{
     config::Config,
     host::{Host, lock, now},
     packages::Package,
-    up,
+    storage,
 };
 use anyhow::{Result, bail};
 use reeve_daemon::toml_file::TomlFile;
@@ -52,7 +52,7 @@ impl Desk {
 
     /// Takes the store, which fails if a host has it.
     pub async fn while_down(config: Config) -> Result<Self> {
-        let db = up::open_store(&config, Box::new(|_| {})).await?;
+        let db = storage::records(storage::open(&config).await?, Box::new(|_| {})).await?;
         let runtime = super::runtime(&config.data_dir)?;
         Ok(Self { place: Place::Down(db), configs: vec![Arc::new(config)], runtime })
     }

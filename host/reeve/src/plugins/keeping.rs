@@ -52,7 +52,12 @@ impl Seen {
         } else if is_steady && self.refused_file != attempt {
             self.refused_file = reload(host).await.err().and(attempt);
             if self.refused_file.is_none() {
-                transact!(host, |txn| crate::access::journal::record(txn, FILE, "Reload the plugin tables", ""));
+                transact!(host, |txn| crate::access::journal::record(
+                    txn,
+                    FILE,
+                    "Reload the plugin tables",
+                    ""
+                ));
             }
         }
         if stored == host.plugins().registry {

@@ -124,9 +124,7 @@ impl Desk {
         if let Some(filter) = title.strip_prefix("filters.") {
             let change = watchdog::filters::draft(host, filter, settings, by).await?;
             let change = change.map_err(|why| anyhow!(why))?;
-            return Ok(
-                transact!(host, |txn| watchdog::filters::submit(host, txn, &change, by, true).await?)
-            );
+            return Ok(transact!(host, |txn| watchdog::filters::submit(host, txn, &change, by, true).await?));
         }
         let tables = Table::all(self.config());
         let table = tables.iter().find(|table| table.title() == title).with_context(|| {

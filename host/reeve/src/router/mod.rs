@@ -10,6 +10,7 @@ use crate::{
     models::Unanswered,
     records,
     scheduler::Next,
+    telemetry::{Kind, Work},
     watchdog::{
         incidents::{self, Incident},
         quarantine,
@@ -38,8 +39,15 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
         if items.is_empty() {
             return Ok(if held.is_empty() { Next::Idle } else { Next::At(now() + budgets::RECHECK) });
         }
+        let began = now();
         let scope = match decide(host, queue, lane, &entries, items.clone()).await? {
-            Ok(next) => return Ok(next),
+            Ok(next) => {
+                for Item { card, .. } in &items {
+                    let failed = matches!(next, Next::Retry(_));
+                    host.telemetry.note(Work { trigger: &card.trigger, kind: Kind::Router, began, failed });
+                }
+                return Ok(next);
+            }
             Err(scope) => scope,
         };
         let person = if let Scope::Person { person, .. } = &scope { Some(person.clone()) } else { None };

@@ -121,7 +121,9 @@ impl Inspector<'_> {
 
     pub async fn why(&mut self, id: &str) -> Result<Result<String, String>> {
         let host = self.host;
-        let Some(why) = crate::why::tell(host, &crate::access::Viewer::host(host), id).await? else { return Ok(Err(UNKNOWN.into())) };
+        let Some(why) = crate::why::tell(host, &crate::access::Viewer::host(host), id).await? else {
+            return Ok(Err(UNKNOWN.into()));
+        };
         let received: Option<Received> = archive::get(&host.db, &keys::trigger(&why.trigger.id)).await?;
         let received = received.filter(|received| self.lane.may_see(&received.trigger.event.audience));
         let received = told!(received.ok_or(UNKNOWN.to_owned()));

@@ -17,6 +17,7 @@ pub use examining::{Chart, examine};
 use crate::host::{Host, now};
 use anyhow::Result;
 use reeve_protocol::Millis;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use std::{
     collections::HashMap,
@@ -30,8 +31,9 @@ const LEASE: &str = "watchdog";
 const SLOWEST_ROUND: Duration = Duration::from_secs(4);
 
 /// `[watchdog]`
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Watchdog")]
 pub struct Settings {
     stalled_seconds: NonZeroU32,
     hung_seconds: NonZeroU32,

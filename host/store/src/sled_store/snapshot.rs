@@ -75,7 +75,9 @@ impl Snapshot {
             }
         }
         let end = page.keys().next_back().filter(|_| bytes >= PAGE_BYTES).cloned();
-        while let Some(old) = replaced.first_entry().filter(|old| end.as_ref().is_none_or(|end| old.key() <= end)) {
+        while let Some(old) =
+            replaced.first_entry().filter(|old| end.as_ref().is_none_or(|end| old.key() <= end))
+        {
             page.extend([old.remove_entry()]);
         }
         // No key sorts after this one.
