@@ -100,7 +100,8 @@ async fn a_send_that_is_accepted_with_a_strange_answer_is_not_repeated() {
     world.github.fail_next_post(Fault::Status(201));
     world.comment(1, &member(), "@reeve-bot once").await;
     world.settle().await;
-    assert_eq!(world.github.requests().iter().filter(|request| request.starts_with("POST")).count(), 1);
+    let is_comment = |request: &&String| request.starts_with("POST") && request.ends_with("/comments");
+    assert_eq!(world.github.requests().iter().filter(is_comment).count(), 1);
     assert_eq!(world.list("messages").await[0]["delivery"]["state"], "sent");
 }
 

@@ -24,7 +24,7 @@ pub struct Turn {
     pub replay: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub id: String,
     pub name: String,

@@ -1,9 +1,10 @@
 //! What passes between the host and a worker component. `wit/worker.wit` documents each kind.
 
 use crate::transcript::{Call, ToolSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", content = "data", rename_all = "snake_case")]
 pub enum WorkerEvent {
     Start { request: String, tools: Vec<String> },

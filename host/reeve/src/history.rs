@@ -4,7 +4,7 @@ use crate::{
     budgets,
     host::{Host, lock, now},
     keys, records, router,
-    timing::timestamp,
+    timing::{Moment, timestamp},
 };
 use anyhow::Result;
 use jiff::{Span, Timestamp, civil::Date};
@@ -36,6 +36,7 @@ pub struct History {
 
 #[derive(Serialize, JsonSchema)]
 struct Day {
+    #[schemars(with = "String", extend("format" = "date"))]
     day: Date,
     tokens: u64,
     /// Those of `tokens` that were read from a cache.
@@ -50,6 +51,7 @@ struct Day {
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct Peak {
+    #[schemars(with = "Moment")]
     at: Timestamp,
     /// Messages and reports that waited for the Router.
     router: usize,

@@ -100,3 +100,8 @@ impl QuietHours {
         is_quiet.then(|| next_at(self.until, &self.zone, now, |_| true)).flatten()
     }
 }
+
+/// Stands for a [`Timestamp`] in a schema.
+#[derive(schemars::JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub struct Moment(#[allow(dead_code, reason = "only its type is read")] String);

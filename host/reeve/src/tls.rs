@@ -52,6 +52,7 @@ impl Files {
             chain.with_context(|| format!("cannot read a certificate in {}", certificate.display()))?;
         let key = PrivateKeyDer::from_pem_file(key)
             .with_context(|| format!("cannot read a key in {}", key.display()))?;
+        #[allow(deprecated, reason = "the workspace builds with ring alone")]
         let server = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

@@ -5,6 +5,6 @@ mod calendar;
 mod feishu;
 pub mod gitea;
 mod github;
-mod mail;
+pub mod mail;
 mod slack;
 mod webhook;

@@ -58,7 +58,8 @@ pub(super) async fn create(all: &Workspaces, task: &str, source: &Source, taint:
     all.find(task)?.context("the task's folder is there without its record; remove it")
 }
 
-async fn check_source(path: &Path) -> Result<()> {
+/// Whether a task could be given a clone of it.
+pub async fn check_source(path: &Path) -> Result<()> {
     let shown = path.display();
     let prefix = Git::owners(path).args(["rev-parse", "--show-prefix"]).text().await;
     let prefix =

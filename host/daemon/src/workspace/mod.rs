@@ -15,6 +15,7 @@ mod tree;
 mod walk;
 
 pub use caches::check_cache;
+pub use clone::check_source;
 pub use export::Ran;
 pub use files::{ClonePath, Files, MAX_READ, MAX_WRITE};
 pub use push::Destination;

@@ -35,7 +35,7 @@ pub struct Settings {
     /// Exactly as the provider writes it.
     issuer: String,
     client_id: String,
-    client_secret: Option<SecretSource>,
+    pub client_secret: Option<SecretSource>,
     /// Beside `openid`. By default `email` and `profile`.
     scopes: Option<Vec<String>>,
     /// The claim that lists a person's groups. By default `groups`.

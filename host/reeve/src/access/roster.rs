@@ -34,8 +34,8 @@ async fn change(host: &Host, edit: impl Fn(&mut Roster)) -> Result<bool> {
 /// Follows what the identity provider has just said of somebody who is not in the configuration.
 pub async fn admit(host: &Host, person: &str, standing: Option<Standing>) -> Result<()> {
     let edit = |roster: &mut Roster| match standing {
-        Some(standing) => drop(roster.admitted.insert(person.into(), standing)),
-        None => drop(roster.admitted.remove(person)),
+        Some(standing) => _ = roster.admitted.insert(person.into(), standing),
+        None => _ = roster.admitted.remove(person),
     };
     if change(host, edit).await? {
         let role = standing.map_or("none".into(), |standing| format!("{standing:?}").to_lowercase());
@@ -50,13 +50,13 @@ pub async fn remove(host: &Host, person: &str) -> Result<Outcome> {
     if person == host.config.people.operator().name {
         return Ok(Err("The first owner can only be changed in the configuration.".into()));
     }
-    change(host, |roster| drop(roster.removed.insert(person.into()))).await?;
+    change(host, |roster| _ = roster.removed.insert(person.into())).await?;
     enforce(host).await?;
     Ok(Ok(format!("Removed {person}. Their sign-ins, tokens, schedules, tasks and grants have ended.")))
 }
 
 pub async fn restore(host: &Host, person: &str) -> Result<Outcome> {
-    Ok(match change(host, |roster| drop(roster.removed.remove(person))).await? {
+    Ok(match change(host, |roster| _ = roster.removed.remove(person)).await? {
         true => Ok(format!("Restored {person}. They must sign in again.")),
         false => Err(format!("{person} has not been removed.")),
     })

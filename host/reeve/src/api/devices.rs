@@ -9,7 +9,7 @@ use crate::{
     access::Viewer,
     devices,
     host::{Host, now},
-    timing::timestamp,
+    timing::{Moment, timestamp},
 };
 use axum::{Json, extract::State};
 use jiff::Timestamp;
@@ -56,6 +56,7 @@ struct Invite {
 struct Invited {
     /// For `reeve-daemon join`. It works once.
     invitation: String,
+    #[schemars(with = "Moment")]
     expires: Timestamp,
 }
 

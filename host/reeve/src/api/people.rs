@@ -15,7 +15,7 @@ use crate::{
     config::Standing,
     host::{Host, now},
     keys,
-    timing::timestamp,
+    timing::{Moment, timestamp},
 };
 use axum::{Json, extract::State};
 use jiff::Timestamp;
@@ -80,7 +80,9 @@ pub struct PassView {
     pub kind: Kind,
     pub person: String,
     pub label: String,
+    #[schemars(with = "Moment")]
     pub created: Timestamp,
+    #[schemars(with = "Moment")]
     pub expires: Timestamp,
 }
 
@@ -138,6 +140,7 @@ pub struct NewToken {
     pub id: String,
     /// It is shown only this once.
     pub token: String,
+    #[schemars(with = "Moment")]
     pub expires: Timestamp,
 }
 
@@ -170,6 +173,7 @@ struct LinkWanted {
 pub struct NewLink {
     /// It works once.
     pub url: String,
+    #[schemars(with = "Moment")]
     pub expires: Timestamp,
 }
 
@@ -181,6 +185,7 @@ async fn make_link(State(host): Shared, viewer: Viewer, Body(wanted): Body<LinkW
 
 #[derive(Serialize, JsonSchema)]
 struct AdminChange {
+    #[schemars(with = "Moment")]
     at: Timestamp,
     by: String,
     action: String,

@@ -11,7 +11,7 @@ use crate::{
     budgets::{self, digest},
     config::Limit,
     host::now,
-    timing::timestamp,
+    timing::{Moment, timestamp},
     watchdog::{
         filters::{self, Change},
         incidents::{self, Incident},
@@ -80,6 +80,7 @@ pub fn routes(table: &mut Table) {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct IncidentView {
     pub id: String,
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     pub subject: String,
     pub symptom: String,
@@ -155,6 +156,7 @@ async fn propose(
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ChangeView {
     pub id: String,
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     pub filter: String,
     pub from: Value,

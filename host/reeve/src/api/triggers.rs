@@ -14,7 +14,7 @@ use crate::{
     ingest::{Ingested, Skipped},
     keys,
     memory::archive,
-    timing::timestamp,
+    timing::{Moment, timestamp},
     why,
 };
 use axum::{Json, extract::State};
@@ -129,6 +129,7 @@ async fn tell(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Why
 struct Post {
     /// Of a trigger or a message.
     id: String,
+    #[schemars(with = "Moment")]
     at: Timestamp,
     /// None for Reeve.
     author: Option<String>,
@@ -179,6 +180,7 @@ async fn messages(
 #[derive(Serialize, JsonSchema)]
 struct SkippedView {
     channel: String,
+    #[schemars(with = "Moment")]
     at: Timestamp,
     reason: String,
 }

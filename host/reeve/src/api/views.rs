@@ -1,6 +1,12 @@
 //! What the API shows. These shapes are public, and the stored records behind them are not.
 
-use crate::{access::Viewer, approvals::Approval, devices::Known, schedules::Schedule, timing::timestamp};
+use crate::{
+    access::Viewer,
+    approvals::Approval,
+    devices::Known,
+    schedules::Schedule,
+    timing::{Moment, timestamp},
+};
 use jiff::Timestamp;
 use reeve_core::{
     budget::Amount,
@@ -61,6 +67,7 @@ pub struct ChannelView {
     /// If not, `problems` says why, unless it is only starting.
     pub working: bool,
     /// When it last reached its service, or was reached.
+    #[schemars(with = "Moment")]
     pub heard_at: Timestamp,
 }
 
@@ -89,7 +96,9 @@ pub struct TaskView {
     pub jobs: Vec<String>,
     pub summary: Option<String>,
     pub pull_request: Option<String>,
+    #[schemars(with = "Moment")]
     pub created: Timestamp,
+    #[schemars(with = "Moment")]
     pub updated: Timestamp,
     /// The start of the requester's own words.
     pub request: String,
@@ -166,6 +175,7 @@ impl TaskView {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TriggerView {
     pub id: String,
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     pub channel: String,
     pub group: String,
@@ -184,6 +194,7 @@ pub struct TriggerView {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct StepView {
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     /// One word, for programs.
     pub fate: String,
@@ -219,6 +230,7 @@ impl TriggerView {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MessageView {
     pub id: String,
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     pub channel: String,
     pub thread: String,
@@ -240,6 +252,7 @@ pub struct ApprovalView {
     pub task: String,
     pub kind: ApprovalKind,
     pub description: String,
+    #[schemars(with = "Moment")]
     pub expires: Timestamp,
     /// Who may answer it.
     pub confirmers: Confirmers,
@@ -320,6 +333,7 @@ pub struct ScheduleView {
     pub title: String,
     pub requester: String,
     pub when: When,
+    #[schemars(with = "Moment")]
     pub next: Timestamp,
 }
 

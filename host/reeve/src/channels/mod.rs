@@ -165,6 +165,12 @@ impl Channel {
         Ok(delivered)
     }
 
+    /// Logs in to its SMTP server, if it has one.
+    pub async fn try_smtp(&self, host: &Host) -> Result<()> {
+        let Transport::Mail(account) = &self.transport else { return Ok(()) };
+        account.try_smtp(host).await
+    }
+
     /// A version that keeps faulting is rolled back.
     pub fn note<T>(&self, outcome: &Result<T, ChannelError>) {
         self.plugin.note(if let Err(ChannelError::Fault(fault)) = outcome { Some(fault) } else { None });

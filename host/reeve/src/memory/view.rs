@@ -1,6 +1,6 @@
 //! A remembered record as the API shows it. This shape is public, and the stored ones are not.
 
-use crate::timing::timestamp;
+use crate::timing::{Moment, timestamp};
 use jiff::Timestamp;
 use reeve_core::memory::{Document, Kind, note::Note};
 use reeve_protocol::Role;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct RecordView {
     pub id: String,
     pub kind: Kind,
+    #[schemars(with = "Moment")]
     pub at: Timestamp,
     pub author: String,
     pub audience: String,

@@ -7,7 +7,12 @@ use super::{
     desk::Desk,
     registry::{Registry, Version},
 };
-use crate::{config::Config, filters::Override, timing::timestamp, watchdog};
+use crate::{
+    config::Config,
+    filters::Override,
+    timing::{Moment, timestamp},
+    watchdog,
+};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use reeve_core::control::Actor;
@@ -25,6 +30,7 @@ pub struct PluginView {
     pub world: Option<String>,
     /// Its package's. This and `installed` are None if it is built in.
     pub digest: Option<String>,
+    #[schemars(with = "Option<Moment>")]
     pub installed: Option<Timestamp>,
     pub publisher: Option<String>,
     /// Those that name it.

@@ -45,6 +45,9 @@ impl Store for Shared {
     async fn scrub(&self) -> Result<()> {
         self.0.scrub().await
     }
+    async fn snapshot(&self) -> Result<Box<dyn reeve_store::Snapshot>> {
+        self.0.snapshot().await
+    }
     fn is_exclusive(&self) -> bool {
         false
     }

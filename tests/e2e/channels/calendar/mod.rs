@@ -25,7 +25,9 @@ fn channel(lines: &str) -> String {
 
 async fn fired(world: &World) -> Vec<String> {
     let triggers = world.list("triggers").await.into_iter().filter(|trigger| trigger["kind"] == "occurrence");
-    triggers.map(|trigger| trigger["text"].as_str().unwrap().lines().next().unwrap().into()).collect()
+    triggers
+        .map(|trigger| trigger["text"].as_str().unwrap().split(" Starts: ").next().unwrap().into())
+        .collect()
 }
 
 /// Waits for a problem with these words, or for none.

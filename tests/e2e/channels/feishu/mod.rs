@@ -115,7 +115,7 @@ async fn the_long_connection_pings_joins_fragments_and_is_replaced_when_deaf_wit
 
 #[tokio::test]
 async fn a_task_reads_its_thread_and_is_approved_by_button() {
-    for (feishu, world) in [over_http().await, start("", &[]).await] {
+    for (feishu, _world) in [over_http().await, start("", &[]).await] {
         let earlier = feishu.say(GENERAL, None, MEMBER, "the factors are six and seven");
         let said = feishu.say(GENERAL, message_id(&earlier), MEMBER, "@Reeve do a sum");
         assert!(feishu.emit(&said).await);

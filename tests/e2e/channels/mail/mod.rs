@@ -2,7 +2,7 @@
 
 mod connections;
 mod conversations;
-mod servers;
+pub mod servers;
 
 use crate::rig::{Setup, World, until};
 use reeve_standins::model::{Reply, Request};

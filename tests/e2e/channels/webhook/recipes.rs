@@ -52,10 +52,10 @@ async fn each_recipe_takes_its_senders_payloads() {
     let texts: Vec<_> = triggers.iter().map(|trigger| trigger["text"].as_str().unwrap()).collect();
     let expected = [
         "Pipeline 31 failed on main at abc",
-        "Disk0 is firing: It is full\nLabels: {\"alertname\":\"Disk0\"}",
-        "Disk1 is firing: It is full\nLabels: {\"alertname\":\"Disk1\"}",
-        "Disk0 is resolved: It is full\nLabels: {\"alertname\":\"Disk0\"}",
-        "Disk1 is firing: It is full\nValues: {\"B\":99}",
+        "Disk0 is firing: It is full Labels: {\"alertname\":\"Disk0\"}",
+        "Disk1 is firing: It is full Labels: {\"alertname\":\"Disk1\"}",
+        "Disk0 is resolved: It is full Labels: {\"alertname\":\"Disk0\"}",
+        "Disk1 is firing: It is full Values: {\"B\":99}",
     ];
     assert_eq!(texts, expected);
     assert!(triggers[1]["thread"] == triggers[3]["thread"] && triggers[1]["thread"] != triggers[2]["thread"]);

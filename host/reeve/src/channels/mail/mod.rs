@@ -61,6 +61,10 @@ impl Account {
         }
     }
 
+    pub async fn try_smtp(&self, host: &Host) -> Result<()> {
+        Ok(smtp::try_login(&self.smtp, &self.user, &host.config.secret(&self.password)?).await?)
+    }
+
     /// Sends what the component's `deliver` returned, and gives its Message-ID.
     pub async fn send(&self, host: &Host, composed: &str) -> Result<String, ChannelError> {
         let password = host.config.secret(&self.password).map_err(smtp::retry)?;

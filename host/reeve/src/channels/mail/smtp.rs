@@ -43,13 +43,7 @@ pub async fn send(
     let lines: Vec<&str> = message.lines().flat_map(|line| line.split('\r')).collect();
     let mail = format!("Date: {date}\r\n{}", lines.join("\r\n"));
 
-    let builder = match server.security {
-        Security::Tls => Transport::relay(&server.host).map_err(retry)?,
-        Security::StartTls => Transport::starttls_relay(&server.host).map_err(retry)?,
-        Security::Plain => Transport::builder_dangerous(&server.host),
-    };
-    let credentials = Credentials::new(user.into(), password.expose_secret().into());
-    let transport: Transport = builder.port(server.port).credentials(credentials).build();
+    let transport = transport(server, user, password)?;
     let about = |what: &dyn Display| format!("the SMTP server {server}: {what}");
     match tokio::time::timeout(PATIENCE, transport.send_raw(&envelope, mail.as_bytes())).await {
         Ok(Ok(_)) => Ok(format!("<{id}>")),
@@ -59,6 +53,22 @@ pub async fn send(
         Ok(Err(error)) => Err(retry(about(&error))),
         Err(_) => Err(retry(about(&format!("no answer within {} s", PATIENCE.as_secs())))),
     }
+}
+
+/// Logs in, and sends nothing.
+pub async fn try_login(server: &Server, user: &str, password: &SecretString) -> Result<(), ChannelError> {
+    let tried = transport(server, user, password)?.test_connection().await;
+    tried.map(drop).map_err(|error| retry(format!("the SMTP server {server}: {error}")))
+}
+
+fn transport(server: &Server, user: &str, password: &SecretString) -> Result<Transport, ChannelError> {
+    let builder = match server.security {
+        Security::Tls => Transport::relay(&server.host).map_err(retry)?,
+        Security::StartTls => Transport::starttls_relay(&server.host).map_err(retry)?,
+        Security::Plain => Transport::builder_dangerous(&server.host),
+    };
+    let credentials = Credentials::new(user.into(), password.expose_secret().into());
+    Ok(builder.port(server.port).credentials(credentials).build())
 }
 
 fn refused(reason: impl ToString) -> ChannelError {
