@@ -1,5 +1,6 @@
 //! Real hosts, daemons, components, sandboxes and git. The model is scripted, and GitHub is a stand-in.
 
+mod access;
 mod architecture;
 mod channels;
 mod colleague;
@@ -9,6 +10,7 @@ mod health;
 mod main_job;
 mod mcp;
 mod memory;
+mod operations;
 mod packages;
 mod restarts;
 mod rig;

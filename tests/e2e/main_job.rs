@@ -224,23 +224,3 @@ async fn events_wait_while_the_model_is_down_and_the_status_says_why() {
     assert_eq!(world.posted(), [(1, "Back again.".into())]);
     assert_eq!(world.get("status").await["problems"], json!({}));
 }
-
-#[tokio::test]
-async fn every_route_of_the_api_needs_the_token() {
-    let world = World::start(Setup { policy: None, ..Setup::default() }, |_| Reply::default()).await;
-    let listed = include_str!("../../docs/api.md")
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split_once('`'));
-    let routes: Vec<_> = listed.filter_map(|(route, _)| route.split_once(" /api/v1")).collect();
-    assert!(routes.len() >= 20);
-    for (method, path) in routes {
-        let url = format!("{}/api/v1{path}", world.url);
-        let request = || world.http.request(method.parse().unwrap(), &url);
-        for request in [request(), request().bearer_auth(""), request().bearer_auth("not-the-token-at-all")] {
-            assert_eq!(request.send().await.unwrap().status(), 401, "{method} {path}");
-        }
-        let answer = request().bearer_auth(world.read("data/api.token")).send().await.unwrap();
-        assert!(![401, 405, 500].contains(&answer.status().as_u16()), "{method} {path}");
-        assert!(!answer.text().await.unwrap().contains("no such route"), "{method} {path}");
-    }
-}

@@ -9,5 +9,5 @@ mod instructions;
 mod pull_requests;
 mod router;
 mod schedules;
-mod stage;
+pub mod stage;
 mod threads;

@@ -66,8 +66,7 @@ async fn missed_runs_happen_once_under_todays_rights_and_chat_keeps_quiet_hours(
     stage.worker("totals").reports("done", "Counted.").await;
     stage.worker("Remind me").reports("question", "Of what?").await;
 
-    let dropped = stage.find("triggers", |trigger| fates(trigger) == ["dropped"]).await;
-    has(&stage.cli(&["why", id(&dropped)]).await, "member is no longer among the people");
+    assert!(stage.list("schedules").await.iter().all(|schedule| schedule["requester"] != "member"));
     let held = stage.find("messages", |message| message["channel"] == "chat").await;
     assert_eq!(held["delivery"]["reason"], "quiet hours");
     stage

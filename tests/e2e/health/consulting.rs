@@ -299,7 +299,7 @@ async fn it_is_shown_no_strangers_account_unawares_and_no_private_task_of_a_team
 
 #[tokio::test]
 async fn slow_work_is_not_restarted_for_a_failure_that_has_passed() {
-    let config = "[watchdog]\nstalled_seconds = 12\n[filters.rules]\nplugin = \"rules\"".into();
+    let config = "[watchdog]\nstalled_seconds = 12".into();
     let fails_next = std::sync::Arc::new(AtomicBool::new(false));
     let fails = fails_next.clone();
     let mut world = World::start_async(Setup { config, policy: None, ..Setup::default() }, move |_| {

@@ -3,7 +3,7 @@
 mod budgets;
 mod consulting;
 mod infrastructure;
-mod state;
+pub mod state;
 mod tasks;
 
 use crate::{rig::*, scripts::*};

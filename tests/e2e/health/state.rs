@@ -34,6 +34,10 @@ async fn commit(world: &World, writes: Vec<(String, Option<Vec<u8>>)>) {
         .unwrap();
 }
 
+pub async fn stored(world: &World, key: &str) -> Vec<u8> {
+    SledStore::open(&world.path("data/store")).unwrap().get(key).await.unwrap().unwrap()
+}
+
 async fn keys_below(world: &World, folder: &str) -> Vec<String> {
     let store = SledStore::open(&world.path("data/store")).unwrap();
     store.scan(Range::below(folder, usize::MAX)).await.unwrap().into_iter().map(|(key, _)| key).collect()

@@ -129,7 +129,7 @@ async fn python_settings_must_fit_their_fields_types() {
 
 #[test]
 #[ignore = "needs the SDKs' toolchains"]
-fn every_channel_template_passes_the_same_cases() {
+fn slowly_every_channel_template_passes_the_same_cases() {
     for language in ["rust", "python", "typescript"] {
         Plugin::from_template("channel", language);
     }
@@ -137,7 +137,7 @@ fn every_channel_template_passes_the_same_cases() {
 
 #[test]
 #[ignore = "needs the SDKs' toolchains"]
-fn every_tool_template_passes_the_same_cases() {
+fn slowly_every_tool_template_passes_the_same_cases() {
     for language in ["rust", "python", "typescript"] {
         Plugin::from_template("tool", language);
     }
@@ -175,7 +175,7 @@ async fn step(worker: &Worker, state: &[u8], events: &[WorkerEvent]) -> (Vec<u8>
 
 #[tokio::test]
 #[ignore = "needs the SDKs' toolchains"]
-async fn the_standard_loops_agree_at_every_step_and_read_each_others_state() {
+async fn slowly_the_standard_loops_agree_at_every_step_and_read_each_others_state() {
     let (runtime, mut workers) = (runtime(), Vec::new());
     for language in ["rust", "python", "typescript"] {
         let component = Plugin::from_template("worker", language).component();

@@ -33,7 +33,7 @@ fn script() -> (String, Vec<Vec<&'static str>>) {
 
 #[tokio::test]
 #[ignore = "needs Python and its package index"]
-async fn the_guide_leads_from_an_empty_folder_to_a_running_plugin() {
+async fn slowly_the_guide_leads_from_an_empty_folder_to_a_running_plugin() {
     let (folder, (script, promises)) = (TempDir::new().unwrap(), script());
     // The guide must install its own compiler.
     let path = env::split_paths(&search_path())

@@ -42,24 +42,24 @@ fn tool(language: &str, source: &str) {
 
 #[test]
 #[ignore = "needs componentize-py"]
-fn a_python_channel_acts_logs_and_says_where_it_raised() {
+fn slowly_a_python_channel_acts_logs_and_says_where_it_raised() {
     says(&channel("python", include_str!("probes/channel.py")), "at plugin.py:");
 }
 
 #[test]
 #[ignore = "needs jco"]
-fn a_typescript_channel_acts_logs_and_says_where_it_threw() {
+fn slowly_a_typescript_channel_acts_logs_and_says_where_it_threw() {
     says(&channel("typescript", include_str!("probes/channel.ts")), "in receive");
 }
 
 #[test]
 #[ignore = "needs componentize-py"]
-fn a_python_tool_reaches_all_of_the_device() {
+fn slowly_a_python_tool_reaches_all_of_the_device() {
     tool("python", include_str!("probes/tool.py"));
 }
 
 #[test]
 #[ignore = "needs jco"]
-fn a_typescript_tool_reaches_all_of_the_device() {
+fn slowly_a_typescript_tool_reaches_all_of_the_device() {
     tool("typescript", include_str!("probes/tool.ts"));
 }

@@ -1,3 +1,4 @@
+mod backups;
 mod rewrites;
 
 use async_trait::async_trait;

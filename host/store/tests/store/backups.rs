@@ -1,0 +1,69 @@
+use super::*;
+use futures_util::TryStreamExt;
+use reeve_store::backup::{self, Refused};
+use std::collections::BTreeMap;
+
+async fn everything(store: &Arc<dyn Store>) -> Vec<(String, Vec<u8>)> {
+    store.scan(Range { from: "".into(), until: "~".into(), limit: usize::MAX, reverse: false }).await.unwrap()
+}
+
+async fn filled() -> (TempDir, Arc<dyn Store>) {
+    let (folder, store) = sled();
+    open(&store, "a").await;
+    let writes = (0..200).map(|number| (format!("record/{number:03}"), Some(vec![number; 10_000]))).collect();
+    store.commit(Commit { checks: vec![], writes }).await.unwrap();
+    (folder, store)
+}
+
+#[tokio::test]
+async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhile() {
+    let (_folder, store) = filled().await;
+    let (expected, mut snapshot, mut read) =
+        (everything(&store).await, store.snapshot().await.unwrap(), Vec::new());
+    for round in 0u8.. {
+        let mut writes = BTreeMap::from([
+            (format!("record/{:03}x", 199 - round), Some(vec![round])),
+            (format!("zz/{round}"), Some(vec![])),
+        ]);
+        for number in (usize::from(round)..200).step_by(7) {
+            writes.insert(format!("record/{number:03}"), (number % 2 == 0).then(|| vec![round; 5000]));
+        }
+        store.commit(Commit { checks: vec![], writes: writes.into_iter().collect() }).await.unwrap();
+        if round == 2 {
+            store.scrub().await.unwrap();
+        }
+        match snapshot.page().await.unwrap() {
+            page if page.is_empty() => break assert!(round > 3),
+            page => read.extend(page),
+        }
+    }
+    assert!(read == expected);
+}
+
+#[tokio::test]
+async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_repeated() {
+    let (_folder, source) = filled().await;
+    let file: Vec<u8> = backup::write(source.snapshot().await.unwrap()).try_concat().await.unwrap();
+    let (_folder, target) = sled();
+    let cut = &file[..file.len() * 3 / 4];
+    assert!(matches!(backup::import(&*target, cut).await, Err(Refused::Damaged(..))));
+    assert!(everything(&target).await.len() > 1);
+    assert!(matches!(Db::open(target.clone(), "a".into(), Box::new(|_| ())).await, Err(Error::HalfImported)));
+
+    target
+        .commit(Commit { checks: vec![], writes: vec![("of/another".into(), Some(vec![]))] })
+        .await
+        .unwrap();
+    assert_eq!(backup::import(&*target, &*file).await.unwrap(), 200);
+    assert!(everything(&target).await == everything(&source).await);
+    assert!(matches!(backup::import(&*target, &*file).await, Err(Refused::Occupied)));
+
+    let text = String::from_utf8(file).unwrap();
+    assert!(matches!(
+        backup::check(text.replace("\"format\":1", "\"format\":2").as_bytes()),
+        Err(Refused::Newer)
+    ));
+    let without_one: String =
+        text.split_inclusive('\n').filter(|line| !line.contains("record/007")).collect();
+    assert!(matches!(backup::check(without_one.as_bytes()), Err(Refused::Damaged(199, _))));
+}

@@ -1,0 +1,108 @@
+//! Sign-in through oidc-provider-mock, an independent server.
+
+use super::*;
+use reqwest::{Client, Response, header::LOCATION};
+use tokio::process::{Child, Command};
+
+struct Provider {
+    url: String,
+    http: Client,
+    _process: Child,
+}
+
+fn location(answer: &Response) -> String {
+    answer.headers()[LOCATION].to_str().unwrap().into()
+}
+
+fn cookie(answer: &Response, name: &str) -> Option<String> {
+    let lines = answer.headers().get_all("set-cookie").into_iter().map(|line| line.to_str().unwrap());
+    lines.filter(|line| line.starts_with(name)).map(|line| line.split(';').next().unwrap().into()).next()
+}
+
+impl Provider {
+    async fn start() -> Self {
+        let port = free_port();
+        let mut command = Command::new(format!("{PROGRAMS}/oidc-provider-mock"));
+        command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--require-nonce", "true"]);
+        let _process = command.stderr(std::process::Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let http =
+            Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+        let provider =
+            Self { url: format!("http://127.0.0.1:{port}"), http: http.build().unwrap(), _process };
+        until("the provider listens", async || provider.http.get(&provider.url).send().await.ok()).await;
+        provider
+    }
+
+    /// The cookie of the attempt, and where the provider sends the browser back to.
+    async fn authorize(&self, world: &World, subject: &str, claims: Value) -> (String, String) {
+        self.http
+            .put(format!("{}/users/{subject}", self.url))
+            .json(&claims)
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        let started = self.http.get(format!("{}/oidc/start", world.url)).send().await.unwrap();
+        has(location(&started), "code_challenge_method=S256");
+        let form =
+            self.http.post(location(&started)).header("content-type", "application/x-www-form-urlencoded");
+        let agreed = form.body(format!("sub={subject}")).send().await.unwrap();
+        (cookie(&started, "reeve_oidc").unwrap(), location(&agreed))
+    }
+
+    /// Else where the browser is sent.
+    async fn come_back(&self, world: &World, attempt: &str, callback: &str) -> Result<Caller, String> {
+        let back = self.http.get(callback).header("cookie", attempt).send().await.unwrap();
+        cookie(&back, "reeve_sign_in").map(|cookie| world.browser(&cookie)).ok_or(location(&back))
+    }
+
+    async fn sign_in(&self, world: &World, subject: &str, claims: Value) -> Result<Caller, String> {
+        let (attempt, callback) = self.authorize(world, subject, claims).await;
+        self.come_back(world, &attempt, &callback).await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs oidc-provider-mock"]
+async fn groups_give_roles_and_no_claim_that_people_choose_gives_a_name() {
+    warm_cache().await;
+    let provider = Provider::start().await;
+    let config = format!(
+        "[people.lead]\nrole = 'owner'\naccounts = ['oidc:Lead@team.example']\n[oidc]\nissuer = '{}'\nclient_id = 'reeve'
+        client_secret.env = 'MODEL_KEY'\nowners = ['admins']\nmembers = ['developers']\nauditors = ['security']",
+        provider.url
+    );
+    let world = World::obedient(Setup { config, ..no_local_device() }).await;
+    let verified =
+        |email: &str, groups: &[&str]| json!({ "email": email, "email_verified": true, "groups": groups });
+    for (subject, claims, name, role) in [
+        ("1", verified("a@team.example", &["security", "admins"]), "a@team.example", "owner"),
+        ("2", verified("b@team.example", &["developers"]), "b@team.example", "member"),
+        ("3", json!({ "groups": "security", "preferred_username": "owner" }), "oidc:3", "auditor"),
+        ("4", verified("lead@team.example", &[]), "lead", "owner"),
+        ("5", json!({ "email": "lead@team.example", "groups": ["developers"] }), "oidc:5", "member"),
+    ] {
+        let me = provider.sign_in(&world, subject, claims).await.unwrap().get("me").await;
+        assert_eq!((me["name"].as_str(), me["role"].as_str()), (Some(name), Some(role)));
+    }
+
+    let claims = verified("b@team.example", &["developers"]);
+    let (attempt, callback) = provider.authorize(&world, "2", claims.clone()).await;
+    let (other_attempt, _) = provider.authorize(&world, "2", claims.clone()).await;
+    for (attempt, callback) in
+        [("", &*callback), (&other_attempt, &callback), (&attempt, &callback.replace("state=", "state=x"))]
+    {
+        assert!(provider.come_back(&world, attempt, callback).await.is_err());
+    }
+    let member = provider.come_back(&world, &attempt, &callback).await.unwrap();
+    assert!(provider.come_back(&world, &attempt, &callback).await.is_err());
+    let csrf = member.get("me").await["csrf"].as_str().unwrap().to_owned();
+    member.clone().with("x-csrf-token", &csrf).post("chat", json!({ "text": "status" })).await;
+    assert_eq!(world.list("triggers").await[0]["role"], "member");
+
+    let refused = provider.sign_in(&world, "2", verified("b@team.example", &["sales"])).await;
+    assert_eq!((refused.err().as_deref(), member.status("GET", "me").await), (Some("/#refused=role"), 401));
+    world.cli(&["people", "remove", "a@team.example"]).await;
+    assert!(provider.sign_in(&world, "1", verified("a@team.example", &["admins"])).await.is_err());
+}

@@ -1,0 +1,80 @@
+use super::*;
+use crate::scripts::*;
+use std::{collections::BTreeSet, fs, sync::Mutex};
+
+fn lose_data(world: &World) {
+    fs::rename(world.path("data"), world.path("lost")).unwrap();
+}
+
+#[tokio::test]
+async fn a_backup_taken_under_load_restores_whole_and_its_work_goes_on() {
+    let mut world =
+        World::start(no_local_device(), with_worker(|request| report("done", asked(request)))).await;
+    let (acknowledged, is_taken) = (Mutex::new(Vec::new()), Gate::closed());
+    let load = (0..4).map(async |sender| {
+        for line in 0.. {
+            // Long, so that the backup takes many pages.
+            let trigger =
+                world.chat(&format!("{sender}.{line}"), &format!("line {line}\n{}", "x ".repeat(4000))).await;
+            acknowledged.lock().unwrap().push(trigger);
+            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+            if is_taken.is_open() {
+                break;
+            }
+        }
+    });
+    let backup = async {
+        let before = until("there is load", async || {
+            Some(acknowledged.lock().unwrap().clone()).filter(|all| all.len() >= 24)
+        })
+        .await;
+        world.cli(&["store", "export", "backup.gz"]).await;
+        is_taken.open();
+        before
+    };
+    let (before, _) = tokio::join!(backup, futures_util::future::join_all(load));
+    world.kill().await;
+    has(world.try_cli(&["store", "import", "backup.gz"]).await.unwrap_err(), "not empty");
+
+    lose_data(&world);
+    world.cli(&["store", "import", "backup.gz"]).await;
+    world.up().await;
+    world.settle().await;
+    let (triggers, tasks, messages) =
+        (world.list("triggers").await, world.list("tasks").await, world.list("messages").await);
+    let restored = BTreeSet::from_iter(triggers.iter().map(id));
+    assert!(before.iter().all(|trigger| restored.contains(trigger.as_str())));
+    for all in [&tasks, &messages] {
+        assert_eq!(BTreeSet::from_iter(all.iter().map(|it| it["trigger"].as_str().unwrap())), restored);
+    }
+    assert!(tasks.len() == triggers.len() && tasks.iter().all(|task| task["state"] == "done"));
+    assert_eq!((world.list("incidents").await, &world.get("status").await["problems"]), (vec![], &json!({})));
+}
+
+#[tokio::test]
+async fn a_device_knows_the_restored_host_and_a_bad_file_touches_nothing() {
+    let mut world = World::obedient(no_local_device()).await;
+    let laptop = crate::devices::remote::Remote::start(&world, "laptop", POLICY).await;
+    let config = world.read("reeve.toml");
+    has(world.try_cli(&["store", "export", "reeve.toml"]).await.unwrap_err(), "is no backup");
+    assert_eq!(world.read("reeve.toml"), config);
+    world.stop().await;
+    world.cli(&["store", "export", "backup.gz"]).await;
+    world.cli(&["store", "export", "backup.gz"]).await;
+
+    lose_data(&world);
+    has(world.try_cli(&["store", "export", "empty.gz"]).await.unwrap_err(), "no store");
+    let whole = fs::read(world.path("backup.gz")).unwrap();
+    fs::write(world.path("cut.gz"), &whole[..whole.len() - 3]).unwrap();
+    for (file, cause) in
+        [("cut.gz", "cut short"), ("reeve.toml", "not a backup"), ("absent.gz", "No such file")]
+    {
+        has(world.try_cli(&["store", "import", file]).await.unwrap_err(), cause);
+        assert!(!world.path("data").exists());
+    }
+    world.cli(&["store", "import", "backup.gz"]).await;
+    world.up().await;
+    let task = world.assign(1, &[run("echo $((6 * 7))")]).await;
+    has(world.results_of(&task).await, "42");
+    drop(laptop);
+}

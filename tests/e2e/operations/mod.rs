@@ -1,0 +1,8 @@
+//! Running a host: backups, its figures, its network and its end.
+
+mod backups;
+mod network;
+mod telemetry;
+
+use crate::{devices::kit::*, rig::*};
+use serde_json::{Value, json};
