@@ -14,6 +14,21 @@ if [[ $(cat "$CARGO_TARGET_DIR/checkout" 2> /dev/null) != "$PWD" ]]; then
     echo "$PWD" > "$CARGO_TARGET_DIR/checkout"
 fi
 
+wasm_prefix=/opt/wasm-rust
+export REEVE_WASM_RUSTC=${REEVE_WASM_RUSTC:-$wasm_prefix/bin/rustc}
+
+# Calls the function `stage_NAME` for each name.
+run_stages() {
+    for stage; do
+        declare -F "stage_$stage" > /dev/null || fail "there is no stage named $stage"
+    done
+    for stage; do
+        echo "== $stage, at $SECONDS s"
+        "stage_$stage"
+    done
+    echo "== done in $SECONDS s"
+}
+
 fail() {
     echo "error: $*" >&2
     exit 1

@@ -125,6 +125,8 @@ pub async fn write_to(
 ) -> Result<Outcome> {
     if !task.state.is_open() {
         return Ok(Err(format!("{} has ended: {}.", task.id, task.state)));
+    } else if task.is_hidden() {
+        return Ok(Err(format!("{} works in silence, and answers nobody.", task.id)));
     }
     let Received { trigger: asked, thread, .. } = txn.require(&keys::trigger(task.asker())).await?;
     let id = derive_id("trg", &[&task.id, &random_hex()?]);

@@ -67,8 +67,11 @@ mod watchdog;
 mod why;
 
 /// Its cache is shared by all of a user's installations, so that each component is compiled once.
-fn shared_runtime() -> Option<reeve_runtime::Runtime> {
-    reeve_runtime::Runtime::new(&dirs::cache_dir()?.join("reeve")).ok()
+/// `spare` is the cache of a user who has no folder for that.
+fn runtime(spare: &std::path::Path) -> anyhow::Result<reeve_runtime::Runtime> {
+    let shared = dirs::cache_dir().and_then(|folder| reeve_runtime::Runtime::new(&folder.join("reeve")).ok());
+    let runtime = shared.map_or_else(|| reeve_runtime::Runtime::new(spare), Ok);
+    anyhow::Context::context(runtime, "cannot set up the cache of compiled components")
 }
 
 /// It follows no redirect, since its requests carry secrets.

@@ -1,6 +1,7 @@
 //! The step commit: a task's mail, its worker's step and all that follows from them, written at once.
 
 use crate::{
+    access::roster,
     host::{Host, lock},
     ingest, keys,
     outbox::{self, Post},
@@ -21,7 +22,7 @@ use reeve_core::{
     task::{Brief, Effect, Job, Mail, State, Task},
     thread::{Received, Thread},
 };
-use reeve_protocol::{Mandate, Millis, Role, Taint};
+use reeve_protocol::{Audience, Mandate, Millis, Role, Taint};
 use reeve_runtime::Fault;
 use reeve_store::{Entry, Txn};
 use serde::{Deserialize, Serialize};
@@ -143,6 +144,10 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     for entry in entries {
         if txn.consume(&entry).await? {
             match entry.value {
+                // Reopening would lend rights that its requester has lost.
+                Mail::Trigger { id, .. } if !task.state.is_open() && !roster::backs(host, &task.mandate) => {
+                    effects.push(Effect::Return { trigger: id, reason: None });
+                }
                 Mail::Trigger { id, note } => {
                     task.hear(&txn.require(&keys::trigger(&id)).await?, note, limits, &mut effects);
                 }
@@ -258,10 +263,17 @@ async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> 
             outbox::post(host, txn, &received, Post::notice(&text)).await?;
         }
         Effect::Return { trigger, reason } => {
+            let received: Received = txn.require(&keys::trigger(&trigger)).await?;
+            // A story is read by all who see its trigger.
+            let is_private = |source| {
+                matches!(source, &Audience::Private(_)) && *source != received.trigger.event.audience
+            };
+            let reason = reason.map(|reason| {
+                if task.taint.sources.iter().any(is_private) { "for a private reason".into() } else { reason }
+            });
             let story =
                 records::add_fate(txn, &trigger, Fate::Returned { task: task.id.clone(), reason }).await?;
             if !story.is_with_a_task() {
-                let received: Received = txn.require(&keys::trigger(&trigger)).await?;
                 let mode = host
                     .plugins()
                     .channels

@@ -98,7 +98,9 @@ pub fn calendars(text: &str) -> Result<Vec<Component<'_>>, String> {
         } else if let Some(&name) = TIMING.iter().chain(&OTHERS).find(|known| is(known))
             && let Some(current) = open.last_mut()
         {
-            match split_unquoted(rest, ':') {
+            // Outlook has put the closing quote of a zone's name after the time.
+            let misquoted = || rest.strip_suffix('"')?.rsplit_once(':').filter(|_| TIMING.contains(&name));
+            match split_unquoted(rest, ':').or_else(misquoted) {
                 Some((parameters, value)) => {
                     current.properties.push(Property { name, parameters, value: value.trim() });
                 }

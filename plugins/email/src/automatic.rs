@@ -12,25 +12,25 @@ const MARKING_HEADERS: [&str; 7] = [
     "X-Failed-Recipients",
     "X-MS-Exchange-Inbox-Rules-Loop",
 ];
-/// Compared with all but letters left out.
+/// As whole words of an address, joined.
 const SYSTEM_ACCOUNTS: [&str; 5] = ["mailerdaemon", "maildaemon", "postmaster", "noreply", "donotreply"];
 /// "Out of office" alone is also what people call a mail that they write by hand.
 const SUBJECT_STARTS: [&str; 21] = [
-    "automatic reply",
+    "automatic reply:",
     "auto reply:",
-    "auto-reply",
-    "autoreply",
+    "auto-reply:",
+    "autoreply:",
     "auto:",
     "out of office:",
     "out of office autoreply",
-    "out of office re",
+    "out of office reply",
     "automatische antwort",
     "réponse automatique",
     "respuesta automática",
     "自动回复",
     "自動応答",
     "undeliverable:",
-    "undelivered mail",
+    "undelivered mail returned",
     "returned mail:",
     "delivery status notification",
     "delivery failure:",
@@ -70,7 +70,7 @@ pub fn machine_sign(message: &Message<'_>, sender: &str) -> Option<String> {
         (has(message, "List-Unsubscribe") && !from_members, "it is a mailing"),
         (suppresses_replies(message) && !from_members, "it is marked X-Auto-Response-Suppress"),
         (
-            SUBJECT_STARTS.iter().any(|start| subject.starts_with(start)),
+            SUBJECT_STARTS.iter().any(|start| format!("{subject}:").starts_with(start)),
             "its subject is that of an automatic reply",
         ),
     ];
@@ -108,6 +108,7 @@ fn suppresses_replies(message: &Message<'_>) -> bool {
 
 fn is_system_account(sender: &str) -> bool {
     let local = sender.split(['@', '+']).next().unwrap_or_default();
-    let letters: String = local.chars().filter(char::is_ascii_alphabetic).collect();
-    SYSTEM_ACCOUNTS.iter().any(|name| letters.starts_with(name) || letters.ends_with(name))
+    let words: Vec<&str> = local.split(|character: char| !character.is_ascii_alphabetic()).collect();
+    let mut runs = (1..=3).flat_map(|length| words.windows(length));
+    runs.any(|run| SYSTEM_ACCOUNTS.contains(&run.concat().as_str()))
 }

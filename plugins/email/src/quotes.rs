@@ -31,6 +31,17 @@ const WROTE: [&str; 12] = [
     "пишет",
     "写道",
 ];
+/// What phones add below a reply.
+const FOOTERS: [&str; 7] = [
+    "Sent from my iP",
+    "Sent from my Galaxy",
+    "Sent from my Android",
+    "Sent from Outlook",
+    "Get Outlook for",
+    "Von meinem iPhone",
+    "发自我的",
+];
+const LONGEST_FOOTER: usize = 80;
 /// A quote up to this long stays between the answers to it.
 const LINES_OF_CONTEXT: usize = 10;
 
@@ -64,6 +75,13 @@ pub fn split(body: &str, is_reply: bool) -> (String, String) {
     if is_reply && let Some(signature) = body.lines().take(end).position(|line| line == "-- ") {
         is_old[signature..].fill(true);
     }
+    if is_reply
+        && let Some(last) = (0..lines.len()).rfind(|&at| !is_old[at] && !lines[at].is_empty())
+        && FOOTERS.iter().any(|footer| lines[last].starts_with(footer))
+        && lines[last].len() <= LONGEST_FOOTER
+    {
+        is_old[last] = true;
+    }
     let joined = |wanted: bool| {
         let kept = lines.iter().zip(&is_old).filter(|(_, is_old)| **is_old == wanted).map(|(line, _)| *line);
         kept.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
@@ -81,7 +99,16 @@ fn opens_history(lines: &[&str], is_reply: bool) -> bool {
     }
     let is_dated =
         first.starts_with("On ") && first.ends_with("wrote:") && first.contains(|c: char| c.is_ascii_digit());
-    is_header_block(lines) || is_reply && is_dated && next.is_some_and(|next| !next[0].starts_with('>'))
+    // In a first mail, `From:` and `To:` may be a journey's.
+    let is_of_a_mail = || {
+        is_reply
+            || lines
+                .iter()
+                .take(6)
+                .any(|line| line.contains('@') || label(line).is_some_and(|label| label == "subject"))
+    };
+    is_header_block(lines) && is_of_a_mail()
+        || is_reply && is_dated && next.is_some_and(|next| !next[0].starts_with('>'))
 }
 
 fn is_header_block(lines: &[&str]) -> bool {

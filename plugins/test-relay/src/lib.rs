@@ -10,6 +10,8 @@ use serde::Deserialize;
 struct Relay {
     #[serde(default)]
     send_early: bool,
+    #[serde(default)]
+    refuses_start: bool,
     /// A method, a path and a credential each. `start` makes them, and lists what came of each as skipped.
     #[serde(default)]
     tries: Vec<(String, String, String)>,
@@ -36,6 +38,7 @@ impl Channel for Relay {
         }
         let mut output = Output { state: Some(format!("[{state}]")), ..Output::default() };
         match input.kind.as_str() {
+            "start" if self.refuses_start => return Err(Failure::Refused("asked to".into())),
             "start" => {
                 for (method, path, credential) in self.tries.clone() {
                     let credential = Some(credential).filter(|name| !name.is_empty());
@@ -50,7 +53,7 @@ impl Channel for Relay {
                 }
                 output.actions.extend(self.connect.as_deref().map(action::connect));
             }
-            "panic" => panic!("asked to"),
+            "panic" | "mail" => panic!("asked to"),
             "bad-state" => output.state = Some("{".into()),
             "action" => output.actions.push(Item { kind: "reboot".into(), data: "{}".into() }),
             _ => {}

@@ -55,6 +55,10 @@ async fn nobody_else_reads_or_steers_a_private_conversation_by_any_route() {
         assert_eq!(owner.send(method, &path, body).await.0, 404, "{path}");
     }
 
+    assert_eq!(owner.status("GET", &format!("threads/{}?after=0", ids[2])).await, 404);
+    let probe = json!({ "settings": { "rules": [{ "verdict": "drop", "pattern": WORDS }] } });
+    assert!(!owner.post("filters/rules/preview", probe).await.to_string().contains(ids[1]));
+
     // Those who oversee see what a device did, and a member only what their own tasks did.
     let audit = format!("devices/{}/audit", view["device"].as_str().unwrap());
     has(auditor.get(&audit).await, "plants");
@@ -65,4 +69,30 @@ async fn nobody_else_reads_or_steers_a_private_conversation_by_any_route() {
     let later = stage.chat("mine", "status").await;
     let heard = read_until(&mut others_events, &later).await;
     assert!(heard.contains(&later) && ids.iter().all(|id| !heard.contains(id)), "{heard}");
+}
+
+#[tokio::test]
+async fn a_task_that_has_read_a_private_conversation_keeps_its_words_from_the_team() {
+    let stage = Stage::directed(with_auditor(configured(""))).await;
+    let (router, worker) = (stage.router(), stage.worker("paint it"));
+    stage.comment(1, &member(), "@reeve-bot paint it").await;
+    router.decides("delegate", json!({ "title": "Paint" })).await;
+    let task = worker.task().await;
+    stage.chat("aside", &format!("Use {WORDS}")).await;
+    router.decides("attach", json!({ "task": task })).await;
+    stage.comment(1, &member(), "Lunch?").await;
+    let lunch = stage.trigger("Lunch").await;
+    until("it has both", async || {
+        worker.run("true").await;
+        stage.get(&format!("tasks/{task}/transcript")).await.to_string().find(id(&lunch))
+    })
+    .await;
+    has(worker.call("hand_back", json!({ "trigger": id(&lunch), "reason": WORDS })).await, "Handed back");
+
+    let member = stage.as_person("member").await;
+    let story = member.get(&format!("why/{}", id(&lunch))).await.to_string();
+    assert!(story.contains("handed back") && !story.contains(WORDS), "{story}");
+    for part in ["transcript", "diff"] {
+        assert_eq!(member.status("GET", &format!("tasks/{task}/{part}")).await, 403);
+    }
 }

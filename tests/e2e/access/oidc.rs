@@ -73,7 +73,7 @@ async fn groups_give_roles_and_no_claim_that_people_choose_gives_a_name() {
         client_secret.env = 'MODEL_KEY'\nowners = ['admins']\nmembers = ['developers']\nauditors = ['security']",
         provider.url
     );
-    let world = World::obedient(Setup { config, ..no_local_device() }).await;
+    let mut world = World::obedient(Setup { config, ..no_local_device() }).await;
     let verified =
         |email: &str, groups: &[&str]| json!({ "email": email, "email_verified": true, "groups": groups });
     for (subject, claims, name, role) in [
@@ -103,6 +103,11 @@ async fn groups_give_roles_and_no_claim_that_people_choose_gives_a_name() {
 
     let refused = provider.sign_in(&world, "2", verified("b@team.example", &["sales"])).await;
     assert_eq!((refused.err().as_deref(), member.status("GET", "me").await), (Some("/#refused=role"), 401));
+    world.cli(&["people", "remove", "lead"]).await;
+    world.stop().await;
+    world.write("reeve.toml", &world.read("reeve.toml").replace("'oidc:Lead@team.example'", ""));
+    world.up().await;
+    assert!(provider.sign_in(&world, "4", verified("lead@team.example", &["admins"])).await.is_err());
     world.cli(&["people", "remove", "a@team.example"]).await;
     assert!(provider.sign_in(&world, "1", verified("a@team.example", &["admins"])).await.is_err());
 }

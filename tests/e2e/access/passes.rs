@@ -30,6 +30,11 @@ async fn the_first_link_works_once_and_its_cookie_changes_nothing_without_the_cs
         assert_eq!(forged.send("POST", "chat", json!({ "text": "hello" })).await.0, 403);
     }
     assert!(world.list("triggers").await.is_empty());
+    own_page.post("tokens", json!({ "label": "mine" })).await;
+    assert_eq!(
+        own_page.send("POST", "tokens", json!({ "label": "theirs", "person": "member" })).await.0,
+        403
+    );
     own_page.post("sign-out", json!({})).await;
     assert_eq!(browser.status("GET", "me").await, 401);
 
@@ -45,10 +50,7 @@ async fn a_token_has_its_persons_role_until_it_is_revoked_and_each_change_is_rec
     let me = member.get("me").await;
     assert_eq!(me["role"], "member");
     let owner = world.as_person("owner").await;
-    for (caller, other) in [(&member, "owner"), (&owner, "member")] {
-        assert_eq!(caller.send("POST", "links", json!({ "person": other })).await.0, 403);
-        assert_eq!(caller.send("POST", "tokens", json!({ "label": "x", "person": other })).await.0, 403);
-    }
+    assert_eq!(owner.send("POST", "tokens", json!({ "label": "x" })).await.0, 403);
     let owners_pass = owner.get("me").await["pass"].as_str().unwrap().to_owned();
     assert_eq!(member.status("DELETE", &format!("passes/{owners_pass}")).await, 404);
     assert_eq!(member.get("passes").await["items"].as_array().unwrap().len(), 1);
@@ -129,4 +131,22 @@ async fn removing_a_person_ends_their_sign_ins_schedules_and_grants() {
     stage.cli(&["people", "restore", "member"]).await;
     assert_eq!((token.status("GET", "me").await, browser.status("GET", "me").await), (401, 401));
     assert_eq!(stage.as_person("member").await.get("me").await["role"], "member");
+}
+
+#[tokio::test]
+async fn a_removed_owners_invitation_lapses_and_their_ended_task_stays_closed() {
+    let config = "[people.lead]\nrole = 'owner'\naccounts = ['github:4']".into();
+    let world = World::obedient(Setup { config, ..no_local_device() }).await;
+    let lead = reeve_standins::github::User::new(4, "lead");
+    let task = world.assign_in(&repo(), 1, &lead, &[]).await;
+    world.ended_as(&task, "done").await;
+    let invited = world.as_person("lead").await.post("invitations", json!({ "url": world.url })).await;
+    world.cli(&["people", "remove", "lead"]).await;
+
+    let laptop = crate::devices::remote::Remote::new(&world, "laptop", POLICY, None);
+    has(laptop.join(&world, invited["invitation"].as_str().unwrap()).await.unwrap_err(), "invitation");
+    world.comment(1, &owner(), "@reeve-bot once more").await;
+    world.settle().await;
+    assert_eq!(fates(&world.list("triggers").await[1])[..2], ["forwarded", "returned"]);
+    assert_eq!(world.list("tasks").await[1]["requester"], "owner");
 }

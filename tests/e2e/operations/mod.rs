@@ -2,6 +2,7 @@
 
 mod backups;
 mod network;
+mod proxies;
 mod telemetry;
 
 use crate::{devices::kit::*, rig::*};

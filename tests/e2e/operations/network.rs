@@ -96,7 +96,7 @@ async fn the_command_line_and_a_daemon_go_through_a_proxy_and_trust_a_private_au
     };
     let trusted = world.read("ca.pem");
     world.write("trusted.pem", &trusted);
-    has(printed(remote("trusted.pem").arg("status").output().await.unwrap()).unwrap(), "scripted");
+    has(printed(remote("trusted.pem").arg("status").output().await.unwrap()).unwrap(), "Channel github");
     assert_eq!(*tunnels.lock().unwrap(), 1);
 
     world.write_policy("laptop.toml", POLICY);

@@ -94,7 +94,7 @@ async fn no_event_is_lost_doubled_or_judged_by_two_versions_and_old_code_is_free
     while page["items"] != json!([]) {
         for trigger in page["items"].as_array().unwrap() {
             assert_eq!(fates(trigger), ["dropped"]);
-            let version = trigger["story"][0]["reason"].as_str().unwrap().parse::<usize>();
+            let version = reason(&trigger["story"][0]).parse::<usize>();
             assert!(
                 judged.insert(id(trigger).to_owned(), version.expect("two versions judged it")).is_none()
             );

@@ -18,6 +18,8 @@ use wat::Parts;
 const DEVELOPMENT: &str = "[plugins]\ndevelopment = true\n";
 const UPGRADE: &[u8] = include_bytes!("../../../host/runtime/tests/fixtures/test-upgrade.wasm");
 
+pub const RELAY: &[u8] = include_bytes!("../../../host/runtime/tests/fixtures/test-relay.wasm");
+
 /// A built plugin's folder.
 struct Build<'a> {
     name: &'a str,
@@ -119,7 +121,7 @@ impl World {
     async fn dropped_for(&self, text: &str) -> Option<String> {
         let trigger = self.chat("probe", text).await;
         let first = &self.find("triggers", |found| id(found) == trigger).await["story"][0];
-        (first["fate"] == "dropped").then(|| first["reason"].as_str().unwrap().into())
+        (first["fate"] == "dropped").then(|| reason(first).into())
     }
 
     fn edit_config(&self, edit: impl FnOnce(String) -> String) {
@@ -129,6 +131,11 @@ impl World {
     async fn task_in_state(&self, trigger: &str, state: &str) -> Value {
         self.find("tasks", |task| task["trigger"] == trigger && task["state"] == state).await
     }
+}
+
+/// Of a step in which a filter dropped a trigger.
+fn reason(step: &Value) -> &str {
+    step["text"].as_str().unwrap().split_once(": ").unwrap().1
 }
 
 #[track_caller]

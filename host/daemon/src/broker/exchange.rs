@@ -1,7 +1,7 @@
 //! One hop: judge it, add the credential, send it.
 
 use super::{
-    Ask, Broker, BrokerError, Gate, Permit, Scrubber,
+    Ask, Broker, BrokerError, Gate, Permit, Scrubber, Upstream,
     address::Lookup,
     normal,
     reply::{Reply, explain},
@@ -76,6 +76,8 @@ impl Broker {
         // The client asks the lookup only about names.
         if let Some(literal @ (Host::Ipv4(_) | Host::Ipv6(_))) = url.host() {
             lookup.addresses(literal, 0).await?;
+        } else if let Some((_, name)) = self.upstream_for(&lookup).zip(url.host()) {
+            Upstream::screen(&lookup, name).await?;
         }
         let mut request = reqwest::Request::new(method, url.clone());
         (*request.headers_mut(), *request.body_mut()) = (headers, body);
@@ -89,10 +91,21 @@ impl Broker {
             return Err(BrokerError::Invalid("a tunnel needs a host and a port".into()));
         };
         let permit = gate.judge(Ask::Tunnel { origin }).await.map_err(BrokerError::Denied)?;
-        let addresses = self.lookup(permit.private_addresses).addresses(host, port).await?;
+        let lookup = self.lookup(permit.private_addresses);
+        if let Some(upstream) = self.upstream_for(&lookup) {
+            Upstream::screen(&lookup, host.clone()).await?;
+            let connected = tokio::time::timeout(CONNECT_TIMEOUT, upstream.tunnel(host, port)).await;
+            return (connected.unwrap_or_else(|late| Err(late.into())))
+                .map_err(|error| BrokerError::Failed(format!("cannot connect to {origin}: {error:#}")));
+        }
+        let addresses = lookup.addresses(host, port).await?;
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..])).await;
         (connected.unwrap_or_else(|late| Err(late.into())))
             .map_err(|error| BrokerError::Failed(format!("cannot connect to {origin}: {error}")))
+    }
+
+    fn upstream_for(&self, lookup: &Lookup) -> Option<&Upstream> {
+        self.upstream.as_ref().filter(|_| !lookup.private_addresses)
     }
 
     fn lookup(&self, private_addresses: bool) -> Lookup {
@@ -104,9 +117,11 @@ impl Broker {
             // It fails only when a provider is installed already.
             #[allow(deprecated, reason = "the workspace builds with ring alone")]
             let _ = rustls::crypto::ring::default_provider().install_default();
-            reqwest::Client::builder()
-                .dns_resolver(Arc::new(lookup))
-                .no_proxy()
+            let client = match self.upstream_for(&lookup) {
+                Some(upstream) => reqwest::Client::builder().proxy(reqwest::Proxy::all(upstream.0.clone())?),
+                None => reqwest::Client::builder().dns_resolver(Arc::new(lookup)).no_proxy(),
+            };
+            client
                 .redirect(reqwest::redirect::Policy::none())
                 .no_gzip()
                 .no_deflate()

@@ -10,6 +10,7 @@ mod normal;
 mod reply;
 mod scrub;
 mod server;
+mod upstream;
 
 pub use address::{Resolver, is_public};
 pub use entrance::{Relay, Routes};
@@ -17,6 +18,7 @@ pub use normal::url as normal_url;
 pub(crate) use reply::Reply;
 pub use scrub::{Scrubber, scrub_text};
 pub use server::Server;
+pub use upstream::Upstream;
 
 use secrecy::SecretString;
 use std::sync::{Arc, OnceLock};
@@ -69,13 +71,19 @@ impl BrokerError {
 #[derive(Clone)]
 pub struct Broker {
     resolver: Arc<dyn Resolver>,
+    /// It carries what may go to public addresses only.
+    upstream: Option<Upstream>,
     /// For public addresses and for any, so that neither kind of request reuses the other's connections.
     clients: Arc<[OnceLock<reqwest::Result<reqwest::Client>>; 2]>,
 }
 
 impl Broker {
     pub fn new(resolver: Arc<dyn Resolver>) -> Self {
-        Self { resolver, clients: Arc::default() }
+        Self { resolver, upstream: None, clients: Arc::default() }
+    }
+
+    pub fn behind(self, upstream: Option<Upstream>) -> Self {
+        Self { upstream, ..self }
     }
 }
 

@@ -18,7 +18,7 @@ pub use owner::{Order, give_order};
 
 use crate::{
     audit::{Log, Reader, Syncer},
-    broker::Broker,
+    broker::{Broker, Upstream},
     folder::Folder,
     policy::Policy,
     private_file,
@@ -118,6 +118,7 @@ impl Device {
             format!("the audit log in {shown} cannot be trusted; restore it, or keep that folder as evidence and start with a new one")
         })?;
         let log = Log::open(&folder.log(), key.clone(), end.head, end.length)?;
+        let broker = Broker::default().behind(Upstream::from_environment()?);
         let workspaces = Workspaces::open(folder.join("work"))?;
         let sessions = servers::Sessions::new(folder.join("mcp"))?;
         let scratch = folder.join("scratch");
@@ -145,7 +146,7 @@ impl Device {
             syncer,
             settled: Notify::new(),
             sandbox,
-            broker: Broker::default(),
+            broker,
             sessions,
             workspaces,
             ending: CancellationToken::new(),

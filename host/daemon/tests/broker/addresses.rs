@@ -66,3 +66,12 @@ async fn the_connection_goes_to_the_answer_that_was_checked() {
     assert_eq!(resolver.0.load(Ordering::SeqCst), 1);
     assert!(second.accept().is_err());
 }
+
+#[tokio::test]
+async fn a_name_that_is_private_here_never_reaches_the_companys_proxy() {
+    let proxy = Upstream::start().await;
+    let upstream = reeve_daemon::broker::Upstream::new(&format!("http://127.0.0.1:{}", proxy.port)).unwrap();
+    let (broker, rules) = (broker().behind(Some(upstream)), Rules { public_only: true, ..Rules::default() });
+    let refused = broker.fetch(&rules, get("http://inside.test/", None)).await;
+    assert!(matches!(refused, Err(BrokerError::Denied(_))), "{refused:?}");
+}

@@ -25,7 +25,7 @@ pub const CALLBACK: &str = "/oidc/callback";
 /// Short, since groups are read only at a sign-in.
 pub const SIGN_IN_LASTS: Millis = 12 * 3600 * 1000;
 /// In a person's `accounts`.
-const CHANNEL: &str = "oidc";
+pub const CHANNEL: &str = "oidc";
 
 /// Sign-in through an OpenID Connect provider.
 #[derive(Deserialize, JsonSchema)]
@@ -170,7 +170,12 @@ impl Settings {
             .into_iter()
             .flatten()
             .find_map(|id| people.holder_of(CHANNEL, id));
-        let name = listed.map(Into::into).or(email.clone()).unwrap_or(format!("{CHANNEL}:{subject}"));
+        roster::refresh(host).await?;
+        let by_subject = format!("{CHANNEL}:{subject}");
+        if listed.is_none() && people.is_removed(&by_subject) {
+            return Ok(None);
+        }
+        let name = listed.map(Into::into).or(email.clone()).unwrap_or(by_subject);
         ensure!(
             name.len() <= 300 && !name.contains(char::is_whitespace),
             "the account's id cannot be a name"
@@ -191,7 +196,6 @@ impl Settings {
             )
             .await?;
         }
-        roster::refresh(host).await?;
         Ok(people.standing(&name).map(|_| name))
     }
 }

@@ -1,6 +1,6 @@
 //! Admitting and removing people while the host runs.
 
-use super::passes;
+use super::{oidc, passes};
 use crate::{
     config::{Roster, Standing},
     controls::Outcome,
@@ -10,7 +10,7 @@ use crate::{
 };
 use anyhow::Result;
 use reeve_core::task::Mail;
-use reeve_protocol::Role;
+use reeve_protocol::{Mandate, Role};
 use reeve_store::Range;
 
 pub async fn refresh(host: &Host) -> Result<()> {
@@ -24,8 +24,10 @@ async fn change(host: &Host, edit: impl Fn(&mut Roster)) -> Result<bool> {
         let before: Roster = txn.get(keys::ROSTER).await?.unwrap_or_default();
         let mut after = before.clone();
         edit(&mut after);
+        let has_changed = after != before;
+        after.version += u64::from(has_changed);
         txn.put(keys::ROSTER, &after);
-        after != before
+        has_changed
     });
     refresh(host).await?;
     Ok(has_changed)
@@ -46,20 +48,38 @@ pub async fn admit(host: &Host, person: &str, standing: Option<Standing>) -> Res
     Ok(())
 }
 
+/// With those that the identity provider would give them if they left the configuration.
+fn names_of(host: &Host, person: &str) -> Vec<String> {
+    let accounts = host.config.people.accounts_of(person).filter(|(channel, _)| *channel == oidc::CHANNEL);
+    accounts
+        .map(|(channel, id)| if id.contains('@') { id.into() } else { format!("{channel}:{id}") })
+        .chain([person.into()])
+        .collect()
+}
+
 pub async fn remove(host: &Host, person: &str) -> Result<Outcome> {
     if person == host.config.people.operator().name {
         return Ok(Err("The first owner can only be changed in the configuration.".into()));
     }
-    change(host, |roster| _ = roster.removed.insert(person.into())).await?;
+    change(host, |roster| roster.removed.extend(names_of(host, person))).await?;
     enforce(host).await?;
     Ok(Ok(format!("Removed {person}. Their sign-ins, tokens, schedules, tasks and grants have ended.")))
 }
 
 pub async fn restore(host: &Host, person: &str) -> Result<Outcome> {
-    Ok(match change(host, |roster| _ = roster.removed.remove(person)).await? {
-        true => Ok(format!("Restored {person}. They must sign in again.")),
-        false => Err(format!("{person} has not been removed.")),
-    })
+    Ok(
+        match change(host, |roster| roster.removed.retain(|name| !names_of(host, person).contains(name)))
+            .await?
+        {
+            true => Ok(format!("Restored {person}. They must sign in again.")),
+            false => Err(format!("{person} has not been removed.")),
+        },
+    )
+}
+
+/// Whether its requester still has the role that it acts under.
+pub fn backs(host: &Host, mandate: &Mandate) -> bool {
+    mandate.role < Role::Member || host.config.people.role(&mandate.requester) >= Some(mandate.role)
 }
 
 /// Ends all that rests on a standing which somebody no longer has. It also runs at each start, for those
@@ -71,9 +91,7 @@ pub async fn enforce(host: &Host) -> Result<()> {
     let mut schedules: Vec<Schedule> = host.db.values(Range::below(keys::SCHEDULES, usize::MAX)).await?;
     schedules.retain(|schedule| people.role(&schedule.requester).is_none());
     let mut tasks = records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await?;
-    tasks.retain(|task| {
-        task.mandate.role >= Role::Member && people.role(&task.mandate.requester) < Some(task.mandate.role)
-    });
+    tasks.retain(|task| !backs(host, &task.mandate));
     transact!(host, |txn| {
         passes.iter().for_each(|pass| txn.delete(&keys::pass(&pass.id)));
         for schedule in &schedules {

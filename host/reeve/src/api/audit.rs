@@ -3,7 +3,7 @@
 use super::{Access, Answer, Failure, Path, Query, Shared, Table, paging, tasks::readable, views::Page};
 use crate::{access::Viewer, host::Host};
 use axum::{Json, extract::State};
-use reeve_protocol::{Answer as DeviceAnswer, AuditQuery, Call, PublicKey, Record};
+use reeve_protocol::{Answer as DeviceAnswer, AuditQuery, Call, MAX_RECORD, PublicKey, Record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +81,9 @@ async fn list(
     };
     let items: Vec<_> = lines.iter().map(check).collect::<Option<_>>().ok_or_else(unreadable)?;
     let next = items.last().map(|last| last.record.seq.to_string());
-    Ok(Json(Page { more: items.len() == limit, items, next }))
+    // The device also ends a page that is long in bytes.
+    let more = items.len() == limit || lines.iter().map(String::len).sum::<usize>() > MAX_RECORD;
+    Ok(Json(Page { more, items, next }))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -60,7 +60,11 @@ struct Invited {
     expires: Timestamp,
 }
 
-async fn invite(State(host): Shared, Body(Invite { url, name, minutes }): Body<Invite>) -> Recorded<Invited> {
+async fn invite(
+    State(host): Shared,
+    viewer: Viewer,
+    Body(Invite { url, name, minutes }): Body<Invite>,
+) -> Recorded<Invited> {
     let minutes = minutes.unwrap_or(60);
     if !matches!(url.scheme(), "http" | "https") {
         return Err(Failure::bad_request("`url` starts with https:// or http://."));
@@ -68,7 +72,7 @@ async fn invite(State(host): Shared, Body(Invite { url, name, minutes }): Body<I
         return Err(Failure::bad_request(format!("`minutes` is at most {LONGEST_INVITATION_MINUTES}.")));
     }
     let expires = now() + u64::from(minutes) * 60_000;
-    let invitation = devices::invite(&host, url, name.clone(), expires).await?.encode();
+    let invitation = devices::invite(&host, url, name.clone(), expires, viewer.name).await?.encode();
     recorded(Some(name.unwrap_or_default()), Invited { invitation, expires: timestamp(expires) })
 }
 

@@ -1,7 +1,9 @@
 //! The routes that read, correct and delete what Reeve remembers.
 
 use super::{
-    Access, Answer, Body, Failure, Path, Query, Shared, Table, paging, triggers,
+    Access, Answer, Body, Failure, Path, Query, Shared, Table,
+    paging::Paging,
+    triggers,
     views::{Outcome, Page, outcome},
 };
 use crate::{
@@ -64,6 +66,8 @@ async fn search(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Listing {
+    /// An earlier page's `next`.
+    after: Option<u64>,
     /// 100 by default.
     limit: Option<usize>,
 }
@@ -71,10 +75,14 @@ struct Listing {
 async fn list(
     State(host): Shared,
     viewer: Viewer,
-    Query(Listing { limit }): Query<Listing>,
+    Query(Listing { after, limit }): Query<Listing>,
 ) -> Answer<Page<RecordView>> {
-    let notes = notes::latest(&host.db, viewer.lane().as_ref(), paging::limit(limit)?).await?;
-    Ok(Json(notes.into_iter().map(Into::into).collect()))
+    let (db, viewer) = (&host.db, &viewer);
+    let show = |id: String| async move {
+        let current = db.get::<Note>(&keys::note(&id)).await?.filter(|note| note.replaced_by.is_none());
+        Ok(current.filter(|note| viewer.recalls(&note.clone().into())).map(Into::into))
+    };
+    Paging { after, limit, newest: true }.of(&host, keys::NOTE_LOG, show).await
 }
 
 async fn note(host: &Host, viewer: &Viewer, id: &str) -> Result<Note, Failure> {

@@ -17,7 +17,11 @@ use crate::{
     keys,
     timing::{Moment, timestamp},
 };
-use axum::{Json, extract::State};
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, header::AUTHORIZATION},
+};
 use jiff::Timestamp;
 use reeve_core::memory::DAY;
 use schemars::JsonSchema;
@@ -37,7 +41,7 @@ pub fn routes(table: &mut Table) {
     );
     table.add_recorded("DELETE /passes/{id}", Access::SignedIn, "Revoke a sign-in or a token", revoke);
     table.add_recorded("POST /tokens", Access::SignedIn, "Make an API token", make_token);
-    table.add_recorded("POST /links", Access::SignedIn, "Make a sign-in link", make_link);
+    table.add_recorded("POST /links", Access::Host, "Make a sign-in link", make_link);
     table.add("GET /admin-log", Access::Auditors, "List administrative changes", changes);
 }
 
@@ -147,8 +151,13 @@ pub struct NewToken {
 async fn make_token(
     State(host): Shared,
     viewer: Viewer,
+    headers: HeaderMap,
     Body(wanted): Body<TokenWanted>,
 ) -> Recorded<NewToken> {
+    // Else revoking a leaked token would leave those that it had made.
+    if !viewer.is_host() && headers.contains_key(AUTHORIZATION) {
+        return Err(Failure::forbidden("A token cannot make another. Sign in to the panel."));
+    }
     let (label, days) = (wanted.label.trim(), wanted.days.unwrap_or(90));
     if !(1..=100).contains(&label.chars().count()) {
         return Err(Failure::bad_request("`label` has 1 to 100 characters."));

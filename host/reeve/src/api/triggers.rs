@@ -161,10 +161,12 @@ async fn thread(
             }),
         })
     };
-    let Json(page) = paging.of(host, &keys::posts(&id), show).await?;
-    // A cursor would show when somebody else's thread was written in.
-    let is_hidden = page.items.is_empty() && paging.after.is_none();
-    if is_hidden { Err(Failure::not_found("thread")) } else { Ok(Json(page)) }
+    // Before any cursor is given, which would show when somebody else's thread was written in.
+    let latest = Paging { after: None, limit: Some(1), newest: true };
+    if latest.of(host, &keys::posts(&id), show).await?.items.is_empty() {
+        return Err(Failure::not_found("thread"));
+    }
+    paging.of(host, &keys::posts(&id), show).await
 }
 
 async fn messages(

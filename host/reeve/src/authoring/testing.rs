@@ -28,8 +28,7 @@ pub async fn test(folder: &Path) -> Result<()> {
     }
     let path = folder.join(COMPONENT);
     let component = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let runtime = crate::shared_runtime().map_or_else(|| Runtime::new(&folder.join(SUPPORT)), Ok);
-    let runtime = runtime.context("cannot set up the cache of compiled components")?;
+    let runtime = crate::runtime(&folder.join(SUPPORT))?;
     let name = &manifest.name;
     eprintln!("Loading {name}…");
     let examined = runtime.examine(&component, Some(manifest.world)).await;

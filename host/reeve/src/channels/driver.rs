@@ -16,7 +16,7 @@ use serde_json::Value;
 use std::{
     convert::Infallible,
     future::pending,
-    sync::{Arc, Mutex, atomic::Ordering},
+    sync::{Arc, Mutex, atomic::{AtomicBool, AtomicU32, Ordering}},
     time::Duration,
 };
 use tokio::{
@@ -35,6 +35,8 @@ const LONGEST_NAP: Duration = Duration::from_secs(60);
 /// Neither timers nor restarts come faster, whatever a component asks.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 
+const MOST_FAULTS: u32 = 5;
+
 #[derive(Default)]
 pub struct Driver {
     /// To the run that is under way.
@@ -42,6 +44,10 @@ pub struct Driver {
     /// None while it starts.
     is_working: watch::Sender<Option<bool>>,
     closed: CancellationToken,
+    /// On items, since one was last skipped.
+    faults: AtomicU32,
+    /// It replaces another version that was working, and has yet to start.
+    is_on_trial: AtomicBool,
 }
 
 fn input(kind: &str) -> ChannelInput {
@@ -57,8 +63,15 @@ impl Channel {
         tokio::spawn(async move { channel.health(|health| health.is_some()).await })
     }
 
+    /// As [`Self::open`], but a new version that does not start where the old one worked is rolled back.
+    pub fn open_after(self: &Arc<Self>, host: &Arc<Host>, old: Option<&Arc<Self>>) {
+        let is_upgrade = |old: &Arc<Self>| self.plugin.package.is_some() && old.plugin.package != self.plugin.package;
+        let is_on_trial = old.is_some_and(|old| old.is_working() && is_upgrade(old));
+        self.driver.is_on_trial.store(is_on_trial, Ordering::Relaxed);
+        self.open(host);
+    }
+
     /// Ends its timer and connections. An input that is cut off was not acknowledged, and comes again.
-    #[allow(dead_code, reason = "for the channel that replaces it")]
     pub fn close(&self) {
         self.driver.closed.cancel();
     }
@@ -121,7 +134,16 @@ impl Channel {
         let Err(error) = ingest::ingest_at(host, self, item, cursor.as_ref()).await else { return Ok(()) };
         match error.downcast_ref() {
             None | Some(ChannelError::Retry { .. }) => Err(error),
-            Some(why) => self.skip(host, format!("an unreadable {kind}: {why}"), cursor).await,
+            // The item may be sound and the version faulty. These attempts outlast its rollback.
+            Some(ChannelError::Fault(_))
+                if self.plugin.package.is_some() && self.driver.faults.fetch_add(1, Ordering::Relaxed) < MOST_FAULTS =>
+            {
+                Err(error)
+            }
+            Some(why) => {
+                self.driver.faults.store(0, Ordering::Relaxed);
+                self.skip(host, format!("an unreadable {kind}: {why}"), cursor).await
+            }
         }
     }
 
@@ -134,7 +156,6 @@ impl Channel {
     }
 
     /// Where its transport had got to.
-    #[allow(dead_code, reason = "for mail")]
     pub async fn cursor(&self, host: &Host) -> Result<Option<Value>> {
         Ok(host.db.get(&keys::cursor(&self.name)).await?)
     }
@@ -169,7 +190,15 @@ impl Channel {
         actions: UnboundedReceiver<Action>,
         has_timer_failed: &mut bool,
     ) -> Result<()> {
-        ingest::ingest(host, self, input("start")).await?;
+        if let Err(error) = ingest::ingest(host, self, input("start")).await {
+            if let Some(ChannelError::Refused(why) | ChannelError::Malformed(why)) = error.downcast_ref()
+                && self.driver.is_on_trial.swap(false, Ordering::Relaxed)
+            {
+                self.plugin.raise_alarm(format!("it does not start: {why}"));
+            }
+            return Err(error);
+        }
+        self.driver.is_on_trial.store(false, Ordering::Relaxed);
         tokio::select! {
             ended = self.obey(host, actions, has_timer_failed) => ended,
             Err(error) = self.listen(host) => Err(error),

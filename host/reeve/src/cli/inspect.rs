@@ -3,9 +3,7 @@
 use crate::host::now;
 use anyhow::{Context, Result, ensure};
 use reeve_core::text::harmless;
-use reeve_runtime::{
-    ChannelInput, Runtime, Service, ServiceError, ServiceRequest, ServiceResponse, World, builtins,
-};
+use reeve_runtime::{ChannelInput, Service, ServiceError, ServiceRequest, ServiceResponse, World, builtins};
 use serde_json::{Value, json};
 use std::{
     io::{Read, Write},
@@ -64,7 +62,7 @@ impl Args {
         let meta =
             told.into_iter().chain(typed).filter_map(|(key, value)| Some((key.into(), value?))).collect();
         let scratch = tempfile::tempdir()?;
-        let runtime = crate::shared_runtime().map_or_else(|| Runtime::new(scratch.path()), Ok)?;
+        let runtime = crate::runtime(scratch.path())?;
         let channel = runtime.load_channel(name, plugin.bytes, json!({})).await?;
         let input = ChannelInput { kind: "inspect".into(), meta, body };
         let output = channel.receive(input, &Value::Null, Arc::new(Offline)).await.context(file)?;
@@ -84,7 +82,8 @@ impl Args {
                 "author": event.author.id,
                 "human": event.author.human,
                 "text": event.text,
-                "time": event.time,
+                // An event that has no time of its own has that of its arrival.
+                "time": if event.time.is_empty() { format!("{:.0}", jiff::Timestamp::now()) } else { event.time },
                 "kind": event.kind,
                 "addressed": event.addressed,
                 "name": event.author.name,

@@ -45,6 +45,8 @@ impl Standing {
 /// What the store adds to the configuration.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roster {
+    /// So that a slow reader cannot bring back an earlier one.
+    pub version: u64,
     /// By their groups at the identity provider, as of their latest sign-in.
     pub admitted: BTreeMap<String, Standing>,
     pub removed: BTreeSet<String>,
@@ -102,7 +104,14 @@ impl People {
     }
 
     pub fn adopt(&self, roster: Roster) {
-        *lock(&self.roster) = roster;
+        let mut held = lock(&self.roster);
+        if roster.version > held.version {
+            *held = roster;
+        }
+    }
+
+    pub fn is_removed(&self, person: &str) -> bool {
+        lock(&self.roster).removed.contains(person)
     }
 
     /// None for an outsider, and for whoever was removed.

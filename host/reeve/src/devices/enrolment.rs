@@ -8,7 +8,7 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use reeve_core::text::{gist, head};
 use reeve_daemon::link::{self, Hello, Invitation, Peer, PinnedHost, Timing, Token, Transport};
-use reeve_protocol::{Answer, Call, Millis, visible};
+use reeve_protocol::{Answer, Call, Millis, Role, visible};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use url::Url;
@@ -20,6 +20,8 @@ const DESCRIBE_EVERY: Duration = Duration::from_secs(3);
 struct Invited {
     name: Option<String>,
     expires: Millis,
+    /// It lapses if they stop being an owner.
+    by: String,
 }
 
 fn record_key(link: &link::PublicKey) -> String {
@@ -27,8 +29,14 @@ fn record_key(link: &link::PublicKey) -> String {
 }
 
 /// The store keeps only the token's hash.
-pub async fn invite(host: &Host, url: Url, name: Option<String>, expires: Millis) -> Result<Invitation> {
-    let (token, invited) = (Token::generate()?, Invited { name, expires });
+pub async fn invite(
+    host: &Host,
+    url: Url,
+    name: Option<String>,
+    expires: Millis,
+    by: String,
+) -> Result<Invitation> {
+    let (token, invited) = (Token::generate()?, Invited { name, expires, by });
     transact!(host, |txn| txn.put(&keys::invitation(&token.hash()), &invited));
     Ok(Invitation { host: PinnedHost { url, key: host.devices.key.public() }, token })
 }
@@ -82,7 +90,9 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
             None => None,
         };
         invitation.iter().filter(|_| invited.is_some()).for_each(|key| txn.delete(key));
-        let invited = invited.filter(|invited| invited.expires > txn.now);
+        let invited = invited.filter(|invited| {
+            invited.expires > txn.now && host.config.people.role(&invited.by) == Some(Role::Owner)
+        });
         match txn.get::<Record>(&key).await? {
             Some(record) if !record.revoked => Ok(Vec::new()),
             Some(_) if invited.is_none() && !local => {

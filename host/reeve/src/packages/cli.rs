@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use reeve_daemon::private_file;
 use reeve_protocol::SecretKey;
-use reeve_runtime::Runtime;
 use std::{
     io::Write,
     path::{Path, PathBuf},
@@ -100,7 +99,8 @@ async fn describe(source: &str) -> Result<String> {
     if !named_so && !bytes.starts_with(b"\0asm") {
         return Ok(summary(&checked(source).await?));
     }
-    let (runtime, _scratch) = runtime()?;
+    let scratch = tempfile::tempdir()?;
+    let runtime = crate::runtime(scratch.path())?;
     let shape = runtime.examine(&bytes, None).await.context(source.to_owned())?;
     let tool = start(&runtime, source, shape.world, &bytes).await.context(source.to_owned())?;
     let mut lines = vec![format!("{source} is a {0}, of the world reeve:plugin/{0}@0.1.0", shape.world)];
@@ -112,18 +112,11 @@ async fn describe(source: &str) -> Result<String> {
 }
 
 async fn checked(source: &str) -> Result<Package> {
-    let (package, (runtime, _scratch)) = (fetch(source).await?, runtime()?);
-    check(&runtime, &package).await.with_context(|| format!("`{}` is refused", package.manifest.name))?;
+    let (package, scratch) = (fetch(source).await?, tempfile::tempdir()?);
+    check(&crate::runtime(scratch.path())?, &package)
+        .await
+        .with_context(|| format!("`{}` is refused", package.manifest.name))?;
     Ok(package)
-}
-
-/// The scratch folder is the cache of a user who has none.
-fn runtime() -> Result<(Runtime, Option<tempfile::TempDir>)> {
-    if let Some(runtime) = dirs::cache_dir().and_then(|folder| Runtime::new(&folder.join("reeve")).ok()) {
-        return Ok((runtime, None));
-    }
-    let scratch = tempfile::tempdir()?;
-    Ok((Runtime::new(scratch.path())?, Some(scratch)))
 }
 
 fn summary(package: &Package) -> String {

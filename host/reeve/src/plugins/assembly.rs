@@ -59,6 +59,12 @@ impl Table {
         self.keys.get("plugin")?.as_str()
     }
 
+    /// The shell that installs a plugin may lack what the host is started with.
+    pub fn lacks_secrets(&self, config: &Config) -> bool {
+        let mut sources = self.keys.values().filter_map(|value| value.clone().try_into().ok());
+        sources.any(|source| config.secret(&source).is_err())
+    }
+
     fn is_shadow(&self) -> bool {
         self.keys.get("shadow") == Some(&true.into())
     }

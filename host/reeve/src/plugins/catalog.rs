@@ -54,6 +54,10 @@ impl Plugin {
         }
     }
 
+    pub fn raise_alarm(&self, why: String) {
+        lock(&self.health).alarm = Some(why);
+    }
+
     /// The latest fault, once it keeps faulting.
     pub fn alarm(&self) -> Option<String> {
         lock(&self.health).alarm.clone()

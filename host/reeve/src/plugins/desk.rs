@@ -109,10 +109,10 @@ impl Desk {
             let assembly = self.assembly(change, config).await;
             let assembled = match &self.place {
                 Place::Up { .. } => assembly.all().await,
-                // Other tables may name plugins that are yet to come, and a channel needs the host's secrets.
+                // Other tables may name plugins that are yet to come.
                 Place::Down(_) => {
                     let mut tables = Table::all(config);
-                    tables.retain(|table| touched(table) && table.kind != "channels");
+                    tables.retain(|table| touched(table) && !(table.kind == "channels" && table.lacks_secrets(config)));
                     assembly.of(&tables).await
                 }
             };
@@ -173,7 +173,7 @@ fn put_in_force(host: &Arc<Host>, old: &Plugins, new: Arc<Plugins>) {
     }
     for (name, channel) in &new.channels {
         if !old.channels.get(name).is_some_and(|kept| Arc::ptr_eq(kept, channel)) {
-            channel.open(host);
+            channel.open_after(host, old.channels.get(name));
         }
     }
     for (name, kind) in &old.workers {

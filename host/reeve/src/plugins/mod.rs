@@ -15,7 +15,7 @@ pub use catalog::Plugin;
 pub use section::Section;
 
 use crate::{channels::Channel, config::Config, filters::Slot};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use catalog::Catalog;
 use indexmap::IndexMap;
 use reeve_core::{etiquette::Style, router::WorkerOffer, transcript::ToolSpec};
@@ -92,6 +92,5 @@ impl Plugins {
 }
 
 fn runtime(data_dir: &Path) -> Result<Runtime> {
-    let runtime = crate::shared_runtime().map_or_else(|| Runtime::new(&data_dir.join("cache")), Ok);
-    runtime.context("cannot set up the cache of compiled components")
+    crate::runtime(&data_dir.join("cache"))
 }

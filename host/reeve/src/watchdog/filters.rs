@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::Result;
 use reeve_core::{control::Actor, derive_id, watchdog::is_narrowing};
-use reeve_protocol::{Millis, Role};
+use reeve_protocol::{Audience, Millis, Role};
 use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,7 +60,10 @@ pub async fn draft(host: &Host, filter: &str, to: Value, by: &Actor) -> Result<R
     let old = slot.changed(&host.db).await?;
 
     let mut comparison = Comparison::default();
-    for trigger in recent_triggers(&host.db).await? {
+    let mut triggers = recent_triggers(&host.db).await?;
+    // One pattern after another would spell a private conversation out.
+    triggers.retain(|trigger| !matches!(trigger.event.audience, Audience::Private(_)));
+    for trigger in triggers {
         let before = slot.check(old.as_ref(), &trigger, Stakes::Rehearsal).await;
         let after = slot.check(Some(&new), &trigger, Stakes::Rehearsal).await;
         comparison.note(&trigger, Some(&before), Some(&after));

@@ -5,13 +5,11 @@ use std::{fs, path::Path};
 
 const RANGE: [&str; 2] = ["2010-01-01", "2028-01-01"];
 
-/// What the independent reader cannot take: Windows' display names, and an event that makes it give up.
+/// What the independent reader cannot take: Windows' display names, and a quote that closes too late.
 fn for_the_reader(file: &str) -> String {
-    let file = file
-        .replace("\"(GMT+10:00) Canberra, Melbourne, Sydney\"", "Australia/Sydney")
-        .replace("\"(UTC-05:00) Eastern Time (US & Canada)\"", "America/New_York");
-    let parts = file.split("BEGIN:VEVENT").filter(|part| !part.contains("T090000\""));
-    parts.collect::<Vec<_>>().join("BEGIN:VEVENT")
+    file.replace("\"(GMT+10:00) Canberra, Melbourne, Sydney\"", "Australia/Sydney")
+        .replace("\"(UTC-05:00) Eastern Time (US & Canada)\"", "America/New_York")
+        .replace("\"W. Europe Standard Time:20200609T090000\"", "W. Europe Standard Time:20200609T090000")
 }
 
 #[tokio::test]
@@ -27,7 +25,6 @@ async fn every_sample_agrees_with_an_independent_reader() {
         let ours = inspect(&file, &RANGE).await;
         assert_eq!(differences(&ours, &for_the_reader(&file), RANGE), [], "{name}");
         let faults: &[&str] = match name {
-            "ms_timezones" => &["the event \"Log Yesterday's Jira time\": its DTSTART has no value"],
             "issue_156_RDATE_with_PERIOD_TZID_khal_2" => &[
                 "the event \"(omitted)\": it replaces one occurrence, so its own RRULE and RDATE are not followed",
             ],

@@ -39,7 +39,7 @@ async fn every_sample_reads_as_it_does_in_python_however_it_is_saved() {
             assert!(event.text.contains(line) || quoted.contains(line), "{name} lost {line:?}");
         }
         if name.starts_with("reply") {
-            assert_eq!(event.text.trim_end_matches("\n\nSent from my iPhone"), "Hello", "{name}");
+            assert_eq!(event.text, "Hello", "{name}");
         } else {
             assert!(event.text.contains(field("body").trim().lines().next().unwrap().trim()), "{name}");
         }
