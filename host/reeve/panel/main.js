@@ -1,0 +1,124 @@
+// Signs in, and keeps the page at the address drawn.
+
+import { Refusal, me, post, read, signals } from "./lib/api.js";
+import { h, nodes, visible } from "./lib/dom.js";
+import { messageOf } from "./lib/format.js";
+import { follow } from "./lib/live.js";
+import { morph } from "./lib/morph.js";
+import { neededIn } from "./pages/attention.js";
+import { refusalOf, signIn } from "./pages/sign-in.js";
+import { empty, notice, page } from "./parts/layout.js";
+import { pageAt } from "./routes.js";
+import { frame, listenForShortcuts, sidebar } from "./shell.js";
+
+const FIRST_ITEMS = 50;
+/** Between two redraws, however busy the host is. */
+const REST_MILLISECONDS = 400;
+
+/** @typedef {View & {name: string, shown?: Drawn, isDrawing?: boolean, isStale?: boolean}} Visit */
+
+const app = /** @type {HTMLElement} */ (document.getElementById("app"));
+const side = h("aside.side", { id: "menu", popover: true });
+const main = h("main", { tabindex: -1 });
+let session = new AbortController();
+/** @type {Visit | undefined} */
+let visit;
+let [needed, place] = [0, ""];
+
+function navigate() {
+  const [, name = "", id = "", query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
+  // Unlike `decodeURIComponent`, this takes a stray `%`.
+  visit = { name, id: new URLSearchParams(`id=${id}`).get("id") ?? "", query: new URLSearchParams(query), wanted: FIRST_ITEMS, kept: new Map() };
+  side.togglePopover(false);
+  main.ariaBusy = "true";
+  morph(side, sidebar(name, needed));
+  void keepDrawn();
+}
+
+async function keepDrawn() {
+  const current = visit;
+  if (!current) return;
+  current.isStale = true;
+  if (current.isDrawing) return;
+  current.isDrawing = true;
+  while (current.isStale && current === visit) {
+    current.isStale = false;
+    await draw(current);
+    await new Promise((resolve) => setTimeout(resolve, REST_MILLISECONDS));
+  }
+  current.isDrawing = false;
+}
+
+/** @param {Visit} current */
+async function draw(current) {
+  const needs = read.attention();
+  const counted = needs.then(neededIn, () => needed);
+  const isNew = !current.shown;
+  let trouble;
+  try {
+    const drawPage = pageAt(current.name, current.id);
+    if (!drawPage) throw new Refusal(404, "There is no such page, or it is not for your role.");
+    current.shown = await drawPage(current, needs);
+  } catch (error) {
+    if (!(error instanceof Refusal)) reportError(error);
+    if (error instanceof Refusal && [403, 404].includes(error.status)) current.shown = undefined;
+    trouble = messageOf(error);
+  }
+  needed = await counted;
+  if (current !== visit) return;
+  const { title, content } = current.shown ?? page("Not available", {}, empty("warning", "This cannot be shown", trouble, "warn"));
+  const banner = current.shown && trouble && h("div.stale", notice("bad", trouble, " What you see may be out of date."));
+  document.title = visible(`${needed ? `(${needed}) ` : ""}${title} · Reeve`);
+  morph(side, sidebar(current.name, needed));
+  show(`${current.name}/${current.id}`, [banner, content]);
+  // Fields that mirror the address follow it, as after Back.
+  if (isNew) for (const form of main.querySelectorAll("form:is(.toolbar, .search)")) /** @type {HTMLFormElement} */ (form).reset();
+}
+
+/** Only a move to another page takes the focus and the scroll. @param {string} at @param {Child} content */
+function show(at, content) {
+  const [isFirst, hasMoved] = [!place, at !== place];
+  place = at;
+  if (hasMoved) main.replaceChildren();
+  morph(main, content);
+  main.ariaBusy = null;
+  if (!hasMoved) return;
+  scrollTo(0, 0);
+  if (!isFirst) main.focus({ preventScroll: true });
+}
+
+/** @param {string} [why] */
+async function showSignIn(why) {
+  session.abort();
+  [visit, place] = [undefined, ""];
+  main.replaceChildren();
+  for (const box of document.querySelectorAll("dialog")) box.close();
+  document.title = "Sign in · Reeve";
+  app.replaceChildren(await signIn(why));
+}
+
+async function start() {
+  session.abort();
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const [code, refused] = [fragment.get("code"), fragment.get("refused")];
+  if (code !== null || refused !== null) history.replaceState(null, "", "/");
+  if (refused !== null) return showSignIn(refusalOf(refused));
+  try {
+    if (code !== null) await post("/sign-in", { code });
+    Object.assign(me, await read.me());
+  } catch (error) {
+    return showSignIn(code === null && error instanceof Refusal && error.status === 401 ? undefined : messageOf(error));
+  }
+  session = new AbortController();
+  const { signal } = session;
+  signals.addEventListener("changed", keepDrawn, { signal });
+  signals.addEventListener("signed-out", () => showSignIn(), { signal });
+  place = "";
+  app.replaceChildren(...nodes(frame(side, main)));
+  listenForShortcuts(signal);
+  follow(signal);
+  navigate();
+}
+
+addEventListener("hashchange", () => (/^#(code|refused)=/.test(location.hash) ? start() : visit && navigate()));
+void start();

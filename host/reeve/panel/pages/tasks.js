@@ -1,0 +1,56 @@
+// Tasks on a timeline, a day at a time, and the schedules that will start more.
+
+import { may, path, read, remove, withQuery } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { clock, date, duration, money, sentence } from "../lib/format.js";
+import { confirmed } from "../parts/controls.js";
+import { emblem } from "../parts/icons.js";
+import { empty, list, meta, moment, more, page, row, section, tabs } from "../parts/layout.js";
+import { isOpen, stateBadge, toneOf } from "../parts/tasks.js";
+import { addressOf } from "../parts/text.js";
+
+const STATES = ["", "working", "waiting", "queued", "done", "failed", "stopped"];
+
+/** @param {Task} task */
+const spanOf = (task) => [Date.parse(task.created), isOpen(task) ? Math.max(Date.now(), Date.parse(task.updated)) : Date.parse(task.updated)];
+
+/** @param {Task[]} ofDay */
+function timeline(ofDay) {
+  const times = ofDay.flatMap(spanOf);
+  const [first, last] = [Math.min(...times), Math.max(...times) + 1];
+  const share = (/** @type {number} */ length) => `${(100 * length) / (last - first)}%`;
+  const tick = (/** @type {number} */ time) => (date(first) === date(last) ? clock(time, last - first < 600_000) : `${date(time)} ${clock(time)}`);
+  const line = (/** @type {Task} */ task) => {
+    const [from, until] = spanOf(task);
+    const bar = h(`span.span.${toneOf(task)}`, { "--from": share(from - first), "--length": share(until - from) });
+    return h("li.row", { key: task.id },
+      h("div.words", h("a.title.cover", { href: addressOf(task.id) }, task.title),
+        meta(task.requester, duration((until - from) / 1000), task.cost > 0 && `cost ${money(task.cost)}`)),
+      h("div.end", stateBadge(task)),
+      h("div.track", { "aria-hidden": "true" }, bar));
+  };
+  const axis = h("div.ticks", [first, (first + last) / 2, last].map((time) => h("span", tick(time))));
+  return h("ul.timeline.list.card", h("li.axis", { "aria-hidden": "true" }, axis), ofDay.map(line));
+}
+
+/** @param {Schedule} schedule */
+const scheduleRow = ({ id, title, requester, next, when }) =>
+  row(id, {
+    lead: emblem("clock"),
+    title,
+    detail: meta(requester, when.days ? `${when.days.map(sentence).join(", ")} at ${when.time}, ${when.time_zone}` : "Once", ["Next ", moment(next)]),
+    end: may.act() && confirmed("End", "End this schedule?", title, () => remove(path`/schedules/${id}`)),
+  });
+
+/** @param {View} view */
+export async function tasks(view) {
+  const state = view.query.get("state") ?? "";
+  const [found, schedules] = await Promise.all([read.tasks(view.wanted, { state }), read.schedules()]);
+  const days = [...Map.groupBy(found.items, (task) => date(task.created))];
+  return page("Tasks", { about: "Each request that Reeve took on, from its start to its end." },
+    tabs("States", STATES.map((name) => [sentence(name || "all"), withQuery("#/tasks", { state: name }), name === state])),
+    days.map(([day, own]) => section(day === date(Date.now()) ? "Today" : day, timeline(own))),
+    !days.length && empty("tasks", state ? `No task is ${state}` : "No tasks yet", "Mention Reeve in a channel, or write to it in chat, and its work appears here."),
+    more(view, found),
+    schedules.length > 0 && section("Schedules", list(schedules.map(scheduleRow))));
+}

@@ -1,0 +1,96 @@
+// The API's shapes, as far as the panel reads them, and the panel's own. Only the type checker uses this file.
+
+type Child = Node | string | number | null | undefined | false | Child[];
+type Attributes = Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>;
+type Tone = "plain" | "accent" | "good" | "warn" | "bad";
+type Query = Record<string, string | number | boolean | null | undefined>;
+
+/** One visit to a page. */
+interface View {
+  /** What follows the page's name in the address. */
+  id: string;
+  query: URLSearchParams;
+  /** How many items its list should hold. */
+  wanted: number;
+  /** What outlasts a redraw. */
+  kept: Map<string, any>;
+}
+interface Drawn { title: string; content: Child }
+
+interface Page<T> { items: T[]; next: string | null; more: boolean }
+interface Outcome { outcome: string }
+type Standing = "owner" | "member" | "auditor";
+interface Me { name: string; role: Standing; pass: string | null; csrf: string | null }
+
+interface Task {
+  id: string; title: string; request: string; summary: string | null; pull_request: string | null;
+  state: "queued" | "working" | "waiting" | "done" | "failed" | "stopped" | "dropped";
+  waiting: { for: "person" | "approval" | "device" | "budget" | "review" | "resume"; id?: string; name?: string } | null;
+  requester: string; role: string; audience: string; thread: string; trigger: string;
+  workspace: string | null; device: string | null; worker: string | null; jobs: string[]; paused: boolean;
+  created: string; updated: string; queued_seconds: number; waited_seconds: number;
+  model_calls: number; cost: number; usage: { fresh: number; cache_read: number; cache_write: number; output: number };
+}
+interface ToolCall { id: string; name: string; arguments: string }
+interface ToolResult { from: "tool"; call: string; text: string; failed: boolean }
+type Entry = { from: "user"; text: string } | { from: "model"; text: string; calls: ToolCall[] } | ToolResult;
+interface Schedule { id: string; title: string; requester: string; next: string; when: { days?: string[] | null; time?: string | null; time_zone?: string | null } }
+
+interface Trigger {
+  id: string; at: string; channel: string; group: string; thread: string; kind: string; author: string;
+  role: string; audience: string; url: string | null; text: string; story: { at: string; fate: string; text: string }[];
+}
+interface Message { id: string; at: string; channel: string; trigger: string; text: string; delivery: { state: string; reason?: string | null } }
+interface Post { id: string; at: string; author: string | null; text: string; task: string | null }
+interface Why { trigger: Trigger; tasks: Task[]; unpublished: string[]; messages: Message[] }
+interface Approval {
+  id: string; task: string; kind: "confirm" | "countersign"; description: string; expires: string;
+  confirmers: { people: string[]; role: string | null };
+}
+interface Attention {
+  approvals: Approval[]; questions: Task[]; held: Task[]; failures: Task[]; changes: Change[]; parked: Message[];
+  problems: Record<string, string>; running: number;
+}
+
+interface Device { id: string | null; name: string; state: string; local: boolean; workspaces: string[]; sandbox: string; problems: string[] }
+interface Status {
+  version: string; models: Record<string, string>; problems: Record<string, string>; waiting_for_router: number;
+  devices: Device[]; channels: { name: string; working: boolean; heard_at: string }[];
+}
+interface Limits { rights: string[]; budget: number; expires: number }
+interface Mandate { requester: string; role: string; intent: string; trigger: string }
+interface Grant { id: string; task: string; state: string; mandate: Mandate; limits: Limits; spent: number; links: { component: { name: string } }[] }
+interface AuditRecord {
+  seq: number; time: string; event: string; task?: string; requester?: string; trigger?: string; workspace?: string;
+  grant?: string; component?: { name: string; digest: string }; request?: string; action?: string; target?: string;
+  credential?: string; rule?: string; approval?: string; taint?: { least_trusted: string }; mandate?: Mandate;
+  limits?: Limits; parent?: string; result?: string; reason?: string; sandbox?: string; sha256?: string;
+  kind?: string; by?: string; yes?: boolean; decision?: { countersign?: object };
+}
+interface Signed { record: AuditRecord; signed: boolean }
+interface Verification { intact: boolean; records: number; covered: number; problem: string | null }
+
+type Rule = Record<string, string | string[] | boolean | undefined>;
+interface Settings { allow?: string | string[]; rules?: Rule[] }
+interface Filter { name: string; plugin: string; settings: Settings; changed: boolean }
+interface Change {
+  id: string; at: string; filter: string; from: Settings; to: Settings; widens: boolean; preview: string;
+  proposed_by: string; applied_by: string | null;
+}
+interface Installed {
+  name: string; version: string; world: string | null; digest: string | null; installed: string | null;
+  publisher: string | null; tables: string[]; earlier: string[]; shadow: string | null; problem: string | null;
+}
+interface Installation extends Outcome { wider: string[]; consent: string | null }
+interface Comparison { events: number; differences: { before: string; after: string; count: number; examples: string[] }[] }
+
+interface Memory { id: string; kind: string; at: string; author: string; audience: string; trusted: boolean; text: string; source: string | null }
+interface Incident { id: string; at: string; subject: string; symptom: string; evidence: string; remedy: string }
+interface Amount { tokens: number; money: number }
+interface Budget { id: string; scope: { of: string; task?: string; person?: string }; spent: Amount; limit: Amount }
+interface Day extends Amount { day: string; cache_read: number; ended: number; median_seconds: number | null; p95_seconds: number | null }
+interface Trends { days: Day[]; queue: { at: string; router: number; queued: number; working: number }[] }
+
+interface Person { name: string; role: Standing | null; configured: boolean; accounts: string[] }
+interface Pass { id: string; kind: "link" | "sign_in" | "token"; person: string; label: string; created: string; expires: string }
+interface AdminChange { at: string; by: string; action: string; subject: string }
