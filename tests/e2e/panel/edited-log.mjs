@@ -15,7 +15,7 @@ await withBrowser(async (open) => {
 
   writeSync(openSync(log, "r+"), "pwd", readFileSync(log).indexOf("cat ./"));
   await button(page, "Verify again").click();
-  await sees(page, "This log does not verify.");
+  await sees(page, "This log does not verify:");
   await forged.waitFor();
   await shoot(page, "edited-log");
   await forged.getByRole("link").click();

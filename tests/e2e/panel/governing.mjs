@@ -82,8 +82,9 @@ await withBrowser(async (open) => {
   await page.getByLabel("Package").setInputFiles(laterRules());
   await button(page, "Preview").click();
   await sees(page.getByRole("dialog"), "rules 9.0.0 can be installed");
+  await sees(page.getByRole("dialog"), "replaces: the built-in rules");
   await shoot(page, "dialog-install");
-  await finish(page, "Install");
+  await finish(page, "Agree and install");
   await button(rowWith(page, "9.0.0"), "Roll back").click();
   await finish(page, "Roll back");
   await gone(rowWith(page, "9.0.0"));
@@ -91,7 +92,7 @@ await withBrowser(async (open) => {
   await page.getByLabel("Package").setInputFiles(laterRules());
   await page.getByLabel("in shadow").check();
   await button(page, "Preview").click();
-  await finish(page, "Install");
+  await finish(page, "Agree and install");
   await sees(region(page, "What the shadow would change"), /Replayed: [1-9]/);
 
   await choose(page, "Devices");

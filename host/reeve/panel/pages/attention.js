@@ -51,7 +51,7 @@ export async function attention(_, asked) {
   const running = tasks.filter((task) => isOpen(task) && (task.waiting?.for ?? "review") === "review");
   const groups = groupsOf(needs, tasks).filter(([, cards]) => cards.length);
   const clear = empty("check", "All clear", ["Approvals, questions and failures appear here as they happen.",
-    may.act() && [" ", h("a", { href: "#/chat" }, "Give Reeve a task")]], "good");
+    may.act() && h("a.button", { href: "#/chat" }, "Give Reeve a task")], "good");
   const none = (/** @type {string} */ text) => h("p.none.card", text);
   return page("Needs you", { about: needed ? `${count(needed, "thing")} ${needed === 1 ? "waits" : "wait"} for a person.` : "Nothing waits for a person." },
     tiles([

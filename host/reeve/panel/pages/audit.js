@@ -25,7 +25,7 @@ async function verification(view, device) {
     : "This host's checkpoint covers them all.";
   const words = intact
     ? [h("strong", "Verified. "), `The device found its ${count(records, "record")} signed and chained. ${reach}`]
-    : [h("strong", "This log does not verify. "), problem];
+    : [h("strong", "This log does not verify: "), problem];
   return notice(intact ? "good" : "bad", h("div.spread", h("p", words), button("Verify again", () => void view.kept.delete("verified"))));
 }
 

@@ -26,11 +26,11 @@ const ruleOf = (action) => (lastOf(action, "used") ?? action.records.findLast((r
 /** The answer, in a sentence. @param {Action} action @param {string} device @returns {Child} */
 function verdictOf(action, device) {
   const [decided, denied, used] = ["decided", "denied", "used"].map((event) => lastOf(action, event));
-  const rule = ["the rule ", h("strong", ruleOf(action)), ` on ${device}`];
+  const rule = ["the rule ", h("strong", ruleOf(action)), ` of the device ${device}`];
   if (decided && !decided.yes) return ["Nobody. ", h("strong", decided.by), " declined it."];
-  if (denied && !used) return ["Nobody. ", h("strong", device), ` denied it: ${denied.reason}.`];
+  if (denied && !used) return [`Nobody. The device ${device} denied it, under `, h("strong", denied.rule), "."];
   if (decided) return [h("strong", decided.by), decided.decision?.countersign ? " countersigned" : " approved", " it, as ", rule, " requires."];
-  if (used) return ["The device's owner did: ", rule, " allows it without asking."];
+  if (used) return ["Nobody was asked: ", rule, " allows it."];
   return lastOf(action, "asked") ? ["Nobody yet: ", rule, " requires a person's yes."] : "Nobody. It never began.";
 }
 

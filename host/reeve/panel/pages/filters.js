@@ -6,9 +6,9 @@ import { sentence } from "../lib/format.js";
 import { applyButton, changeDetail, directionBadge, settingsDiff } from "../parts/changes.js";
 import { button, dialog } from "../parts/controls.js";
 import { emblem } from "../parts/icons.js";
-import { badge, chip, empty, list, meta, moment, more, page, row, section } from "../parts/layout.js";
+import { badge, chip, list, meta, moment, more, page, row, section } from "../parts/layout.js";
 import { CONDITIONS, editAllowed, editJson, editRule, removeRule, valuesOf } from "../parts/rule-editor.js";
-import { block, withCode } from "../parts/text.js";
+import { block } from "../parts/text.js";
 
 /** @type {Record<string, Tone>} */
 const VERDICTS = { drop: "bad", pass: "plain", accept: "good" };
@@ -38,9 +38,10 @@ function filterSection(filter) {
     title: ["Listens to ", allow === undefined ? "everybody" : allow.length ? valuesOf(allow).map(chip) : "nobody"],
     end: may.act() && button("Edit", () => editAllowed(filter), { kind: "quiet", name: "Edit whom it listens to" }),
   });
+  const none = h("li.none", "No rules yet, so mentions, direct messages and followed threads pass.");
   return section(filter.name,
-    hasRules ? list([allowed(), ...rules.map((rule, index) => ruleRow(filter, rule, index))]) : block(JSON.stringify(filter.settings, null, 2)),
-    [meta(`Plugin ${filter.plugin}`, filter.changed && badge("Differs from the file", "accent")),
+    hasRules ? list([allowed(), ...rules.map((rule, index) => ruleRow(filter, rule, index)), !rules.length && none]) : block(JSON.stringify(filter.settings, null, 2)),
+    [meta(!hasRules && `Plugin ${filter.plugin}`, filter.changed && badge("Differs from the file", "accent")),
       may.act() && h("div.actions", button("Edit as JSON", () => editJson(filter)),
         hasRules && button("Add a rule", () => editRule(filter, rules.length), { kind: "primary", symbol: "plus" }))]);
 }
@@ -80,7 +81,6 @@ export async function filters(view) {
     change === changes.items.find((other) => other.applied_by && other.filter === change.filter)));
   return page("Filters", { about: "They judge each event before any model does. A change is first replayed on recent events." },
     all.map(filterSection),
-    !all.length && empty("filter", "No filters", withCode('Mentions, direct messages and followed threads pass. For rules of your own, add `[filters.team]` with `plugin = "rules"` to `reeve.toml`.')),
-    all.length + rows.length > 0 && section("History", list(rows, h("p.none.card", "No filter has been changed yet."))),
+    section("History", list(rows, h("p.none.card", "No filter has been changed yet."))),
     more(view, changes));
 }

@@ -2,7 +2,7 @@
 
 import { may, path, post, read } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
+import { count, sentence } from "../lib/format.js";
 import { confirmed } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { badge, empty, list, meta, moment, more, page, row, section } from "../parts/layout.js";
@@ -25,7 +25,7 @@ export async function grants(view) {
           ["person", mandate.requester],
           ["bolt", mandate.trigger],
           ["key", limits.rights.join(", ")],
-          ["plugin", [...new Set(links.map((link) => link.component.name))].join(", ")],
+          ["plugin", count(new Set(links.map((link) => link.component.name)).size, "tool")],
           ["device", nameOf(device)],
         ]),
         meta(`${spent} of ${limits.budget.toLocaleString("en")} requests`, [state === "active" ? "Expires " : "Expired ", moment(limits.expires)]),

@@ -39,7 +39,7 @@ function recordRow(record) {
 /** @param {View} view */
 export async function memory(view) {
   const query = view.query.get("query")?.trim();
-  const { items } = await (query ? read.search(query) : read.notes(view.wanted));
+  const found = await (query ? read.search(query) : read.notes(view.wanted));
   const nothing = query
     ? empty("search", "Nothing matches", "Try other keywords, in the language that they were written in.")
     : empty("memory", "No notes yet", "Tell Reeve to remember something, and it keeps a note for later tasks.");
@@ -48,6 +48,6 @@ export async function memory(view) {
       h("input", { name: "query", type: "search", value: query, "aria-label": "Search memory", placeholder: "Search memory" }),
       h("button.button", icon("search"), "Search"),
     ]),
-    section(query ? "Best matches" : "Notes", list(items.map(recordRow), nothing)),
-    more(view, { more: !query && items.length === view.wanted }));
+    section(query ? "Best matches" : "Notes", list(found.items.map(recordRow), nothing)),
+    more(view, found));
 }

@@ -2,7 +2,7 @@
 
 import { may, me, path, post, read, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { fromNow, sentence } from "../lib/format.js";
+import { sentence } from "../lib/format.js";
 import { button, confirmed, dialog, field, showOnce } from "../parts/controls.js";
 import { emblem } from "../parts/icons.js";
 import { badge, list, meta, moment, more, page, row, section } from "../parts/layout.js";
@@ -21,11 +21,6 @@ function makeToken() {
       showOnce("Your token", "It has your rights, and is shown only this once.", token);
     },
   });
-}
-
-async function makeLink() {
-  const { url, expires } = await post("/links", {});
-  showOnce("Your sign-in link", `Open it in another browser. It signs in as you, once, and expires ${fromNow(expires)}.`, url);
 }
 
 /** @param {Person} person */
@@ -60,6 +55,6 @@ export async function people(view) {
   return page("People", { about: "Owners govern, members give work, and auditors only read." },
     section("Team", list(all.map(personRow))),
     section("Sign-ins and tokens", list(passes.map(passRow)),
-      h("div.actions", button("Sign in elsewhere", makeLink), button("New token", makeToken, { symbol: "plus" }))),
+      h("div.actions", button("New token", makeToken, { symbol: "plus" }))),
     changes && [section("Administrative changes", list(changes.items.map(changeRow), h("p.none.card", "None yet."))), more(view, changes)]);
 }

@@ -35,7 +35,7 @@ export async function watchdog(view) {
         may.act() && section("Ask it", composer("Why did the release task fail?", ask, { "aria-label": "Ask the Watchdog" })),
         section("Incidents", list(incidents.items.map(incidentRow), empty("shield", "No incidents", "Each remedy is listed here with its evidence.", "good"))),
         more(view, incidents),
-        section("The last seven days", h("div.card.padded", prose(digest.text)))),
+        section("Digest", h("div.card.padded", prose(digest.text)))),
       h("div.stack.wide.aside",
         section("Channels", list(channels)),
         section("Host", h("div.card.padded", facts([["Version", status.version], ["Router's queue", String(status.waiting_for_router)], ...models]))))));

@@ -10,7 +10,7 @@ import { linked } from "./text.js";
 /** A line for each setting, and for each item of a list. @param {Settings} settings */
 const linesOf = (settings) =>
   Object.entries(settings).flatMap(([name, value]) =>
-    (Array.isArray(value) && value.length ? value : [value]).map((item) => `${name}: ${JSON.stringify(item)}`));
+    (Array.isArray(value) && value.length ? value : [value]).map((item) => `${name}: ${JSON.stringify(item, null, 1).replace(/\n */g, " ")}`));
 
 /** @param {Settings} from @param {Settings} to */
 export const settingsDiff = (from, to) => changedLines(linesOf(from), linesOf(to));

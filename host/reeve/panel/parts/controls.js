@@ -104,6 +104,8 @@ export function dialog(title, content, action) {
     action && h(`button.button.${action.danger ? "danger" : "primary"}`, { type: "submit" }, action.label));
   const fail = (/** @type {string} */ why) => problem.replaceChildren(h("span", withCode(why)));
   box.append(form("form.stack", submit, [h("h2", title), content, problem, buttons], fail));
+  // A link must not cost what has been typed here.
+  box.addEventListener("click", ({ target }) => target instanceof HTMLAnchorElement && (target.target = "_blank"));
   document.body.append(box);
   box.showModal();
 }

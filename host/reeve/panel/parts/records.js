@@ -34,10 +34,13 @@ export const actionsIn = (records) =>
 /** @param {Action} action @param {string} event */
 export const lastOf = (action, event) => action.records.findLast((record) => record.event === event);
 
+/** An empty path is the top of the workspace. @param {AuditRecord} record */
+const targetOf = ({ target }) => (target === "" ? "./" : target);
+
 /** @param {Action} action */
 export function deedOf({ records }) {
   const right = sentence(records.find((record) => record.action)?.action ?? "request");
-  return { right: { Http: "HTTP", Mcp: "MCP" }[right] ?? right, target: records.find((record) => record.target)?.target ?? "" };
+  return { right: { Http: "HTTP", Mcp: "MCP" }[right] ?? right, target: records.map(targetOf).find(Boolean) };
 }
 
 /** @param {Action} action @returns {[string, Tone]} */
@@ -71,9 +74,10 @@ export function actionRow(device, action, current) {
 export function gistOf(record) {
   const rights = record.limits?.rights.join(", ");
   if (record.event === "decided") return `${record.by} ${record.yes ? "approved" : "declined"}`;
-  if (record.target) return [record.action, " ", h("code", record.target), record.reason && `: ${record.reason}`];
+  if (record.event === "finished") return `${record.action}: ${record.result}`;
+  if (targetOf(record)) return [record.action, " ", h("code", targetOf(record)), record.reason && `: ${record.reason}`];
   if (record.event === "granted") return `${rights}${record.workspace ? ` in ${record.workspace}` : ""}`;
   if (record.event === "narrowed") return `${rights} for the tool ${record.component?.name}`;
   if (record.event === "policy_loaded") return ["policy ", h("code", record.sha256?.slice(0, 12))];
-  return record.result ?? record.reason ?? record.sandbox ?? (record.by && `by ${record.by}`) ?? record.action ?? record.task ?? record.event;
+  return record.reason ?? record.sandbox ?? (record.by && `by ${record.by}`) ?? record.action ?? record.task ?? record.event;
 }

@@ -38,9 +38,9 @@ export function editRule(filter, index) {
     h("div.pairs",
       field("Verdict", select({ name: "verdict" }, [["drop", "Drop"], ["pass", "Pass on"], ["accept", "Accept as a request"]], shown("verdict"))),
       field("Position", h("input", { name: "position", type: "number", required: true, min: 1, max: others.length + 1, value: index + 1 })),
-      Object.entries(CONDITIONS).map(([name, label]) => name !== "pattern" && field(label, h("input", { name, value: shown(name), placeholder: `Any, or ${EXAMPLES[name]}` }))),
+      Object.entries(CONDITIONS).map(([name, label]) => name !== "pattern" && field(label, h("input", { name, value: shown(name), placeholder: `Such as ${EXAMPLES[name]}` }))),
       field("Addressed to Reeve", select({ name: "mention" }, [["", "Either way"], ["true", "Yes"], ["false", "No"]], shown("mention")))),
-    field(CONDITIONS.pattern, h("textarea.mono", { name: "pattern", rows: 1 }, shown("pattern")), "Regular expressions, one a line. The first rule whose conditions all hold decides."),
+    field(CONDITIONS.pattern, h("textarea.mono", { name: "pattern", rows: 1 }, shown("pattern")), "Regular expressions, one a line. An empty field matches everything, and the first rule that matches decides."),
     field("Reason", h("input", { name: "reason", value: shown("reason"), placeholder: "Shown in the event's story" })),
   ];
   edit(filter, index < rules.length ? `Edit rule ${index + 1}` : "Add a rule", fields, (values) => {
