@@ -1,5 +1,6 @@
 //! A model's settings, and the endpoint that they name.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::{fmt, time::Duration};
@@ -8,7 +9,7 @@ use url::Url;
 /// Fields that the client builds from the conversation.
 const OWN_FIELDS: [&str; 5] = ["model", "messages", "system", "tools", "stream"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     OpenAi,

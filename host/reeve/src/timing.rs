@@ -7,6 +7,7 @@ use jiff::{
 };
 use reeve_core::router::When;
 use reeve_protocol::Millis;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
@@ -63,15 +64,16 @@ pub fn next_run(when: &When, after: Millis) -> Result<Millis, String> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenHours")]
+#[schemars(with = "WrittenHours")]
 pub struct QuietHours {
     from: Time,
     until: Time,
     zone: TimeZone,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenHours {
     from: String,

@@ -1,13 +1,14 @@
 //! The `[channel]` table of a manifest: what the host does on a channel's behalf.
 //! `docs/channels/writing.md` describes each key.
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use std::{
     collections::{BTreeMap, BTreeSet},
     num::NonZeroUsize,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ChannelManifest {
     pub style: Style,
@@ -28,6 +29,7 @@ pub struct ChannelManifest {
     pub signature: Option<Signature>,
     /// By the name that requests use.
     #[serde(deserialize_with = "credentials")]
+    #[schemars(schema_with = "credentials_schema")]
     pub credentials: BTreeMap<String, Credential>,
 }
 
@@ -50,14 +52,14 @@ impl Default for ChannelManifest {
 }
 
 /// How people write there: short lines, or whole comments and letters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Style {
     Chat,
     Document,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Transport {
     Http,
@@ -67,7 +69,7 @@ pub enum Transport {
     Feed,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signature {
     pub scheme: Scheme,
@@ -90,7 +92,7 @@ pub struct Signature {
     pub adjustable: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scheme {
     HmacSha256Hex,
@@ -101,7 +103,7 @@ pub enum Scheme {
 }
 
 /// In its strings, `{name}` stands for the plain setting of that name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Credential {
     pub header: Option<HeaderTemplate>,
@@ -119,7 +121,7 @@ pub struct Credential {
 }
 
 /// A short-lived RS256 token.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Jwt {
     pub issuer: String,
@@ -128,7 +130,7 @@ pub struct Jwt {
 }
 
 /// A token that the host gets from the service, with another credential.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exchange {
     pub path: String,
@@ -141,8 +143,9 @@ pub struct Exchange {
 }
 
 /// Written as `Authorization: Bearer {secret}`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct HeaderTemplate {
     pub name: String,
     value: String,
@@ -245,6 +248,11 @@ fn credentials<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Cr
         credential.check(&all).map_err(|why| D::Error::custom(format!("the credential `{name}` {why}")))?;
     }
     Ok(all)
+}
+
+fn credentials_schema(generator: &mut SchemaGenerator) -> Schema {
+    let forms = [generator.subschema_for::<HeaderTemplate>(), generator.subschema_for::<Credential>()];
+    json_schema!({ "type": "object", "additionalProperties": { "anyOf": forms } })
 }
 
 impl HeaderTemplate {

@@ -2,13 +2,14 @@
 
 use crate::{ChannelManifest, LoadError, Tool, error::one_line};
 use reeve_protocol::Right;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::BTreeSet, fmt};
 
 const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     format: u32,
@@ -28,7 +29,7 @@ pub struct Manifest {
     pub settings: Option<serde_json::Map<String, Value>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Requests {
     pub imports: BTreeSet<Import>,
@@ -37,14 +38,14 @@ pub struct Requests {
 }
 
 /// An interface through which a component reaches beyond itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Import {
     Service,
     Capabilities,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum World {
     Filter,

@@ -5,6 +5,7 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use std::fmt;
 use url::{Host, Url};
@@ -27,8 +28,9 @@ const AUTOMATION: [&str; 14] = [
     "CODEOWNERS",
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
 pub struct Patterns {
     pub written: Vec<String>,
     exact: GlobSet,
@@ -82,8 +84,9 @@ fn compile(globs: &[String], any_case: bool) -> Result<GlobSet, String> {
 }
 
 /// A rule's `tools`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
 pub struct ToolNames(pub Patterns);
 
 impl TryFrom<Vec<String>> for ToolNames {
@@ -105,8 +108,9 @@ pub fn is_tool_name(name: &str) -> bool {
 }
 
 /// A rule's `paths`, which are those of files or of URLs according to its actions.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(from = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
 pub struct Paths(pub Patterns);
 
 impl From<Vec<String>> for Paths {
@@ -144,8 +148,9 @@ pub(super) fn decoded(path: &str) -> String {
 }
 
 /// A scheme, a host and a port.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Origin(pub Url);
 
 impl TryFrom<String> for Origin {
@@ -187,8 +192,9 @@ impl fmt::Display for Origin {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum OriginPattern {
     Any,
     Below(Origin),

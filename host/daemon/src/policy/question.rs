@@ -1,10 +1,11 @@
 use super::{Asker, Effect, Policy, Source, Target, Verdict};
 use reeve_protocol::{Audience, Intent, Mandate, Right, Role};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned, de::IntoDeserializer};
 use url::Url;
 
 /// One action, as `policy explain` takes it and as a policy's `[[examples]]` do.
-#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Deserialize, clap::Args, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Question {
     /// read, write, run, http, publish or mcp

@@ -6,6 +6,7 @@ use reeve_core::{
     worker::WorkerEvent,
 };
 use reeve_protocol::{Audience, Role};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::{collections::BTreeMap, path::PathBuf};
@@ -13,7 +14,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 pub type Table = Map<String, Value>;
 
 /// Its cases share the settings, and run in order on one state.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cases {
     #[serde(default)]
@@ -21,7 +22,7 @@ pub struct Cases {
     pub cases: Vec<Case>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
     pub name: String,
@@ -36,7 +37,7 @@ pub struct Case {
     pub expect: Table,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
     id: Option<String>,
@@ -46,7 +47,7 @@ pub struct Check {
     event: GivenEvent,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct GivenEvent {
     key: String,
@@ -62,7 +63,7 @@ struct GivenEvent {
     data: Table,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct GivenAuthor {
     id: String,
@@ -71,7 +72,7 @@ struct GivenAuthor {
     own: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Receive {
     pub kind: String,
@@ -83,7 +84,7 @@ pub struct Receive {
     pub file: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Deliver {
     pub id: Option<String>,
@@ -94,7 +95,7 @@ pub struct Deliver {
     pub data: Table,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Migrate {
     pub from_version: String,
@@ -102,7 +103,7 @@ pub struct Migrate {
     pub state: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Call {
     pub name: String,

@@ -3,12 +3,13 @@
 use super::cases::{Table, bytes_of, difference};
 use reeve_protocol::{Action, Blob, Entry, Hit, HttpRequest, HttpResponse, Output, Right};
 use reeve_runtime::{Device, Service, ServiceError, ServiceRequest, ServiceResponse};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, VecDeque};
 use tokio::sync::Mutex;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Exchange {
     expect: Table,
@@ -16,7 +17,7 @@ pub struct Exchange {
     error: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Answer {
     /// Of a file, a command's output, a response or `publish`.

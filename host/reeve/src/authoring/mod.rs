@@ -1,6 +1,6 @@
 //! `reeve plugin new`, `build` and `test`. They need no configuration, host or checkout.
 
-mod cases;
+pub mod cases;
 mod embedded;
 mod fakes;
 mod language;

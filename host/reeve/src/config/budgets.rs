@@ -5,7 +5,7 @@ use reeve_core::budget::{Amount, Scope};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budgets {
     task: Limit,
@@ -35,8 +35,9 @@ impl TryFrom<f64> for Money {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 struct Zone(TimeZone);
 
 impl Default for Zone {

@@ -1,9 +1,10 @@
 //! Places, on any channel, where a task may deliver.
 
 use reeve_protocol::Audience;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Destination {
     pub channel: String,
@@ -12,7 +13,7 @@ pub struct Destination {
     audience: Readers,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Readers {
     Team,

@@ -2,13 +2,14 @@
 
 use anyhow::{Result, bail};
 use reeve_daemon::toml_file::TomlFile;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// An ended task can be reopened for 14 days, and needs its transcript for that.
 const FEWEST_RECENT_DAYS: u32 = 15;
 
 /// Each counts from a record's last change.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     pub recent_days: u32,

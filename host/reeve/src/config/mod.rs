@@ -4,6 +4,7 @@ mod budgets;
 mod destinations;
 pub mod memory;
 mod people;
+pub mod schema;
 pub mod starter;
 
 pub use budgets::Limit;
@@ -18,11 +19,13 @@ use reeve_daemon::{
     toml_file::{TomlFile, closest},
 };
 use secrecy::SecretString;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use std::{
     net::SocketAddr,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
+    time::Duration,
 };
 use url::Url;
 
@@ -62,7 +65,7 @@ pub struct Config {
     pub policy: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
     format: Option<u32>,
@@ -84,14 +87,18 @@ struct Written {
     #[serde(default)]
     people: IndexMap<String, people::Person>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::channels")]
     channels: IndexMap<String, toml::Table>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::filters")]
     filters: IndexMap<String, toml::Table>,
     #[serde(default)]
     destinations: IndexMap<String, destinations::Destination>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::workers")]
     workers: IndexMap<String, toml::Table>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::tools")]
     tools: IndexMap<String, toml::Table>,
     #[serde(default)]
     plugins: Trust,
@@ -103,7 +110,7 @@ struct Written {
     device: Option<Device>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelRoles {
     pub router: Model,
@@ -112,7 +119,7 @@ pub struct ModelRoles {
     pub fallback: Option<Model>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     pub api: reeve_models::Api,
@@ -127,13 +134,24 @@ pub struct Model {
     pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tasks {
     pub parallel: NonZeroUsize,
     rounds: u16,
     model_calls: NonZeroU32,
     pub device_wait_minutes: u32,
+}
+
+impl Model {
+    pub fn settings(&self) -> reeve_models::Settings {
+        reeve_models::Settings {
+            max_tokens: self.max_tokens,
+            timeout: self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
+            extra: self.extra.clone(),
+            ..reeve_models::Settings::new(self.api, &self.url, &self.name)
+        }
+    }
 }
 
 impl Default for Tasks {
@@ -150,7 +168,7 @@ impl Tasks {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Initiative {
     when: String,
@@ -160,7 +178,7 @@ struct Initiative {
     on_behalf_of: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Prompts {
     router: Option<PathBuf>,
@@ -170,7 +188,7 @@ struct Prompts {
     silent_work: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Device {
     policy: PathBuf,

@@ -3,11 +3,13 @@
 use super::Package;
 use anyhow::{Result, bail};
 use reeve_protocol::PublicKey;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Trust {
+    #[schemars(with = "Vec<String>")]
     publishers: Vec<Pin>,
     /// Admits anything, since whoever may install an unsigned package can also strip a signature.
     pub development: bool,
