@@ -5,10 +5,13 @@ mod approve;
 mod chat;
 pub(crate) mod client;
 mod devices;
+mod doctor;
+mod init;
 mod inspect;
 mod memory;
 mod plugin;
 mod reports;
+mod schema;
 mod supervision;
 
 use crate::{
@@ -16,7 +19,7 @@ use crate::{
     demo, up,
 };
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use client::Client;
 use reeve_core::text::harmless;
 use reeve_daemon::cli::{ApproverArgs, AuditArgs, DaemonCommand, Defaults, PolicyArgs};
@@ -37,8 +40,10 @@ struct Cli {
 enum Command {
     /// Watch the whole system work on a scratch repository
     Demo(demo::Args),
-    /// Write a configuration, and a policy for this repository
-    Init,
+    /// Write a configuration and a policy. At a terminal and with no flags, it asks
+    Init(Box<init::Args>),
+    /// Check the configuration, models, channels, sandbox, devices and disk, and say how to mend them
+    Doctor(reports::Format),
     /// Run the host and its local daemon, after `init` if need be
     Up {
         /// Listen here, in place of the configuration's `listen`
@@ -118,11 +123,18 @@ enum Command {
     /// The commands of `reeve-daemon`, for the local device. They need no host
     #[command(subcommand)]
     Daemon(DaemonCommand),
+    /// Print the JSON Schema of a file, for your editor
+    Schema { name: schema::File },
+    /// Print a script that completes these commands in your shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    reeve_daemon::logging::start();
+    // A log would repeat the doctor's findings, without masking them.
+    if !matches!(cli.command, Command::Doctor(_)) {
+        reeve_daemon::logging::start();
+    }
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
         // A read of the terminal would otherwise hold up the exit.
@@ -140,17 +152,8 @@ impl Cli {
         let host = || Client::find(local.0.as_deref());
         match self.command {
             Command::Demo(args) => demo::run(args).await,
-            Command::Init => {
-                let provider = starter::provider_at_hand();
-                let chosen = provider.unwrap_or(reeve_models::USUAL_PROVIDERS[0]);
-                say(starter::write(&config::locate(local.0.as_deref())?, chosen)?);
-                say(if provider.is_some() {
-                    "Next: `reeve up`."
-                } else {
-                    "Set that key, or edit [models]. Then: `reeve up`."
-                });
-                Ok(())
-            }
+            Command::Init(args) => args.run(&config::locate(local.0.as_deref())?).await,
+            Command::Doctor(format) => doctor::run(local.0.as_deref(), &format).await,
             Command::Up { listen } => {
                 let file = config::locate(local.0.as_deref())?;
                 // A file that was named and is missing is more likely a slip than a wish.
@@ -159,7 +162,7 @@ impl Cli {
                         let keys = starter::usual_keys();
                         format!("found no model: set one of {keys}, or run `reeve init` and edit [models]")
                     })?;
-                    say(starter::write(&file, provider)?);
+                    say(starter::Plan::usual(provider).write(&file)?);
                 }
                 let config = local.config()?;
                 if local.0.is_none() {
@@ -195,6 +198,13 @@ impl Cli {
             Command::Policy(args) => args.run(&local),
             Command::Audit(args) => args.run(&local),
             Command::Daemon(command) => command.run(&local).await,
+            Command::Schema { name } => name.print(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut <Self as CommandFactory>::command(), "reeve", &mut script);
+                say(String::from_utf8(script)?);
+                Ok(())
+            }
         }
     }
 }

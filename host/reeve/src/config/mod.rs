@@ -32,6 +32,7 @@ use url::Url;
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "reeve.toml";
 pub const TOKEN_VARIABLE: &str = "REEVE_TOKEN";
+pub const NAME_RULE: &str = "a name is up to 64 letters, digits, `_`, `-` or `.`";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7340";
 
 pub struct Config {
@@ -356,10 +357,14 @@ impl Initiative {
 }
 
 /// Names of people and of plugins' tables appear in ids, routes and accounts.
-pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
+pub fn is_name(name: &str) -> bool {
     let is_plain = name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character));
-    if !is_plain || !(1..=64).contains(&name.len()) {
-        bail!(file.error_at(&[table, name], "a name is up to 64 letters, digits, `_`, `-` or `.`"));
+    is_plain && (1..=64).contains(&name.len())
+}
+
+pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
+    if !is_name(name) {
+        bail!(file.error_at(&[table, name], NAME_RULE));
     }
     Ok(())
 }

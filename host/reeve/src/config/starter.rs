@@ -2,14 +2,46 @@
 
 use super::{Config, DEFAULT_LISTEN, user_folder};
 use anyhow::{Context, Result, ensure};
-use reeve_daemon::{policy::Policy, private_file};
-use reeve_models::{Provider, USUAL_PROVIDERS};
+use reeve_daemon::{policy::Policy, private_file, secret::SecretSource, toml_file::TomlFile};
+use reeve_models::{Api, Provider, USUAL_PROVIDERS};
 use std::{
     path::{Path, PathBuf},
     process::Command,
 };
 
 const POLICY_FILE: &str = "policy.toml";
+pub const USUAL_OWNER: &str = "owner";
+const CHANNEL_EXAMPLE: &str = r#"# To answer mentions on GitHub:
+# [channels.github]
+# plugin = "github"
+# token = { env = "GITHUB_TOKEN" }
+# repositories = ["team/app"]"#;
+
+pub struct Plan {
+    pub models: Models,
+    pub repository: Option<PathBuf>,
+    pub owner: String,
+    pub accounts: Vec<String>,
+    pub channel: Option<Forge>,
+}
+
+pub struct Models {
+    pub title: &'static str,
+    pub api: Api,
+    pub url: String,
+    pub router: String,
+    pub worker: String,
+    pub key: Option<SecretSource>,
+}
+
+/// A channel that polls, and so needs no public URL.
+pub struct Forge {
+    pub name: &'static str,
+    /// Of its API.
+    pub url: Option<String>,
+    pub token: SecretSource,
+    pub repositories: Vec<String>,
+}
 
 /// The provider whose usual key is in the environment.
 pub fn provider_at_hand() -> Option<Provider> {
@@ -20,51 +52,121 @@ pub fn usual_keys() -> String {
     USUAL_PROVIDERS.map(|provider| provider.key_variable).join(", ")
 }
 
-/// Writes `file`, and a policy for the current repository beside it. Returns what it chose, for a person.
-pub fn write(file: &Path, provider: Provider) -> Result<String> {
+pub fn ensure_absent(file: &Path) -> Result<()> {
     ensure!(!file.exists(), "{} exists already; edit it, or remove it to start afresh", file.display());
-    let file = std::path::absolute(file)?;
-    let folder = file.parent().context("the configuration needs a file name")?;
-    private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let Provider { title, api, url, key_variable: key, router, worker } = provider;
-    let mut chosen = vec![format!("Wrote {}: {title}, with the key in {key}.", file.display())];
+    Ok(())
+}
 
-    let policy = folder.join(POLICY_FILE);
-    let mut device = format!("[device]\npolicy = \"{POLICY_FILE}\"");
-    if policy.exists() {
-        chosen.push(format!("Kept {}.", policy.display()));
-    } else if let Some(repository) = current_repository() {
-        let name = repository.file_name().unwrap_or_default().to_string_lossy();
-        let toolchains = reeve_sandbox::propose_toolchains();
-        let text = reeve_daemon::policy::starter(&name, &repository, &toolchains.read_only, &toolchains.env);
-        private_file::write(&policy, text.as_bytes())?;
-        chosen.push(format!("Wrote {}:", policy.display()));
-        chosen.push(format!(
-            "  Members' tasks work in private clones of {}, with no network.",
-            repository.display()
-        ));
-        chosen.push("  What they publish arrives there as branches. Your checkout is never changed.".into());
-        chosen.extend(
-            toolchains.read_only.iter().map(|path| format!("  Commands may read {}.", path.display())),
-        );
-    } else {
-        device = format!("# {}", device.replace('\n', "\n# "));
-        chosen
-            .push("This folder is in no git repository, so tasks get no files until a device joins.".into());
+impl From<Provider> for Models {
+    fn from(Provider { title, api, url, key_variable, router, worker }: Provider) -> Self {
+        let key = Some(SecretSource::Env(key_variable.into()));
+        Self { title, api, url: url.into(), router: router.into(), worker: worker.into(), key }
     }
-    let data_dir = toml::Value::from(user_folder(dirs::data_dir())?.to_string_lossy().as_ref());
-    let text = format!(
-        include_str!("starter.toml"),
-        listen = DEFAULT_LISTEN,
-        data_dir = data_dir,
-        api = api,
-        url = url,
-        key = key,
-        router = router,
-        worker = worker,
-        device = device
-    );
-    private_file::write(&file, text.as_bytes())?;
+}
+
+impl Models {
+    pub fn summary(&self) -> String {
+        match &self.key {
+            Some(SecretSource::Env(name)) => format!("{}, with the key in {name}", self.title),
+            Some(place) => format!("{}, with the key in {place}", self.title),
+            None => format!("{}, with no key", self.title),
+        }
+    }
+
+    fn table(&self, name: &str) -> String {
+        let key = self.key.as_ref().map(|key| format!("\nkey = {}", place(key))).unwrap_or_default();
+        format!("api = \"{}\"\nurl = {}\nname = {}{key}", self.api, quoted(&self.url), quoted(name))
+    }
+}
+
+impl Forge {
+    pub fn summary(&self) -> String {
+        format!("watches {}, with the token in {}", self.repositories.join(", "), self.token)
+    }
+
+    fn table(&self) -> String {
+        let url = self.url.as_ref().map(|url| format!("\nurl = {}", quoted(url))).unwrap_or_default();
+        format!(
+            "# Reeve asks for news each minute. With a `webhook_secret`, it takes webhooks too.\n\
+             [channels.{}]\nplugin = \"github\"{url}\ntoken = {}\nrepositories = {}",
+            self.name,
+            place(&self.token),
+            toml::Value::from(self.repositories.clone())
+        )
+    }
+}
+
+fn quoted(text: &str) -> toml::Value {
+    text.into()
+}
+
+fn place(source: &SecretSource) -> String {
+    match source {
+        SecretSource::Env(name) => format!("{{ env = {} }}", quoted(name)),
+        SecretSource::File(path) => format!("{{ file = {} }}", quoted(&path.to_string_lossy())),
+        SecretSource::Keychain(name) => format!("{{ keychain = {} }}", quoted(name)),
+    }
+}
+
+impl Plan {
+    /// For the current repository, with no channel.
+    pub fn usual(provider: Provider) -> Self {
+        let (models, owner) = (provider.into(), USUAL_OWNER.into());
+        Self { models, repository: current_repository(), owner, accounts: Vec::new(), channel: None }
+    }
+
+    /// Writes `file`, and a policy beside it. Returns what it chose, for a person.
+    pub fn write(&self, file: &Path) -> Result<String> {
+        ensure_absent(file)?;
+        let file = std::path::absolute(file)?;
+        let folder = file.parent().context("the configuration needs a file name")?;
+        let policy = folder.join(POLICY_FILE);
+        let text = self.configuration(policy.exists() || self.repository.is_some())?;
+        Config::load(TomlFile::from_bytes(&file, text.as_bytes())?).context("nothing was written")?;
+
+        private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut chosen = vec![format!("Wrote {}: {}.", file.display(), self.models.summary())];
+        chosen.extend(self.channel.iter().map(|it| format!("  The channel {} {}.", it.name, it.summary())));
+        chosen.push(match &self.repository {
+            _ if policy.exists() => format!("Kept {}.", policy.display()),
+            Some(repository) => write_policy(&policy, repository)?,
+            None => "There is no git repository, so tasks get no files until a device joins.".into(),
+        });
+        private_file::write(&file, text.as_bytes())?;
+        Ok(chosen.join("\n"))
+    }
+
+    fn configuration(&self, has_device: bool) -> Result<String> {
+        let comment = if has_device { "" } else { "# " };
+        let is_bare = self.owner.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        Ok(format!(
+            include_str!("starter.toml"),
+            data_dir = quoted(&user_folder(dirs::data_dir())?.to_string_lossy()),
+            listen = DEFAULT_LISTEN,
+            router = self.models.table(&self.models.router),
+            worker = self.models.table(&self.models.worker),
+            device = format_args!("{comment}[device]\n{comment}policy = \"{POLICY_FILE}\""),
+            owner = if is_bare { self.owner.clone() } else { quoted(&self.owner).to_string() },
+            accounts = match self.accounts.is_empty() {
+                true => "# accounts = [\"github:583231\"]".into(),
+                false => format!("accounts = {}", toml::Value::from(self.accounts.clone())),
+            },
+            channel = self.channel.as_ref().map_or(CHANNEL_EXAMPLE.into(), Forge::table),
+        ))
+    }
+}
+
+fn write_policy(file: &Path, repository: &Path) -> Result<String> {
+    let name = repository.file_name().unwrap_or_default().to_string_lossy();
+    let toolchains = reeve_sandbox::propose_toolchains();
+    let text = reeve_daemon::policy::starter(&name, repository, &toolchains.read_only, &toolchains.env);
+    private_file::write(file, text.as_bytes())?;
+    let mut chosen = vec![
+        format!("Wrote {}:", file.display()),
+        format!("  Members' tasks work in private clones of {}, with no network.", repository.display()),
+        "  What they publish arrives there as branches. Your checkout is never changed.".into(),
+    ];
+    chosen.extend(toolchains.read_only.iter().map(|path| format!("  Commands may read {}.", path.display())));
     Ok(chosen.join("\n"))
 }
 
@@ -84,8 +186,13 @@ pub fn note_on_current_repository(config: &Config) -> Option<String> {
     })
 }
 
-fn current_repository() -> Option<PathBuf> {
-    let output = Command::new("git").args(["rev-parse", "--show-toplevel"]).output().ok()?;
+pub fn current_repository() -> Option<PathBuf> {
+    repository_around(Path::new("."))
+}
+
+pub fn repository_around(folder: &Path) -> Option<PathBuf> {
+    let mut git = Command::new("git");
+    let output = git.arg("-C").arg(folder).args(["rev-parse", "--show-toplevel"]).output().ok()?;
     let path = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
     Some(path.trim_end_matches('\n').into())
 }

@@ -1,0 +1,120 @@
+//! The local device's policy and sandbox, and the state of every device.
+
+use super::{
+    Source,
+    finding::{Finding, check},
+};
+use crate::{api::views::DeviceView, config::Config, devices::Record, keys};
+use reeve_daemon::{folder::Folder, policy::Policy, workspace::check_source};
+use reeve_sandbox::{Mode, Sandbox, Unavailable};
+use reeve_store::{Db, Range};
+use std::path::Path;
+
+const ADD_A_DEVICE: &str = "Set `device.policy`, or add a machine with `reeve device invite`.";
+const HOSTILE_HOST: &str = "to withstand a host that has been taken over, a daemon must run on another machine or \
+                            under another user";
+
+pub async fn examine(config: &Config, source: &Source) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    match &config.policy {
+        Some(file) => {
+            findings.extend(policy(config, file).await);
+            findings.push(tokio::task::block_in_place(sandbox));
+        }
+        None => findings.push(check("sandbox").note("there is no [device], so no command runs beside this host")),
+    }
+    let devices = match source {
+        Source::Running(status) => status.devices.iter().filter_map(as_seen).collect(),
+        Source::Stopped(db) => as_stored(config, db).await,
+        Source::Nowhere => Vec::from_iter(local(config)),
+    };
+    if devices.is_empty() {
+        findings.push(check("devices").warning("there is none, so tasks can read and run nothing", ADD_A_DEVICE));
+    }
+    findings.extend(devices);
+    let shared = if config.policy.is_some() { "; the one that `reeve up` starts does not" } else { "" };
+    findings.push(check("isolation").note(format!("{HOSTILE_HOST}{shared}")));
+    findings
+}
+
+async fn policy(config: &Config, file: &Path) -> Vec<Finding> {
+    let check = check("policy");
+    let loaded = Policy::load(file).and_then(|policy| policy.check_folder(&config.device_dir()).map(|()| policy));
+    let policy = match loaded {
+        Ok(policy) => policy,
+        Err(error) => return vec![check.failed(error, "Edit that file. `reeve schema policy` lists every key.")],
+    };
+    let settings = policy.settings();
+    let mut findings = vec![check.ok(format!("{} is valid, and its examples hold", file.display()))];
+    let reconsider = format!("Edit {}, unless you mean it.", file.display());
+    findings.extend(policy.warnings().iter().map(|warning| check.warning(warning, &reconsider)));
+    for (name, workspace) in &settings.workspaces {
+        let check = check.part("workspaces").part(name);
+        findings.push(match check_source(&workspace.path).await {
+            Ok(()) => check.ok(format!("{} is a repository with commits", workspace.path.display())),
+            Err(error) => check.failed(
+                error,
+                "Install git, and set `path` to the top of a repository with a commit. One of another user's \
+                 must be in git's `safe.directory`.",
+            ),
+        });
+    }
+    for (name, credential) in &settings.credentials {
+        let check = check.part("credentials").part(name);
+        findings.push(match credential.secret.read(Path::new("")) {
+            Ok(_) => check.ok(format!("{} has a secret, which was not tried", credential.secret)),
+            Err(error) => check.failed_to_load(error, &reconsider),
+        });
+    }
+    findings
+}
+
+fn sandbox() -> Finding {
+    let (check, scratch) = (check("sandbox"), std::env::temp_dir());
+    let proven = match Sandbox::prove(&scratch) {
+        Ok(sandbox) => sandbox.mode(),
+        Err(Unavailable { reason, remedy }) => return check.failed(format!("no command can run: {reason}"), remedy),
+    };
+    match (proven == Mode::Landlock).then(|| Sandbox::prove_mode(&scratch, Mode::Namespaces)) {
+        Some(Err(Unavailable { reason, remedy })) => check.warning(format!("{proven}: {reason}"), remedy),
+        _ => check.ok(format!("{proven}: a trial command could not get out")),
+    }
+}
+
+fn as_seen(DeviceView { name, state, sandbox, problems, local, .. }: &DeviceView) -> Option<Finding> {
+    let check = check("devices").part(name);
+    let daemon = if *local { "reeve daemon" } else { "reeve-daemon" };
+    Some(match state.as_str() {
+        "revoked" => return None,
+        "offline" => check.warning(
+            "it is not connected, and its tasks wait",
+            format!("Start `{daemon} run` there, or remove it with `reeve device revoke`."),
+        ),
+        _ if !problems.is_empty() => check.failed(
+            problems.join("; "),
+            format!("On that machine, mend it and restart the daemon. `{daemon} policy check` checks a policy."),
+        ),
+        "stopped" => check.warning("its owner has stopped it", format!("Run `{daemon} resume` there.")),
+        _ => check.ok(format!("it is connected, with {sandbox}")),
+    })
+}
+
+async fn as_stored(config: &Config, db: &Db) -> Vec<Finding> {
+    let devices = check("devices");
+    let records = match db.values::<Record>(Range::below(keys::DEVICES, usize::MAX)).await {
+        Ok(records) => records,
+        Err(error) => return vec![devices.failed(error, "Restore a backup with `reeve store import`.")],
+    };
+    let remote = records.into_iter().filter(|record| !record.local && !record.revoked);
+    let remote = remote.map(|it| devices.part(&it.name).note("it is enrolled; only a running host shows more"));
+    local(config).into_iter().chain(remote).collect()
+}
+
+/// While the host is down.
+fn local(config: &Config) -> Option<Finding> {
+    let check = config.policy.as_ref().map(|_| check("devices").part("local"))?;
+    Some(match Folder::existing(&config.device_dir()).is_ok_and(|folder| folder.stop_file().exists()) {
+        true => check.warning("its owner has stopped it", "Run `reeve daemon resume`."),
+        false => check.note("it starts with the host"),
+    })
+}

@@ -1,0 +1,68 @@
+//! One small call to each model, which must answer by calling a tool.
+
+use super::{
+    EDIT,
+    finding::{Finding, Status, check},
+    in_time,
+};
+use crate::{
+    config::{Config, Model, ModelRoles},
+    models::Models,
+};
+use anyhow::Result;
+use reeve_core::transcript::{Message, ToolSpec, Turn};
+use reeve_models::{Error, Request};
+use serde_json::{Value, json};
+
+const TOOL: &str = "confirm";
+const WORD: &str = "ready";
+
+pub async fn examine(config: &Config) -> Vec<Finding> {
+    let ModelRoles { router, worker, watchdog, fallback } = &config.models;
+    let others = [("worker", worker), ("watchdog", watchdog), ("fallback", fallback)];
+    let others = others.into_iter().filter_map(|(role, model)| Some((role, model.as_ref()?)));
+    let each = [("router", router)].into_iter().chain(others).map(|(role, model)| one(config, role, model));
+    let mut findings = futures_util::future::join_all(each).await;
+    if findings.iter().all(|finding| finding.status == Status::Ok) {
+        findings.extend(Models::new(config).err().map(|error| check("models").failed(error, EDIT)));
+    }
+    findings
+}
+
+async fn one(config: &Config, role: &str, model: &Model) -> Finding {
+    let (check, name) = (check("models").part(role), &model.name);
+    let is_right = |arguments: &str| serde_json::from_str::<Value>(arguments).is_ok_and(|it| it["word"].is_string());
+    match in_time(call(config, model)).await {
+        Ok(turn) if turn.calls.iter().any(|call| call.name == TOOL && is_right(&call.arguments)) => {
+            check.ok(format!("{name} answered with a tool call"))
+        }
+        Ok(turn) if turn.cut => check.failed(format!("{name} ran out of tokens"), "Raise `max_tokens`."),
+        Ok(_) => check.failed(
+            format!("{name} answered without the tool call that it was asked for"),
+            "Choose a model that can call tools. A local server may need them turned on, as by llama.cpp's --jinja.",
+        ),
+        Err(error) => check.failed_to_load(&error, match error.downcast_ref() {
+            Some(Error::Account(_)) => "Check the key and its balance with the provider, then `url` and `name`.",
+            Some(Error::Rejected(_) | Error::Overflow(_)) => "Check `api`, `name`, `max_tokens` and `extra`.",
+            _ => {
+                "Check `url`, and that the server is up. Behind a company's proxy, set HTTPS_PROXY and \
+                 SSL_CERT_FILE."
+            }
+        }),
+    }
+}
+
+async fn call(config: &Config, model: &Model) -> Result<Turn> {
+    let key = model.key.as_ref().map(|source| config.secret(source)).transpose()?;
+    let tool = ToolSpec {
+        name: TOOL.into(),
+        description: "Confirms that the connection works.".into(),
+        parameters: json!({ "type": "object", "properties": { "word": { "type": "string" } }, "required": ["word"] }),
+    };
+    let request = Request {
+        instructions: "This is a test of the connection. Answer with one tool call.",
+        messages: &[Message::User { text: format!("Call `{TOOL}` with the word \"{WORD}\".") }],
+        tools: &[tool],
+    };
+    Ok(reeve_models::Model::new(model.settings())?.complete(key.as_ref(), request, |_| {}).await?.turn)
+}

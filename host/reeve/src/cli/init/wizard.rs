@@ -1,0 +1,112 @@
+//! The questions of `reeve init`. Enter takes the recommendation.
+
+use super::answers::{self, Service};
+use crate::config::starter::{self, Forge, Models, Plan};
+use anyhow::{Result, anyhow, ensure};
+use dialoguer::{Confirm, Input, Select, console::Term};
+use reeve_core::text::harmless;
+use reeve_daemon::secret::SecretSource;
+use reeve_models::{Api, USUAL_PROVIDERS};
+use std::path::Path;
+use tokio::signal::unix::{SignalKind, signal};
+
+const NONE: &str = "none";
+
+pub async fn run(file: &Path) -> Result<Plan> {
+    // Ctrl-C in a menu would otherwise leave the cursor hidden.
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let file = file.to_owned();
+    let plan = tokio::select! {
+        biased;
+        _ = interrupt.recv() => Err(anyhow!("interrupted")),
+        plan = tokio::task::spawn_blocking(move || interview(&file)) => plan?,
+    };
+    Term::stderr().show_cursor()?;
+    plan.map_err(|error| error.context("nothing was written"))
+}
+
+fn interview(file: &Path) -> Result<Plan> {
+    eprintln!("Reeve never asks for a secret, only for where you keep it. Enter takes the recommendation.\n");
+    let models = models()?;
+    let here = starter::current_repository().map_or(NONE.into(), |path| path.display().to_string());
+    let repository = ask("The git repository that tasks work on, or `none`", &here, |text| {
+        (text.trim() != NONE).then(|| answers::repository(text)).transpose()
+    })?;
+    let owner = ask("Your name in Reeve", starter::USUAL_OWNER, answers::owner)?;
+    let places = [
+        ("Only in the terminal and the panel, for now", None),
+        ("On GitHub too", Some(Service::Github)),
+        ("On Gitea or Forgejo too", Some(Service::Gitea)),
+    ];
+    let (channel, account) = choose("Where should Reeve listen?", places, 0)?.map(forge).transpose()?.unzip();
+    let plan = Plan { models, repository, owner, accounts: account.into_iter().collect(), channel };
+
+    eprintln!("\n{}\n", harmless(&summary(&plan)));
+    let question = harmless(&format!("Write {}?", file.display()));
+    ensure!(Confirm::new().with_prompt(question).default(true).interact()?, "you said no");
+    Ok(plan)
+}
+
+fn models() -> Result<Models> {
+    let likeliest = super::likeliest_provider();
+    let usual = USUAL_PROVIDERS.iter().position(|provider| *provider == likeliest).unwrap_or_default();
+    let providers = USUAL_PROVIDERS.map(|provider| (provider.title, Some(provider)));
+    let options = providers.into_iter().chain([("Another server, such as a local one", None)]);
+    if let Some(provider) = choose("Whose models?", options, usual)? {
+        return Ok(Models { key: Some(secret("its key", provider.key_variable)?), ..provider.into() });
+    }
+    let api = choose("Its wire format", [("OpenAI's", Api::OpenAi), ("Anthropic's", Api::Anthropic)], 0)?;
+    let url = ask("Its URL", "", answers::model_url)?;
+    let models = answers::own_server(api, url, ask("The model's name", "", answers::model_name)?);
+    let has_key = choose("Does it need a key?", [("No", false), ("Yes", true)], 0)?;
+    Ok(Models { key: has_key.then(|| secret("its key", "MODEL_API_KEY")).transpose()?, ..models })
+}
+
+/// With the owner's account there.
+fn forge(service: Service) -> Result<(Forge, String)> {
+    let usual = if service == Service::Github { "https://github.com" } else { "" };
+    let url = ask("The server's address", usual, |address| service.api(address))?;
+    let repositories = ask("The repositories to listen to, as owner/name", "", answers::watched)?;
+    eprintln!("Reeve needs an account of its own there, since it ignores what its own account writes.");
+    let token = secret("that account's token", &service.usual_variable())?;
+    eprintln!("Your own id is at {}/users/YOUR-LOGIN", url.as_deref().unwrap_or("https://api.github.com"));
+    let account = ask("Your id", "", |id| service.account(id))?;
+    Ok((Forge { name: service.name(), url, token, repositories }, account))
+}
+
+fn secret(what: &str, variable: &str) -> Result<SecretSource> {
+    type Read = fn(&str) -> Result<SecretSource>;
+    let name = variable.to_lowercase().replace('_', "-");
+    let file = format!("~/.config/reeve/secrets/{name}");
+    let places = [
+        ("In an environment variable", ("The variable's name", variable, answers::variable as Read)),
+        ("In a file", ("The file's path", file.as_str(), answers::secret_file as Read)),
+        ("In the system's keychain", ("The item's name", name.as_str(), answers::keychain_item as Read)),
+    ];
+    let (question, usual, read) = choose(&format!("Where do you keep {what}?"), places, 0)?;
+    ask(question, usual, read)
+}
+
+fn summary(Plan { models, repository, owner, accounts, channel }: &Plan) -> String {
+    let repository = repository.as_ref().map_or(NONE.into(), |path| path.display().to_string());
+    let channel = channel.as_ref().map_or(NONE.into(), |forge| format!("{} {}", forge.name, forge.summary()));
+    [
+        format!("Models:     {}; {} routes, {} works", models.summary(), models.router, models.worker),
+        format!("Repository: {repository}"),
+        format!("Owner:      {owner} {}", accounts.join(" ")),
+        format!("Channel:    {channel}"),
+    ]
+    .join("\n")
+}
+
+fn choose<T>(question: &str, options: impl IntoIterator<Item = (&'static str, T)>, usual: usize) -> Result<T> {
+    let (labels, mut values): (Vec<_>, Vec<_>) = options.into_iter().unzip();
+    Ok(values.swap_remove(Select::new().with_prompt(question).items(labels).default(usual).interact()?))
+}
+
+/// Asks until `read` takes the answer. With an empty `usual`, it recommends nothing.
+fn ask<T>(question: &str, usual: &str, read: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let input = Input::<String>::new().with_prompt(question);
+    let input = if usual.is_empty() { input } else { input.default(harmless(usual)) };
+    read(&input.validate_with(|text: &String| read(text).map(drop)).interact_text()?)
+}
