@@ -201,7 +201,12 @@ impl Cli {
             Command::Schema { name } => name.print(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut <Self as CommandFactory>::command(), "reeve", &mut script);
+                clap_complete::generate(
+                    shell,
+                    &mut <Self as CommandFactory>::command(),
+                    "reeve",
+                    &mut script,
+                );
                 say(String::from_utf8(script)?);
                 Ok(())
             }

@@ -18,8 +18,8 @@ use reeve_daemon::{
     secret::SecretSource,
     toml_file::{TomlFile, closest},
 };
-use secrecy::SecretString;
 use schemars::JsonSchema;
+use secrecy::SecretString;
 use serde::Deserialize;
 use std::{
     net::SocketAddr,

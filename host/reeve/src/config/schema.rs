@@ -59,7 +59,9 @@ fn case(manifest: &Manifest, generator: &mut SchemaGenerator) -> Value {
     keys.extend(match manifest.world {
         World::Channel => channel_keys(&manifest.channel, generator),
         World::Filter => vec![key::<bool>("shadow", generator)],
-        World::Worker => vec![key::<String>("description", generator), key::<Vec<Right>>("rights", generator)],
+        World::Worker => {
+            vec![key::<String>("description", generator), key::<Vec<Right>>("rights", generator)]
+        }
         World::Tool => Vec::new(),
     });
     keys.insert("plugin".into(), true.into());

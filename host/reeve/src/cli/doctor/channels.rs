@@ -46,7 +46,8 @@ pub async fn examine(host: &Arc<Host>, channel: &Arc<Channel>, table: &toml::Tab
         Transport::Mail => mailbox(&check, host, channel).await,
         Transport::Feed => vec![match first_look(host, channel).await {
             Ok(()) => check.ok("its document was fetched and read; there are no scopes"),
-            Err(error) => check.failed(error, "Check `url` or `file`. A calendar's private address may have been reset."),
+            Err(error) => check
+                .failed(error, "Check `url` or `file`. A calendar's private address may have been reset."),
         }],
     };
     if channel.verifier.is_some() {
@@ -64,14 +65,21 @@ pub async fn examine(host: &Arc<Host>, channel: &Arc<Channel>, table: &toml::Tab
     findings
 }
 
-async fn over_http(check: &Check, host: &Arc<Host>, channel: &Arc<Channel>, table: &toml::Table) -> Vec<Finding> {
+async fn over_http(
+    check: &Check,
+    host: &Arc<Host>,
+    channel: &Arc<Channel>,
+    table: &toml::Table,
+) -> Vec<Finding> {
     let plugin = plugin_of(table).unwrap_or_default();
     let reader = Arc::new(Reader { service: channel.service(host), has_refused: false.into() });
     let input = ChannelInput { kind: "start".into(), meta: channel.meta().into(), body: Vec::new() };
     // Its state and its actions, such as a poll or a socket, are dropped.
-    let started = in_time(async { Ok(channel.component.receive(input, &Value::Null, reader.clone()).await?) }).await;
+    let started =
+        in_time(async { Ok(channel.component.receive(input, &Value::Null, reader.clone()).await?) }).await;
     if reader.has_refused.load(Ordering::Relaxed) {
-        let why = "its start would change something at its service, so it is checked only while the host runs";
+        let why =
+            "its start would change something at its service, so it is checked only while the host runs";
         return vec![check.note(why)];
     }
     if let Err(error) = started {
@@ -98,13 +106,17 @@ fn fix_for(plugin: &str) -> &'static str {
             "Give `token` the bot token (xoxb-…) of the installed app, and `app_token` an app-level token (xapp-…) \
              with connections:write."
         }
-        "feishu" => "Check `app_id` and `app_secret`, that the app has a bot and is published, and for Lark `url`.",
+        "feishu" => {
+            "Check `app_id` and `app_secret`, that the app has a bot and is published, and for Lark `url`."
+        }
         _ => USUAL_FIX,
     }
 }
 
 async fn mailbox(check: &Check, host: &Arc<Host>, channel: &Arc<Channel>) -> Vec<Finding> {
-    let fix = |key| format!("Check `{key}`, `user` and `password`. Many providers want a password made for an app.");
+    let fix = |key| {
+        format!("Check `{key}`, `user` and `password`. Many providers want a password made for an app.")
+    };
     let (imap, smtp) = (check.part("imap"), check.part("smtp"));
     let (read, sent) = tokio::join!(first_look(host, channel), in_time(channel.try_smtp(host)));
     vec![
@@ -113,7 +125,9 @@ async fn mailbox(check: &Check, host: &Arc<Host>, channel: &Arc<Channel>) -> Vec
             Err(error) => imap.failed(error, fix("imap`, `folder")),
         },
         match sent {
-            Ok(()) => smtp.ok("it logged in; mail has no scopes, and only a reply shows that the address may send"),
+            Ok(()) => {
+                smtp.ok("it logged in; mail has no scopes, and only a reply shows that the address may send")
+            }
             Err(error) => smtp.failed(error, fix("smtp")),
         },
     ]

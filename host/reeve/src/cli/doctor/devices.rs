@@ -21,7 +21,9 @@ pub async fn examine(config: &Config, source: &Source) -> Vec<Finding> {
             findings.extend(policy(config, file).await);
             findings.push(tokio::task::block_in_place(sandbox));
         }
-        None => findings.push(check("sandbox").note("there is no [device], so no command runs beside this host")),
+        None => {
+            findings.push(check("sandbox").note("there is no [device], so no command runs beside this host"))
+        }
     }
     let devices = match source {
         Source::Running(status) => status.devices.iter().filter_map(as_seen).collect(),
@@ -29,7 +31,8 @@ pub async fn examine(config: &Config, source: &Source) -> Vec<Finding> {
         Source::Nowhere => Vec::from_iter(local(config)),
     };
     if devices.is_empty() {
-        findings.push(check("devices").warning("there is none, so tasks can read and run nothing", ADD_A_DEVICE));
+        findings
+            .push(check("devices").warning("there is none, so tasks can read and run nothing", ADD_A_DEVICE));
     }
     findings.extend(devices);
     let shared = if config.policy.is_some() { "; the one that `reeve up` starts does not" } else { "" };
@@ -39,10 +42,13 @@ pub async fn examine(config: &Config, source: &Source) -> Vec<Finding> {
 
 async fn policy(config: &Config, file: &Path) -> Vec<Finding> {
     let check = check("policy");
-    let loaded = Policy::load(file).and_then(|policy| policy.check_folder(&config.device_dir()).map(|()| policy));
+    let loaded =
+        Policy::load(file).and_then(|policy| policy.check_folder(&config.device_dir()).map(|()| policy));
     let policy = match loaded {
         Ok(policy) => policy,
-        Err(error) => return vec![check.failed(error, "Edit that file. `reeve schema policy` lists every key.")],
+        Err(error) => {
+            return vec![check.failed(error, "Edit that file. `reeve schema policy` lists every key.")];
+        }
     };
     let settings = policy.settings();
     let mut findings = vec![check.ok(format!("{} is valid, and its examples hold", file.display()))];
@@ -73,7 +79,9 @@ fn sandbox() -> Finding {
     let (check, scratch) = (check("sandbox"), std::env::temp_dir());
     let proven = match Sandbox::prove(&scratch) {
         Ok(sandbox) => sandbox.mode(),
-        Err(Unavailable { reason, remedy }) => return check.failed(format!("no command can run: {reason}"), remedy),
+        Err(Unavailable { reason, remedy }) => {
+            return check.failed(format!("no command can run: {reason}"), remedy);
+        }
     };
     match (proven == Mode::Landlock).then(|| Sandbox::prove_mode(&scratch, Mode::Namespaces)) {
         Some(Err(Unavailable { reason, remedy })) => check.warning(format!("{proven}: {reason}"), remedy),
@@ -92,7 +100,9 @@ fn as_seen(DeviceView { name, state, sandbox, problems, local, .. }: &DeviceView
         ),
         _ if !problems.is_empty() => check.failed(
             problems.join("; "),
-            format!("On that machine, mend it and restart the daemon. `{daemon} policy check` checks a policy."),
+            format!(
+                "On that machine, mend it and restart the daemon. `{daemon} policy check` checks a policy."
+            ),
         ),
         "stopped" => check.warning("its owner has stopped it", format!("Run `{daemon} resume` there.")),
         _ => check.ok(format!("it is connected, with {sandbox}")),
@@ -106,7 +116,8 @@ async fn as_stored(config: &Config, db: &Db) -> Vec<Finding> {
         Err(error) => return vec![devices.failed(error, "Restore a backup with `reeve store import`.")],
     };
     let remote = records.into_iter().filter(|record| !record.local && !record.revoked);
-    let remote = remote.map(|it| devices.part(&it.name).note("it is enrolled; only a running host shows more"));
+    let remote =
+        remote.map(|it| devices.part(&it.name).note("it is enrolled; only a running host shows more"));
     local(config).into_iter().chain(remote).collect()
 }
 

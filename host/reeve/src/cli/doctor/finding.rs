@@ -52,8 +52,12 @@ impl Check {
 
     /// For what may fail on a secret that cannot be read, which has a fix of its own.
     pub fn failed_to_load(&self, error: impl Display, fix: &str) -> Finding {
-        let secret_fix = "Put the secret in that place. A variable must be set both here and where Reeve runs.";
-        self.failed(&error, if format!("{error:#}").contains("cannot read the secret") { secret_fix } else { fix })
+        let secret_fix =
+            "Put the secret in that place. A variable must be set both here and where Reeve runs.";
+        self.failed(
+            &error,
+            if format!("{error:#}").contains("cannot read the secret") { secret_fix } else { fix },
+        )
     }
 
     fn finding(&self, status: Status, detail: impl Display, fix: Option<String>) -> Finding {

@@ -26,7 +26,9 @@ pub fn disk(config: &Config) -> Option<Finding> {
             "Run this as the host's user, or set `data_dir` to a folder that this user owns.",
         ),
         Ok(free @ ..LEAST_MIB) => disk.failed(format!("only {free} MiB are free for {shown}"), more_room),
-        Ok(free @ ..COMFORTABLE_MIB) => disk.warning(format!("only {free} MiB are free for {shown}"), more_room),
+        Ok(free @ ..COMFORTABLE_MIB) => {
+            disk.warning(format!("only {free} MiB are free for {shown}"), more_room)
+        }
         Ok(free) => disk.ok(format!("{} GiB are free for {shown}", free >> 10)),
     })
 }
@@ -39,7 +41,8 @@ fn free_mib(folder: &Path) -> std::io::Result<u64> {
 }
 
 pub fn listeners(config: &Config, is_host_down: bool) -> Vec<Finding> {
-    let plain = std::env::var("REEVE_LISTEN").ok().and_then(|text| text.parse().ok()).unwrap_or(config.listen);
+    let plain =
+        std::env::var("REEVE_LISTEN").ok().and_then(|text| text.parse().ok()).unwrap_or(config.listen);
     let mut findings = Vec::from_iter(is_host_down.then(|| port(&check("listen"), plain)));
     if !plain.ip().is_loopback() {
         findings.push(check("listen").warning(
@@ -50,8 +53,12 @@ pub fn listeners(config: &Config, is_host_down: bool) -> Vec<Finding> {
     if let Some(settings) = &config.tls {
         let tls = check("tls");
         findings.push(match settings.files(config).load() {
-            Ok(_) => tls.ok("the certificate and its key belong together; its dates and names are not checked"),
-            Err(error) => tls.failed(error, "Name PEM files of the chain and its key, which this user can read."),
+            Ok(_) => {
+                tls.ok("the certificate and its key belong together; its dates and names are not checked")
+            }
+            Err(error) => {
+                tls.failed(error, "Name PEM files of the chain and its key, which this user can read.")
+            }
         });
         findings.extend(is_host_down.then(|| port(&tls.part("listen"), settings.listen)));
     }

@@ -34,7 +34,8 @@ pub async fn run(file: Option<&Path>, format: &Format) -> Result<()> {
         Ok(config) => examine(file, &config, &mut report).await?,
         Err(error) => {
             let is_absent = crate::config::locate(file).is_ok_and(|file| !file.exists());
-            report.add([check("config").failed(error, if is_absent { "Run `reeve init`." } else { EDIT })])?;
+            report
+                .add([check("config").failed(error, if is_absent { "Run `reeve init`." } else { EDIT })])?;
         }
     }
     ensure!(report.failures == 0, "{} of the checks failed", report.failures);
@@ -77,7 +78,9 @@ async fn find_host(file: Option<&Path>, config: &Config) -> (Source, Vec<Finding
             (Source::Running(status.into()), findings)
         }
         // Making a store would stand in the way of `reeve store import`.
-        Ok(None) if !config.data_dir.join("store").exists() => (Source::Nowhere, vec![host.note("it has yet to run")]),
+        Ok(None) if !config.data_dir.join("store").exists() => {
+            (Source::Nowhere, vec![host.note("it has yet to run")])
+        }
         Ok(None) => match storage::open_existing(config).await {
             Ok(db) => (Source::Stopped(db), vec![host.note("it is not running, and its store opens")]),
             Err(error) => {

@@ -31,7 +31,8 @@ pub async fn examine(config: &Config) -> Vec<Finding> {
 
 async fn one(config: &Config, role: &str, model: &Model) -> Finding {
     let (check, name) = (check("models").part(role), &model.name);
-    let is_right = |arguments: &str| serde_json::from_str::<Value>(arguments).is_ok_and(|it| it["word"].is_string());
+    let is_right =
+        |arguments: &str| serde_json::from_str::<Value>(arguments).is_ok_and(|it| it["word"].is_string());
     match in_time(call(config, model)).await {
         Ok(turn) if turn.calls.iter().any(|call| call.name == TOOL && is_right(&call.arguments)) => {
             check.ok(format!("{name} answered with a tool call"))

@@ -36,7 +36,8 @@ pub async fn examine(config: &Config, source: &Source) -> Result<Vec<Finding>> {
     let db = if let Source::Stopped(db) = source { db } else { &host.db };
     let loaded = match load(db, config, folder.path(), &titles).await {
         Ok(all) => {
-            findings.push(check("plugins").ok("the channels, filters, workers and tools take their settings"));
+            findings
+                .push(check("plugins").ok("the channels, filters, workers and tools take their settings"));
             vec![all]
         }
         // One table's mistake must not hide the next one's.
@@ -101,7 +102,8 @@ fn narrowed(config: &Config, folder: &Path, titles: &[String]) -> Result<Config>
     }
     let is_left_out = |name: &str| config.channels.contains_key(name) && !narrow.channels.contains_key(name);
     narrow.destinations.retain(|_, destination| !is_left_out(&destination.channel));
-    let is_gone = |name: &str| config.destinations.contains_key(name) && !narrow.destinations.contains_key(name);
+    let is_gone =
+        |name: &str| config.destinations.contains_key(name) && !narrow.destinations.contains_key(name);
     for table in narrow.channels.values_mut() {
         table.retain(|key, value| key != "answer_in" || !value.as_str().is_some_and(is_gone));
     }
@@ -114,7 +116,8 @@ async fn load(db: &Db, config: &Config, folder: &Path, titles: &[String]) -> Res
 
 /// It has none of the parts that have checks of their own. Its model is never called.
 async fn scratch_host(config: &Config, folder: &Path) -> Result<Arc<Host>> {
-    let router: Model = serde_json::from_value(json!({ "api": "openai", "url": "http://localhost", "name": "-" }))?;
+    let router: Model =
+        serde_json::from_value(json!({ "api": "openai", "url": "http://localhost", "name": "-" }))?;
     let bare = Config {
         models: ModelRoles { router, worker: None, watchdog: None, fallback: None },
         destinations: IndexMap::new(),

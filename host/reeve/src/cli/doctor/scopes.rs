@@ -83,7 +83,8 @@ impl Asking<'_> {
     async fn github_app(&self) -> Result<Finding> {
         let app = self.ask("GET", "/app", "app").await?.body;
         let permissions = app["permissions"].as_object().context("GitHub listed no permissions")?;
-        let held = permissions.iter().map(|(name, level)| format!("{name}:{}", level.as_str().unwrap_or_default()));
+        let held =
+            permissions.iter().map(|(name, level)| format!("{name}:{}", level.as_str().unwrap_or_default()));
         let mut finding = self.compare(&held.collect::<Vec<_>>(), &GITHUB_APP);
         finding.detail += "; these are the App's, and its installation may have yet to accept a change";
         Ok(finding)
@@ -104,7 +105,10 @@ impl Asking<'_> {
         }];
         if people.contains(&user["id"].to_string().as_str()) {
             findings.push(self.check.failed(
-                format!("the token is that of {}, who is one of [people], and Reeve ignores its own account", user["login"]),
+                format!(
+                    "the token is that of {}, who is one of [people], and Reeve ignores its own account",
+                    user["login"]
+                ),
                 "Give Reeve an account of its own, and use that account's token.",
             ));
         }
@@ -125,7 +129,8 @@ impl Asking<'_> {
         let answer = self.ask("GET", "/open-apis/application/v6/scopes", "tenant").await?.body;
         let all = answer["data"]["scopes"].as_array().context("Feishu listed none")?;
         let granted = all.iter().filter(|scope| scope["grant_status"] == 1 && scope["scope_type"] != "user");
-        let held: Vec<String> = granted.filter_map(|scope| Some(scope["scope_name"].as_str()?.into())).collect();
+        let held: Vec<String> =
+            granted.filter_map(|scope| Some(scope["scope_name"].as_str()?.into())).collect();
         Ok(self.compare(&held, &FEISHU))
     }
 

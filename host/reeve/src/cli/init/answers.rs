@@ -45,7 +45,8 @@ impl Service {
     }
 
     pub fn account(self, id: &str) -> Result<String> {
-        let id: u64 = id.trim().parse().ok().context("an account goes by its number, since logins change hands")?;
+        let id: u64 =
+            id.trim().parse().ok().context("an account goes by its number, since logins change hands")?;
         Ok(format!("{}:{id}", self.name()))
     }
 }
@@ -55,7 +56,9 @@ pub fn secret_place(text: &str) -> Result<SecretSource> {
         Some(("env", name)) => variable(name),
         Some(("file", path)) => secret_file(path),
         Some(("keychain", name)) => keychain_item(name),
-        _ => bail!("say where the secret is kept, and never what it is: env:NAME, file:PATH or keychain:NAME"),
+        _ => {
+            bail!("say where the secret is kept, and never what it is: env:NAME, file:PATH or keychain:NAME")
+        }
     }
 }
 
@@ -77,7 +80,10 @@ pub fn secret_file(text: &str) -> Result<SecretSource> {
 pub fn keychain_item(name: &str) -> Result<SecretSource> {
     let name = name.trim();
     let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    ensure!(is_name && (1..=24).contains(&name.len()), "give the item's name, of up to 24 letters and digits");
+    ensure!(
+        is_name && (1..=24).contains(&name.len()),
+        "give the item's name, of up to 24 letters and digits"
+    );
     Ok(SecretSource::Keychain(name.into()))
 }
 

@@ -96,11 +96,16 @@ impl Args {
         let usual = Models::from(provider.unwrap_or_else(likeliest_provider));
         let url = given("model-url", &self.model_url, answers::model_url)?;
         let models = match (url, given("model", &self.model, answers::model_name)?) {
-            (Some(url), Some(name)) => answers::own_server(provider.map_or(Api::OpenAi, |it| it.api), url, name),
+            (Some(url), Some(name)) => {
+                answers::own_server(provider.map_or(Api::OpenAi, |it| it.api), url, name)
+            }
             (None, Some(name)) => Models { router: name.clone(), worker: name, ..usual },
             (_, None) => usual,
         };
-        Ok(Models { key: given("model-key", &self.model_key, answers::secret_place)?.or(models.key), ..models })
+        Ok(Models {
+            key: given("model-key", &self.model_key, answers::secret_place)?.or(models.key),
+            ..models
+        })
     }
 
     fn forge(&self, service: Service) -> Result<Forge> {

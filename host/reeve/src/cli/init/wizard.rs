@@ -99,7 +99,11 @@ fn summary(Plan { models, repository, owner, accounts, channel }: &Plan) -> Stri
     .join("\n")
 }
 
-fn choose<T>(question: &str, options: impl IntoIterator<Item = (&'static str, T)>, usual: usize) -> Result<T> {
+fn choose<T>(
+    question: &str,
+    options: impl IntoIterator<Item = (&'static str, T)>,
+    usual: usize,
+) -> Result<T> {
     let (labels, mut values): (Vec<_>, Vec<_>) = options.into_iter().unzip();
     Ok(values.swap_remove(Select::new().with_prompt(question).items(labels).default(usual).interact()?))
 }
