@@ -1,0 +1,10 @@
+//! From nothing to a working host: `init`, `doctor`, schemas, completions, units and `SETUP.md`.
+
+mod doctor;
+mod doctor_channels;
+mod guide;
+mod init;
+mod kit;
+mod schemas;
+mod shell;
+mod wizard;
