@@ -114,21 +114,21 @@ fn fix_for(plugin: &str) -> &'static str {
 }
 
 async fn mailbox(check: &Check, host: &Arc<Host>, channel: &Arc<Channel>) -> Vec<Finding> {
-    let fix = |key| {
-        format!("Check `{key}`, `user` and `password`. Many providers want a password made for an app.")
+    let fix = |keys| {
+        format!("Check {keys}, `user` and `password`. Many providers want a password made for an app.")
     };
     let (imap, smtp) = (check.part("imap"), check.part("smtp"));
     let (read, sent) = tokio::join!(first_look(host, channel), in_time(channel.try_smtp(host)));
     vec![
         match read {
             Ok(()) => imap.ok("it logged in and opened the folder"),
-            Err(error) => imap.failed(error, fix("imap`, `folder")),
+            Err(error) => imap.failed(error, fix("`imap`, `folder`")),
         },
         match sent {
             Ok(()) => {
                 smtp.ok("it logged in; mail has no scopes, and only a reply shows that the address may send")
             }
-            Err(error) => smtp.failed(error, fix("smtp")),
+            Err(error) => smtp.failed(error, fix("`smtp`")),
         },
     ]
 }
