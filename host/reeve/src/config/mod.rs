@@ -4,6 +4,7 @@ mod budgets;
 mod destinations;
 pub mod memory;
 mod people;
+pub mod schema;
 pub mod starter;
 
 pub use budgets::Limit;
@@ -17,18 +18,21 @@ use reeve_daemon::{
     secret::SecretSource,
     toml_file::{TomlFile, closest},
 };
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 use std::{
     net::SocketAddr,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
+    time::Duration,
 };
 use url::Url;
 
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "reeve.toml";
 pub const TOKEN_VARIABLE: &str = "REEVE_TOKEN";
+pub const NAME_RULE: &str = "a name is up to 64 letters, digits, `_`, `-` or `.`";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7340";
 
 pub struct Config {
@@ -62,7 +66,7 @@ pub struct Config {
     pub policy: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
     format: Option<u32>,
@@ -84,14 +88,18 @@ struct Written {
     #[serde(default)]
     people: IndexMap<String, people::Person>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::channels")]
     channels: IndexMap<String, toml::Table>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::filters")]
     filters: IndexMap<String, toml::Table>,
     #[serde(default)]
     destinations: IndexMap<String, destinations::Destination>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::workers")]
     workers: IndexMap<String, toml::Table>,
     #[serde(default)]
+    #[schemars(schema_with = "schema::tools")]
     tools: IndexMap<String, toml::Table>,
     #[serde(default)]
     plugins: Trust,
@@ -103,7 +111,7 @@ struct Written {
     device: Option<Device>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelRoles {
     pub router: Model,
@@ -112,7 +120,7 @@ pub struct ModelRoles {
     pub fallback: Option<Model>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     pub api: reeve_models::Api,
@@ -127,13 +135,24 @@ pub struct Model {
     pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tasks {
     pub parallel: NonZeroUsize,
     rounds: u16,
     model_calls: NonZeroU32,
     pub device_wait_minutes: u32,
+}
+
+impl Model {
+    pub fn settings(&self) -> reeve_models::Settings {
+        reeve_models::Settings {
+            max_tokens: self.max_tokens,
+            timeout: self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
+            extra: self.extra.clone(),
+            ..reeve_models::Settings::new(self.api, &self.url, &self.name)
+        }
+    }
 }
 
 impl Default for Tasks {
@@ -150,7 +169,7 @@ impl Tasks {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Initiative {
     when: String,
@@ -160,7 +179,7 @@ struct Initiative {
     on_behalf_of: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Prompts {
     router: Option<PathBuf>,
@@ -170,7 +189,7 @@ struct Prompts {
     silent_work: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Device {
     policy: PathBuf,
@@ -338,10 +357,14 @@ impl Initiative {
 }
 
 /// Names of people and of plugins' tables appear in ids, routes and accounts.
-pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
+pub fn is_name(name: &str) -> bool {
     let is_plain = name.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character));
-    if !is_plain || !(1..=64).contains(&name.len()) {
-        bail!(file.error_at(&[table, name], "a name is up to 64 letters, digits, `_`, `-` or `.`"));
+    is_plain && (1..=64).contains(&name.len())
+}
+
+pub fn check_name(file: &TomlFile, table: &str, name: &str) -> Result<()> {
+    if !is_name(name) {
+        bail!(file.error_at(&[table, name], NAME_RULE));
     }
     Ok(())
 }
