@@ -145,7 +145,13 @@ async fn dev_swaps_each_save_in_and_outlives_one_that_does_not_compile() {
         let rounds = || world.read("dev.log").matches("Waiting for a change").count();
         until("it has built", async || (rounds() >= round).then_some(())).await;
         let trigger = world.chat("probe", "hello").await;
-        world.find("triggers", |found| id(found) == trigger).await["story"][0]["text"].as_str().unwrap().split_once(": ").unwrap().1.to_owned()
+        world.find("triggers", |found| id(found) == trigger).await["story"][0]["text"]
+            .as_str()
+            .unwrap()
+            .split_once(": ")
+            .unwrap()
+            .1
+            .to_owned()
     };
     let source = world.read("mine/plugin.c");
     let save = |text: &str| {

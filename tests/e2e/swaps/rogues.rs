@@ -152,7 +152,13 @@ async fn a_channels_settings_are_checked_with_the_host_down_and_one_that_does_no
     let manifest = "settings.properties.refuses_start.type = \"boolean\"";
     world.stop().await;
     world.edit_config(|text| text + "refuses_start = \"yes\"\n");
-    assert_has(world.install_build(&Build { manifest, ..build("channel", "relay", "1.1.0", RELAY) }, &["--yes"]).await.unwrap_err(), "refuses_start");
+    assert_has(
+        world
+            .install_build(&Build { manifest, ..build("channel", "relay", "1.1.0", RELAY) }, &["--yes"])
+            .await
+            .unwrap_err(),
+        "refuses_start",
+    );
     let chat = builtins()["chat"].bytes;
     world.edit_config(|text| text.replace("refuses_start = \"yes\"", ""));
     world.install_build(&build("channel", "relay", "1.2.0", chat), &["--yes"]).await.unwrap();

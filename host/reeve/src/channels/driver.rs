@@ -16,7 +16,10 @@ use serde_json::Value;
 use std::{
     convert::Infallible,
     future::pending,
-    sync::{Arc, Mutex, atomic::{AtomicBool, AtomicU32, Ordering}},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU32, Ordering},
+    },
     time::Duration,
 };
 use tokio::{
@@ -65,7 +68,8 @@ impl Channel {
 
     /// As [`Self::open`], but a new version that does not start where the old one worked is rolled back.
     pub fn open_after(self: &Arc<Self>, host: &Arc<Host>, old: Option<&Arc<Self>>) {
-        let is_upgrade = |old: &Arc<Self>| self.plugin.package.is_some() && old.plugin.package != self.plugin.package;
+        let is_upgrade =
+            |old: &Arc<Self>| self.plugin.package.is_some() && old.plugin.package != self.plugin.package;
         let is_on_trial = old.is_some_and(|old| old.is_working() && is_upgrade(old));
         self.driver.is_on_trial.store(is_on_trial, Ordering::Relaxed);
         self.open(host);
@@ -136,7 +140,8 @@ impl Channel {
             None | Some(ChannelError::Retry { .. }) => Err(error),
             // The item may be sound and the version faulty. These attempts outlast its rollback.
             Some(ChannelError::Fault(_))
-                if self.plugin.package.is_some() && self.driver.faults.fetch_add(1, Ordering::Relaxed) < MOST_FAULTS =>
+                if self.plugin.package.is_some()
+                    && self.driver.faults.fetch_add(1, Ordering::Relaxed) < MOST_FAULTS =>
             {
                 Err(error)
             }

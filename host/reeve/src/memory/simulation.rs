@@ -114,7 +114,15 @@ impl Simulation {
 
     /// Invites a device, which never comes.
     pub async fn invite(&self, lasts: Millis) -> Result<()> {
-        devices::invite(&self.host, "http://localhost".parse()?, None, now() + lasts, self.host.config.people.operator().name).await.map(drop)
+        devices::invite(
+            &self.host,
+            "http://localhost".parse()?,
+            None,
+            now() + lasts,
+            self.host.config.people.operator().name,
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn forget_person(&self, who: &str) -> Result<Result<String, String>> {

@@ -112,7 +112,9 @@ impl Desk {
                 // Other tables may name plugins that are yet to come.
                 Place::Down(_) => {
                     let mut tables = Table::all(config);
-                    tables.retain(|table| touched(table) && !(table.kind == "channels" && table.lacks_secrets(config)));
+                    tables.retain(|table| {
+                        touched(table) && !(table.kind == "channels" && table.lacks_secrets(config))
+                    });
                     assembly.of(&tables).await
                 }
             };

@@ -100,7 +100,8 @@ async fn many_outsiders_share_a_cap_that_members_do_not() {
 async fn a_persons_mail_that_resembles_a_machines_or_a_quote_is_taken_whole() {
     let rig = Rig::new().await;
     let journey = "Please book this:\n\nFrom: Berlin\nTo: Paris\nDate: 3 May\n\nAnd a hotel.";
-    let subjects = ["Out of office request for Friday", "Auto-reply is broken", "Undelivered mail since Monday"];
+    let subjects =
+        ["Out of office request for Friday", "Auto-reply is broken", "Undelivered mail since Monday"];
     let mails = subjects.map(|subject| mail(STRANGER, "", journey).replace("Totals", subject));
     for mail in mails.into_iter().chain([mail("juno.reply@far.example", "", journey)]) {
         let event = rig.event(mail.clone()).await;

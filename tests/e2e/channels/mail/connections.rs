@@ -123,9 +123,14 @@ async fn a_version_that_traps_on_every_mail_is_rolled_back_and_loses_none() {
     let mut setup = setup(&servers.plain());
     setup.config += "[plugins]\ndevelopment = true";
     let world = start(setup, echo).await;
-    world.write("email/plugin.toml", &include_str!("../../../../plugins/email/plugin.toml").replace("0.1.0", "2.0.0"));
+    world.write(
+        "email/plugin.toml",
+        &include_str!("../../../../plugins/email/plugin.toml").replace("0.1.0", "2.0.0"),
+    );
     std::fs::write(world.path("email/plugin.wasm"), crate::swaps::RELAY).unwrap();
     world.cli(&["plugin", "install", "email", "--yes"]).await;
     servers.exchange("first@team.example", "", "Still there?").await;
-    assert!(world.list("incidents").await.iter().any(|incident| incident["remedy"] == "rolled back to 0.1.0"));
+    assert!(
+        world.list("incidents").await.iter().any(|incident| incident["remedy"] == "rolled back to 0.1.0")
+    );
 }
