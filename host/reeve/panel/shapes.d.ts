@@ -72,7 +72,7 @@ interface Verification { intact: boolean; records: number; covered: number; prob
 
 type Rule = Record<string, string | string[] | boolean | undefined>;
 interface Settings { allow?: string | string[]; rules?: Rule[] }
-interface Filter { name: string; plugin: string; settings: Settings; changed: boolean }
+interface Filter { name: string; plugin: string; settings: Settings; revision: string; changed: boolean }
 interface Change {
   id: string; at: string; filter: string; from: Settings; to: Settings; widens: boolean; preview: string;
   proposed_by: string; applied_by: string | null;

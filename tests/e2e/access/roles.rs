@@ -54,6 +54,8 @@ async fn an_auditor_is_an_outsider_in_channels_and_a_member_cannot_widen_a_filte
     assert_eq!(world.list("triggers").await[0]["role"], "outsider");
 
     let (member, owner) = (world.as_person("member").await, world.as_person("owner").await);
+    let revision = async || member.get("filters").await["items"][0]["revision"].clone();
+    let first = revision().await;
     let wider = json!({ "settings": { "allow": ["member", "owner", "outsider"] } });
     assert_eq!(member.post("filters/team/preview", wider.clone()).await["widens"], true);
     assert!(world.list("changes").await.is_empty());
@@ -65,4 +67,9 @@ async fn an_auditor_is_an_outsider_in_channels_and_a_member_cannot_widen_a_filte
     assert_eq!(member.get("filters").await["items"][0]["settings"], wider["settings"]);
     let recorded = world.list("admin-log").await.pop().unwrap();
     assert_eq!((&recorded["by"], &recorded["subject"]), (&json!("owner"), &change["id"]));
+
+    for (edited, status) in [(first, 409), (revision().await, 200)] {
+        let narrower = json!({ "settings": { "allow": ["owner"] }, "revision": edited });
+        assert_eq!(owner.send("POST", "filters/team/changes", narrower).await.0, status);
+    }
 }

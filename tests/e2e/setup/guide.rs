@@ -1,5 +1,5 @@
 //! Follows `SETUP.md` word for word, as its agent and its person, to a reply through a real Gitea.
-//! The model is scripted. Since `reeve` is on the path, the guide does not build it: `.ci/installs` does.
+//! The model is scripted. Since `reeve` is on the path, the guide does not build it.
 
 use super::kit::{checkout, confirm};
 use crate::{channels::gitea::server::Gitea, rig::*, scripts::*};

@@ -29,6 +29,18 @@ async fn with_no_flags_it_takes_the_key_at_hand_and_the_current_repository() {
 }
 
 #[tokio::test]
+async fn it_says_when_a_kept_policy_lacks_the_repository() {
+    let world = unstarted(Setup::default()).await;
+    world.git(&["clone", "--quiet", ".", "../other"]);
+    init(&world, "").await.unwrap();
+    for (flags, lacks) in [("", false), ("--repository ../other", true)] {
+        std::fs::remove_file(world.path(WRITTEN)).unwrap();
+        let said = init(&world, flags).await.unwrap();
+        assert!(said.contains("Kept ") && said.contains("Tasks cannot work on") == lacks, "{said}");
+    }
+}
+
+#[tokio::test]
 async fn flags_give_a_configuration_that_the_doctor_passes() {
     let world = unstarted(Setup::default()).await;
     world.github.comment(&repo(), 1, &member(), "So that the repository exists");

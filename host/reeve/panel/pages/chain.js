@@ -119,7 +119,7 @@ export async function chain(view) {
   const isShown = (/** @type {AuditRecord} */ record) =>
     record === granted || own.includes(record) || (record.event === "narrowed" && record.grant === own[0]?.grant);
   const verdict = action ? verdictOf(action, name) : ["The policy on ", h("strong", name), " granted these rights for ", h("strong", granted.requester), "."];
-  return page(TITLE, { back, about: "From the device's signed records. The requester, trigger and tool are the host's word." },
+  return page(TITLE, { back, about: "From the device's signed records. The requester, trigger and tool are the host's word, and so is who approved, unless they countersigned." },
     h("div.columns",
       h("div.stack",
         h(`p.verdict.${action ? standingOf(action)[1] : "plain"}`, verdict),

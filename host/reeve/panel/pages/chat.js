@@ -9,7 +9,8 @@ import { empty, list, meta, moment, more, page, row } from "../parts/layout.js";
 import { approvalCard, isOpen, taskRow } from "../parts/tasks.js";
 import { idLink, linked, prose } from "../parts/text.js";
 
-const RECENT_LINES = 200;
+/** How many lines are searched for conversations, for each item that a page shows. */
+const LINES_FOR_EACH_ITEM = 4;
 
 /** @param {Post} line */
 const bubble = ({ id, at, author, text, task }) =>
@@ -20,7 +21,7 @@ const bubble = ({ id, at, author, text, task }) =>
 /** @param {View} view */
 export async function chat(view) {
   const name = view.id || (await once(view, "name", randomId));
-  const [recent, { items: tasks }, approvals] = await Promise.all([read.triggers(RECENT_LINES, { channel: "chat" }), read.tasks(100), read.approvals()]);
+  const [recent, { items: tasks }, approvals] = await Promise.all([read.triggers(view.wanted * LINES_FOR_EACH_ITEM, { channel: "chat" }), read.tasks(100), read.approvals()]);
   const conversations = Map.groupBy(recent.items.filter((line) => line.audience === `private:${me.name}`), (line) => line.group);
   const latest = conversations.get(name)?.[0];
   const lines = latest && (await read.thread(latest.thread, view.wanted));
@@ -46,7 +47,7 @@ export async function chat(view) {
   ];
   return page("Chat", { about: "Your private conversations with Reeve.", actions: h("a.button", { href: path`#/chat/${await once(view, "next", randomId)}` }, icon("plus"), "New conversation") },
     h("div.chat",
-      h("nav.conversations", { "aria-label": "Conversations" }, list(rows, h("p.none.card", "No conversations yet."))),
+      h("nav.conversations", { "aria-label": "Conversations" }, list(rows, h("p.none.card", "No conversations yet.")), more(view, recent)),
       h("div.talk.card",
         h("div.lines", { role: "log", "aria-label": "Messages", tabindex: 0, "data-follow": true },
           talk || empty("chat", "What should Reeve do?", "Ask a question or hand over a task. You can go on writing while it works.", "accent")),

@@ -31,9 +31,9 @@ const card = ({ id, name, state, local, workspaces, sandbox, problems }) =>
     h("div.card-head", emblem("device", TONES[state]), h("div.words", h("h2", name), meta(local ? "Beside the host" : "Remote")), badge(sentence(state), TONES[state])),
     problems.map((problem) => notice("bad", withCode(problem))),
     facts([["Workspaces", workspaces.length ? workspaces.map(chip) : "None"], ["Sandbox", sandbox || "None"], ["Id", id && h("code", id)]]),
-    id && state !== "revoked" && h("div.actions",
-      may.oversee() && h("a.button", { href: withQuery("#/audit", { device: id }) }, icon("log"), "Audit log"),
-      may.govern() && !local && confirmed("Revoke", `Revoke ${name}?`, "It is cut off, and needs a new invitation to return.", () => post(path`/devices/${id}/revoke`))));
+    state !== "revoked" && h("div.actions",
+      id && may.oversee() && h("a.button", { href: withQuery("#/audit", { device: id }) }, icon("log"), "Audit log"),
+      may.govern() && !local && confirmed("Revoke", `Revoke ${name}?`, "It is cut off, and needs a new invitation to return.", () => post(path`/devices/${id ?? name}/revoke`))));
 
 export async function devices() {
   const all = await read.devices();

@@ -10,7 +10,7 @@ import { badge, meta, moment, row } from "./layout.js";
 /** @param {string} device @param {string | undefined} task @param {number} [seq] */
 export const chainAddress = (device, task, seq) => withQuery(path`#/chain/${device}`, { task, seq });
 
-/** All of them, the oldest first. The log only grows, so a redraw reads just its end.
+/** All of them, the oldest first. The log only grows, so a redraw asks for just the latest.
  * @param {View} view @param {string} device @param {string} task */
 export async function recordsOf(view, device, task) {
   const known = await once(view, "records", () => /** @type {Signed[]} */ ([]));

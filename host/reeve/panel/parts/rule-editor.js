@@ -18,7 +18,7 @@ const listed = (text) => text.split(",").map((item) => item.trim()).filter(Boole
 /** @param {Filter} filter @param {string} title @param {Child} fields @param {(values: Record<string, string>) => Settings} build */
 function edit(filter, title, fields, build) {
   previewed(title, fields, async (values) => {
-    const body = { settings: build(values) };
+    const body = { settings: build(values), revision: filter.revision };
     /** @type {Change} */
     const draft = await post(path`/filters/${filter.name}/preview`, body);
     const take = async () => {

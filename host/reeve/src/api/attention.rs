@@ -10,6 +10,7 @@ use crate::{
     access::Viewer,
     host::now,
     keys, records,
+    timing::timestamp,
     watchdog::filters::{self, Change},
 };
 use axum::{Json, extract::State};
@@ -41,7 +42,7 @@ struct Attention {
     failures: Vec<TaskView>,
     /// Changes to filters that wait to be applied.
     changes: Vec<ChangeView>,
-    /// The latest messages that could not be delivered.
+    /// The latest messages of the last three days that could not be delivered.
     parked: Vec<MessageView>,
     /// By part of the host.
     problems: BTreeMap<String, String>,
@@ -83,7 +84,8 @@ async fn attention(State(host): Shared, viewer: Viewer) -> Answer<Attention> {
             changes.push(change.into());
         }
     }
-    let (approvals, parked) = (approvals::visible(&host, &viewer).await?, parked(&host, &viewer).await?);
+    let (approvals, mut parked) = (approvals::visible(&host, &viewer).await?, parked(&host, &viewer).await?);
+    parked.retain(|message| message.at >= timestamp(now().saturating_sub(RECENT)));
     Ok(Json(Attention {
         approvals,
         questions,

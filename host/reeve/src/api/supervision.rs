@@ -10,7 +10,7 @@ use crate::{
     access::Viewer,
     budgets::{self, digest},
     config::Limit,
-    host::now,
+    host::{Host, now},
     timing::{Moment, timestamp},
     watchdog::{
         filters::{self, Change},
@@ -107,8 +107,14 @@ struct FilterView {
     name: String,
     plugin: String,
     settings: Value,
+    /// Differs whenever the settings do.
+    revision: String,
     /// They are not those of the configuration file.
     changed: bool,
+}
+
+fn revision(settings: &Value) -> String {
+    reeve_core::derive_id("rev", &[&settings.to_string()])
 }
 
 async fn list_filters(State(host): Shared) -> Answer<Page<FilterView>> {
@@ -116,7 +122,13 @@ async fn list_filters(State(host): Shared) -> Answer<Page<FilterView>> {
     for slot in &plugins.filters {
         let (name, plugin, settings) =
             (slot.name.clone(), slot.plugin.manifest.name.clone(), slot.settings(&host).await?);
-        views.push(FilterView { name, plugin, changed: settings != slot.configured, settings });
+        views.push(FilterView {
+            name,
+            plugin,
+            changed: settings != slot.configured,
+            revision: revision(&settings),
+            settings,
+        });
     }
     Ok(Json(views.into_iter().collect()))
 }
@@ -125,6 +137,21 @@ async fn list_filters(State(host): Shared) -> Answer<Page<FilterView>> {
 #[serde(deny_unknown_fields)]
 struct NewSettings {
     settings: serde_json::Map<String, Value>,
+    /// That of the settings that were edited. If others are in force by now, the request is refused.
+    revision: Option<String>,
+}
+
+impl NewSettings {
+    async fn draft(self, host: &Host, filter: &str, viewer: &Viewer) -> Result<Change, Failure> {
+        let change = filters::draft(host, filter, self.settings.into(), &viewer.actor()).await?;
+        let change = change.map_err(Failure::refused)?;
+        match self.revision.is_some_and(|edited| edited != revision(&change.from)) {
+            true => {
+                Err(Failure::refused("The filter has changed since you read it. Make your change again."))
+            }
+            false => Ok(change),
+        }
+    }
 }
 
 async fn preview(
@@ -133,8 +160,7 @@ async fn preview(
     Path(name): Path,
     Body(new): Body<NewSettings>,
 ) -> Answer<ChangeView> {
-    let change = filters::draft(&host, &name, new.settings.into(), &viewer.actor()).await?;
-    Ok(Json(change.map_err(Failure::refused)?.into()))
+    Ok(Json(new.draft(&host, &name, &viewer).await?.into()))
 }
 
 async fn propose(
@@ -144,8 +170,7 @@ async fn propose(
     Body(new): Body<NewSettings>,
 ) -> Answer<ChangeView> {
     let actor = viewer.actor();
-    let change =
-        filters::draft(&host, &name, new.settings.into(), &actor).await?.map_err(Failure::refused)?;
+    let change = new.draft(&host, &name, &viewer).await?;
     let stored: Change = transact!(host, |txn| {
         filters::submit(&host, txn, &change, &actor, true).await?;
         txn.require(&filters::key(&change.id)).await?

@@ -128,7 +128,10 @@ impl Plan {
         let mut chosen = vec![format!("Wrote {}: {}.", file.display(), self.models.summary())];
         chosen.extend(self.channel.iter().map(|it| format!("  The channel {} {}.", it.name, it.summary())));
         chosen.push(match &self.repository {
-            _ if policy.exists() => format!("Kept {}.", policy.display()),
+            repository if policy.exists() => {
+                let note = repository.as_ref().and_then(|repository| note_on_repository(&policy, repository));
+                format!("Kept {}. {}", policy.display(), note.unwrap_or_default()).trim_end().into()
+            }
             Some(repository) => write_policy(&policy, repository)?,
             None => "There is no git repository, so tasks get no files until a device joins.".into(),
         });
@@ -172,7 +175,11 @@ fn write_policy(file: &Path, repository: &Path) -> Result<String> {
 
 /// Whoever starts Reeve in a second repository expects tasks to work on that one.
 pub fn note_on_current_repository(config: &Config) -> Option<String> {
-    let (file, here) = (config.policy.as_ref()?, current_repository()?.canonicalize().ok()?);
+    note_on_repository(config.policy.as_ref()?, &current_repository()?)
+}
+
+fn note_on_repository(file: &Path, repository: &Path) -> Option<String> {
+    let here = repository.canonicalize().ok()?;
     // A broken policy is the daemon's to report.
     let policy = Policy::load(file).ok()?;
     let mut known =
