@@ -47,7 +47,7 @@ pub fn reply(id: &str, to: &Event, text: &str) -> Outgoing {
 
 pub async fn load(settings: Value) -> Result<Channel, LoadError> {
     let runtime = Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap();
-    runtime.load_channel("email", &builtins()["email"].bytes[..], settings).await
+    runtime.load_channel("email", builtins()["email"].bytes, settings).await
 }
 
 impl Rig {

@@ -36,7 +36,7 @@ impl Polled {
 
 pub async fn load(settings: Value) -> Result<Channel, LoadError> {
     static RUNTIME: OnceCell<Runtime> = OnceCell::const_new();
-    let bytes = &builtins()["github"].bytes[..];
+    let bytes = builtins()["github"].bytes;
     let compile_once = async || {
         let runtime = Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap();
         runtime.load_channel("github", bytes, json!({})).await.unwrap();

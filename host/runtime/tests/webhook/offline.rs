@@ -28,7 +28,7 @@ impl Offline {
         static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(|| {
             Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap().into()
         });
-        RUNTIME.lock().await.load_channel(name, &builtins()[name].bytes[..], settings).await.map(Self)
+        RUNTIME.lock().await.load_channel(name, builtins()[name].bytes, settings).await.map(Self)
     }
 
     /// The path of the faulty setting, and the message.

@@ -10,6 +10,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
+type Records = Vec<(String, Vec<u8>)>;
+
 /// Commits wait while a page is read.
 const PAGE_BYTES: usize = 256 << 10;
 
@@ -59,7 +61,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// With whether it was the last. One that is not may still be empty.
-    fn read(&self) -> Result<(Vec<(String, Vec<u8>)>, bool)> {
+    fn read(&self) -> Result<(Records, bool)> {
         let _no_commit = lock(&self.readers.0);
         let Progress { read_through, replaced } = &mut *lock(&self.progress);
         let db = self.current.read().unwrap_or_else(PoisonError::into_inner);

@@ -32,10 +32,12 @@ async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhil
         if round == 2 {
             store.scrub().await.unwrap();
         }
-        match snapshot.page().await.unwrap() {
-            page if page.is_empty() => break assert!(round > 3),
-            page => read.extend(page),
+        let page = snapshot.page().await.unwrap();
+        if page.is_empty() {
+            assert!(round > 3);
+            break;
         }
+        read.extend(page);
     }
     assert!(read == expected);
 }
