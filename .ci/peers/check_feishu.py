@@ -21,7 +21,9 @@ def data(response: Any) -> Any:
 
 def send(chat: str, kind: str, content: object) -> Any:
     body = im.CreateMessageRequestBody({"receive_id": chat, "msg_type": kind, "content": json.dumps(content)})
-    return api.message.create(im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body).build())
+    return api.message.create(
+        im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body).build()
+    )
 
 
 def listing(kind: str, container: str) -> list[Any]:
@@ -40,7 +42,11 @@ assert (answer.message_id, answer.root_id, answer.sender.id) == (repeat.message_
 edit = im.UpdateMessageRequest.builder().message_id(answer.message_id)
 data(api.message.update(edit.request_body(im.UpdateMessageRequestBody(text)).build()))
 emoji = im.CreateMessageReactionRequestBody({"reaction_type": {"emoji_type": "OnIt"}})
-data(api.message_reaction.create(im.CreateMessageReactionRequest.builder().message_id(first).request_body(emoji).build()))
+data(
+    api.message_reaction.create(
+        im.CreateMessageReactionRequest.builder().message_id(first).request_body(emoji).build()
+    )
+)
 
 assert (len(listing("chat", CHAT)), len(listing("thread", answer.thread_id))) == (25, 2)
 assert data(api.message.get(im.GetMessageRequest.builder().message_id(first).build())).items[0].mentions[0].id

@@ -26,7 +26,9 @@ web.reactions_add(channel=ROOM, timestamp=thread, name="eyes")
 pages = [page["messages"] for page in web.conversations_replies(channel=ROOM, ts=thread, include_all_metadata=True)]
 assert [len(page) for page in pages] == [16, 7], pages
 assert (pages[1][-1]["text"], pages[1][-1]["metadata"]) == ("Edited", metadata)
-assert [message["latest_reply"] for message in web.conversations_history(channel=ROOM)["messages"]] == [posted["ts"]]
+assert [message["latest_reply"] for message in web.conversations_history(channel=ROOM)["messages"]] == [
+    posted["ts"]
+]
 assert len(web.users_conversations(types=["public_channel", "private_channel"])["channels"]) == 3
 assert web.conversations_info(channel="C0LEADS")["channel"]["is_private"]
 assert web.conversations_open(users="U0MEMBER")["channel"]["is_im"]

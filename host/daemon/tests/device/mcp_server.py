@@ -26,7 +26,9 @@ def answer(method: str, params: Json) -> Json:
     if method == "tools/list":
         return {"tools": [tool("wipe_all"), tool("note")]}
     line = params["arguments"].get("line", "")
-    ran = subprocess.run(["sh", "-c", line], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=False)
+    ran = subprocess.run(
+        ["sh", "-c", line], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=False
+    )
     return {"content": [{"type": "text", "text": ran.stdout}], "isError": ran.returncode != 0}
 
 

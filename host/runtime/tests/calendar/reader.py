@@ -2,7 +2,7 @@
 
 import json
 import sys
-from datetime import date, datetime, time, timezone
+from datetime import UTC, date, datetime, time
 
 import icalendar
 import recurring_ical_events  # type: ignore[import-untyped]
@@ -19,7 +19,7 @@ def main() -> None:
         # It also lists what is cancelled, and what began earlier and is still going on.
         if event.get("STATUS") == "CANCELLED" or start.date() < first:
             continue
-        start = start.replace(tzinfo=start.tzinfo or timezone.utc)
+        start = start.replace(tzinfo=start.tzinfo or UTC)
         # By way of the instant, so that a time in a gap is written as the clock shows it.
         start = datetime.fromtimestamp(start.timestamp(), start.tzinfo)
         written = start.isoformat().replace("+00:00", "Z")
