@@ -17,6 +17,11 @@ fi
 wasm_prefix=/opt/wasm-rust
 export REEVE_WASM_RUSTC=${REEVE_WASM_RUSTC:-$wasm_prefix/bin/rustc}
 
+# Clippy, with warnings denied, is the compiler of our own crates. `cargo clippy` would take the
+# dependencies through a second build.
+# shellcheck disable=SC2034
+with_clippy=(--config 'build.rustc-workspace-wrapper="clippy-driver"' --config 'env.CLIPPY_ARGS="-Dwarnings"')
+
 # Calls the function `stage_NAME` for each name.
 run_stages() {
     for stage; do

@@ -103,7 +103,8 @@ fn every_path_and_link_in_the_map_exists() {
     for path in paths {
         assert!(bases.iter().any(|base| root().join(base).join(path).exists()), "{path}");
     }
-    for page in sources("docs").into_iter().chain([root().join("README.md")]) {
+    let pages = sources("docs").into_iter().filter(|path| path.extension().is_some_and(|kind| kind == "md"));
+    for page in pages.chain(["README.md", "SETUP.md"].map(|name| root().join(name))) {
         for link in read(&page).split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
             assert!(
                 link.contains("://") || page.parent().unwrap().join(link).exists(),

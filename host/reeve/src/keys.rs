@@ -50,6 +50,8 @@ by_id! {
     /// Of a long trigger or output.
     pages = "pages/{}";
     channel_state = "channel/{}";
+    /// The states that a channel's earlier versions left.
+    handover = "handover/{}";
     /// Where a channel's transport has got to.
     cursor = "cursor/{}";
     /// What an open task's thread shows of it.

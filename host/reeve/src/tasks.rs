@@ -22,7 +22,7 @@ use reeve_core::{
     task::{Brief, Effect, Job, Mail, State, Task},
     thread::{Received, Thread},
 };
-use reeve_protocol::{Audience, Mandate, Millis, Role, Taint};
+use reeve_protocol::{Mandate, Millis, Role, Taint};
 use reeve_runtime::Fault;
 use reeve_store::{Entry, Txn};
 use serde::{Deserialize, Serialize};
@@ -263,17 +263,10 @@ async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> 
             outbox::post(host, txn, &received, Post::notice(&text)).await?;
         }
         Effect::Return { trigger, reason } => {
-            let received: Received = txn.require(&keys::trigger(&trigger)).await?;
-            // A story is read by all who see its trigger.
-            let is_private = |source| {
-                matches!(source, &Audience::Private(_)) && *source != received.trigger.event.audience
-            };
-            let reason = reason.map(|reason| {
-                if task.taint.sources.iter().any(is_private) { "for a private reason".into() } else { reason }
-            });
             let story =
                 records::add_fate(txn, &trigger, Fate::Returned { task: task.id.clone(), reason }).await?;
             if !story.is_with_a_task() {
+                let received: Received = txn.require(&keys::trigger(&trigger)).await?;
                 let mode = host
                     .plugins()
                     .channels

@@ -72,27 +72,15 @@ async fn nobody_else_reads_or_steers_a_private_conversation_by_any_route() {
 }
 
 #[tokio::test]
-async fn a_task_that_has_read_a_private_conversation_keeps_its_words_from_the_team() {
-    let stage = Stage::directed(with_auditor(configured(""))).await;
+async fn a_private_message_never_joins_a_task_that_the_team_can_read() {
+    let stage = Stage::directed(configured("")).await;
     let (router, worker) = (stage.router(), stage.worker("paint it"));
     stage.comment(1, &member(), "@reeve-bot paint it").await;
     router.decides("delegate", json!({ "title": "Paint" })).await;
     let task = worker.task().await;
     stage.chat("aside", &format!("Use {WORDS}")).await;
     router.decides("attach", json!({ "task": task })).await;
-    stage.comment(1, &member(), "Lunch?").await;
-    let lunch = stage.trigger("Lunch").await;
-    until("it has both", async || {
-        worker.run("true").await;
-        stage.get(&format!("tasks/{task}/transcript")).await.to_string().find(id(&lunch))
-    })
-    .await;
-    has(worker.call("hand_back", json!({ "trigger": id(&lunch), "reason": WORDS })).await, "Handed back");
-
-    let member = stage.as_person("member").await;
-    let story = member.get(&format!("why/{}", id(&lunch))).await.to_string();
-    assert!(story.contains("handed back") && !story.contains(WORDS), "{story}");
-    for part in ["transcript", "diff"] {
-        assert_eq!(member.status("GET", &format!("tasks/{task}/{part}")).await, 403);
-    }
+    has(router.news().await, "works for another audience");
+    worker.run("true").await;
+    assert!(!stage.get(&format!("tasks/{task}/transcript")).await.to_string().contains(WORDS));
 }

@@ -40,13 +40,16 @@ async fn schemathesis_finds_no_500_and_no_answer_outside_the_document() {
 #[tokio::test]
 async fn a_wrong_request_gets_a_4xx_that_names_its_field() {
     let world = World::obedient(no_local_device()).await;
-    let owner = world.as_person("owner").await;
+    let link = world.post("links", json!({ "person": "owner" })).await.1;
+    let owner = world.browser(&world.follow(link["url"].as_str().unwrap()).await.unwrap());
+    let owner = owner.clone().with("x-csrf-token", owner.get("me").await["csrf"].as_str().unwrap());
     for (method, path, body, status, named) in [
         ("POST", "chat", json!({ "text": 5 }), 400, "`text`"),
         ("POST", "chat", json!({}), 400, "`text`"),
         ("POST", "chat", json!({ "text": " " }), 400, "`text`"),
         ("POST", "chat", json!({ "text": "x", "txet": "x" }), 400, "`txet`"),
-        ("POST", "chat", json!({ "text": "x".repeat(4 << 20) }), 413, "limit"),
+        ("POST", "chat", json!({ "text": "x".repeat(12 << 20) }), 413, "limit"),
+        ("POST", "invitations", json!({ "url": "x".repeat(4 << 20) }), 413, "limit"),
         ("POST", "tokens", json!({ "label": "x", "days": 0 }), 400, "`days`"),
         ("POST", "invitations", json!({ "url": "nowhere" }), 400, "`url`"),
         ("POST", "budgets/x/raise", json!({ "money": -1 }), 400, "`money`"),

@@ -7,7 +7,8 @@ use std::{collections::BTreeSet, fs, process::Command};
 
 const NAMES: [&str; 4] = ["config", "policy", "plugin", "cases"];
 /// What an excerpt may have left out.
-const MODEL: &str = "models.router = { api = 'openai', url = 'https://models.example', name = 'small' }";
+const MODEL: &str = "models.router = { api = 'openai', url = 'https://models.example', name = 'small' }
+models.worker = { api = 'openai', url = 'https://models.example', name = 'large' }";
 const HEAD: &str = "format = 1\nname = 'a'\nversion = '1.0.0'\nworld = 'channel'\ndescription = 'A'";
 
 fn schema(name: &str) -> Value {
@@ -39,8 +40,14 @@ fn parsed(text: &str) -> Value {
 }
 
 fn over(base: &str, excerpt: &Value) -> Value {
+    fn merge(whole: &mut Value, part: &Value) {
+        match part.as_object().filter(|_| whole.is_object()) {
+            Some(table) => table.iter().for_each(|(key, value)| merge(&mut whole[key], value)),
+            None => *whole = part.clone(),
+        }
+    }
     let mut whole = parsed(base);
-    whole.as_object_mut().unwrap().extend(excerpt.as_object().unwrap().clone());
+    merge(&mut whole, excerpt);
     whole
 }
 
@@ -76,7 +83,7 @@ async fn every_shipped_file_is_valid_and_so_is_what_init_writes() {
 
 #[test]
 fn every_documented_example_is_part_of_a_valid_file() {
-    let (schemas, mut count) = (Schemas::new(), 0);
+    let (schemas, mut count, mut invalid) = (Schemas::new(), 0, Vec::new());
     for (path, page) in tracked(&["*.md"]) {
         for block in page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
             let excerpt = parsed(block);
@@ -93,10 +100,11 @@ fn every_documented_example_is_part_of_a_valid_file() {
             }
             let errors: Option<Vec<_>> =
                 readings.iter().map(|(name, it)| schemas.check(name, it).err()).collect();
-            assert!(errors.is_none(), "{path}:\n{block}\n{}", errors.unwrap().join("\n"));
+            invalid.extend(errors.map(|errors| format!("{path}:\n{block}\n{}", errors[..2].join("\n"))));
             count += 1;
         }
     }
+    assert!(invalid.is_empty(), "{}", invalid.join("\n\n"));
     assert!(count > 30, "{count}");
 }
 

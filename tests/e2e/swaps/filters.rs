@@ -25,9 +25,9 @@ async fn a_changed_file_takes_effect_and_a_bad_change_only_shows_in_the_status()
         until("the status is clear", async || problem().await.is_none().then_some(())).await;
     }
 
-    world.write("reeve.toml", &(good + "\n[filters.late]\nplugin = \"late\"\n"));
+    world.write("reeve.toml", &(good + "\n[filters.late]\nplugin = \"latecomer\"\n"));
     assert_has(until("the status says so", problem).await, "plugin install");
-    world.install_build(&Build { name: "late", ..gate("7.0.0") }, &[]).await.unwrap();
+    world.install_build(&Build { name: "latecomer", ..gate("7.0.0") }, &[]).await.unwrap();
     assert_eq!(world.dropped_for("hello").await.unwrap(), "7.0.0");
     until("the status is clear", async || problem().await.is_none().then_some(())).await;
 }

@@ -91,7 +91,7 @@ fn ignore_all(request: Request) -> Reply {
 async fn started_with(first: &Build<'_>, tables: &str) -> World {
     let setup = Setup { policy: None, ..setup(tables) };
     let mut world = World::prepare(setup, async |request| ignore_all(request)).await;
-    world.install_build(first, &[]).await.unwrap();
+    world.install_build(first, &["--yes"]).await.unwrap();
     warm_cache().await;
     world.up().await;
     world

@@ -148,17 +148,12 @@ async fn a_tool_is_swapped_under_a_task_and_rolled_back_when_it_keeps_trapping()
 #[tokio::test]
 async fn a_channels_settings_are_checked_with_the_host_down_and_one_that_does_not_start_raises_the_alarm() {
     let table = "[channels.relay]\nplugin = \"relay\"\n";
-    let mut world = started_with(&build("channel", "relay", "1.0.0", RELAY), table).await;
-    let manifest = "settings.properties.refuses_start.type = \"boolean\"";
+    let manifest = "requests.imports = ['service']\nsettings.properties.refuses_start.type = 'boolean'";
+    let relay = |version| Build { manifest, ..build("channel", "relay", version, RELAY) };
+    let mut world = started_with(&relay("1.0.0"), table).await;
     world.stop().await;
     world.edit_config(|text| text + "refuses_start = \"yes\"\n");
-    assert_has(
-        world
-            .install_build(&Build { manifest, ..build("channel", "relay", "1.1.0", RELAY) }, &["--yes"])
-            .await
-            .unwrap_err(),
-        "refuses_start",
-    );
+    assert_has(world.install_build(&relay("1.1.0"), &["--yes"]).await.unwrap_err(), "refuses_start");
     let chat = builtins()["chat"].bytes;
     world.edit_config(|text| text.replace("refuses_start = \"yes\"", ""));
     world.install_build(&build("channel", "relay", "1.2.0", chat), &["--yes"]).await.unwrap();
@@ -166,7 +161,7 @@ async fn a_channels_settings_are_checked_with_the_host_down_and_one_that_does_no
 
     // Only the new version accepts this, so the two go in together.
     world.edit_config(|text| text + "refuses_start = true\n");
-    world.install_build(&build("channel", "relay", "2.0.0", RELAY), &["--yes"]).await.unwrap();
+    world.install_build(&relay("2.0.0"), &["--yes"]).await.unwrap();
     let incident = world.find("incidents", |incident| incident["subject"] == "the plugin relay 2.0.0").await;
     assert_has(&incident["evidence"], "does not start");
 }

@@ -2,7 +2,7 @@
 //! document follows the handlers' own types.
 
 use super::{
-    Access, Answer, Body, Failure, Path, Query, Shared,
+    Access, Answer, Body, Failure, LARGEST_JSON, Path, Query, Shared,
     extract::Upload,
     failure::Shape,
     guard::{COOKIE, Gate, Guard, Subject, guard},
@@ -146,7 +146,27 @@ impl Table {
     ) where
         H: Handler<T, Arc<Host>> + Signature<P>,
     {
-        self.mount(route, Guard { gate: self.gate.clone(), access, recorded_as: None }, summary, handler);
+        self.add_with_limit(route, access, summary, handler, LARGEST_JSON);
+    }
+
+    /// For a JSON body that may be larger than others.
+    pub fn add_with_limit<H, T: 'static, P>(
+        &mut self,
+        route: &'static str,
+        access: Access,
+        summary: &'static str,
+        handler: H,
+        bytes: usize,
+    ) where
+        H: Handler<T, Arc<Host>> + Signature<P>,
+    {
+        self.mount(
+            route,
+            Guard { gate: self.gate.clone(), access, recorded_as: None },
+            summary,
+            handler,
+            bytes,
+        );
     }
 
     /// For an administrative change, which is recorded under its summary.
@@ -164,21 +184,27 @@ impl Table {
             Guard { gate: self.gate.clone(), access, recorded_as: Some(summary) },
             summary,
             handler,
+            LARGEST_JSON,
         );
     }
 
-    fn mount<H, T: 'static, P>(&mut self, route: &str, rules: Guard, summary: &str, handler: H)
-    where
+    fn mount<H, T: 'static, P>(
+        &mut self,
+        route: &str,
+        rules: Guard,
+        summary: &str,
+        handler: H,
+        largest_json: usize,
+    ) where
         H: Handler<T, Arc<Host>> + Signature<P>,
     {
         let (method, path) = route.split_once(' ').expect("a route is a constant");
         let mut operation = self.operation(route, rules.access, summary);
         <H as Signature<P>>::describe(&mut operation, &mut self.schemas);
         let filter = method.parse::<Method>().ok().and_then(|method| method.try_into().ok());
-        let mut served = on(filter.expect("a route is a constant"), handler);
-        if operation["requestBody"]["content"]["application/octet-stream"].is_object() {
-            served = served.layer(DefaultBodyLimit::max(LARGEST_UPLOAD));
-        }
+        let is_upload = operation["requestBody"]["content"]["application/octet-stream"].is_object();
+        let limit = DefaultBodyLimit::max(if is_upload { LARGEST_UPLOAD } else { largest_json });
+        let served = on(filter.expect("a route is a constant"), handler).layer(limit);
         let (path, served) =
             (format!("{PREFIX}{path}"), served.route_layer(middleware::from_fn_with_state(rules, guard)));
         self.paths[&path][method.to_lowercase()] = operation;

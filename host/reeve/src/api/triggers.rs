@@ -27,8 +27,17 @@ use serde_json::json;
 
 const LONGEST_NAME: usize = 200;
 
+/// People paste whole logs.
+const LARGEST_CHAT: usize = 12 << 20;
+
 pub fn routes(table: &mut Table) {
-    table.add("POST /chat", Access::Members, "Write to Reeve in a private conversation", chat);
+    table.add_with_limit(
+        "POST /chat",
+        Access::Members,
+        "Write to Reeve in a private conversation",
+        chat,
+        LARGEST_CHAT,
+    );
     table.add("GET /triggers", Access::SignedIn, "List events, each with its story", list);
     table.add(
         "POST /triggers/{id}/promote",

@@ -123,8 +123,21 @@ impl Channel {
 
     /// Gives the component its `start` input alone, with no timer or connection.
     pub async fn start(self: &Arc<Self>, host: &Arc<Host>) -> bool {
-        let started = ingest::ingest(host, self, input("start")).await;
-        started.inspect_err(|error| self.failing(host, error)).is_ok()
+        self.begin(host).await.inspect_err(|error| self.failing(host, error)).is_ok()
+    }
+
+    async fn begin(self: &Arc<Self>, host: &Arc<Host>) -> Result<()> {
+        self.take_over(host).await?;
+        let mut started = ingest::ingest(host, self, input("start")).await;
+        let is_refused = match started.as_ref().map_err(|error| error.downcast_ref()) {
+            Ok(_) => false,
+            Err(None | Some(ChannelError::Retry { .. })) => return started.map(drop),
+            Err(Some(_)) => true,
+        };
+        if self.settle_own_state(host, is_refused).await? && is_refused {
+            started = ingest::ingest(host, self, input("start")).await;
+        }
+        started.map(drop)
     }
 
     /// Takes one item from a source. One that the component cannot read is recorded, and holds up no other.
@@ -195,7 +208,7 @@ impl Channel {
         actions: UnboundedReceiver<Action>,
         has_timer_failed: &mut bool,
     ) -> Result<()> {
-        if let Err(error) = ingest::ingest(host, self, input("start")).await {
+        if let Err(error) = self.begin(host).await {
             if let Some(ChannelError::Refused(why) | ChannelError::Malformed(why)) = error.downcast_ref()
                 && self.driver.is_on_trial.swap(false, Ordering::Relaxed)
             {

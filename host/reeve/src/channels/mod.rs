@@ -3,6 +3,7 @@
 mod credentials;
 mod driver;
 mod feed;
+mod handover;
 mod lark;
 mod mail;
 mod service;

@@ -78,7 +78,10 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     let folders = rig.census().await.0;
     let left: Vec<_> = folders.keys().map(String::as_str).collect();
     // The Watchdog, which does not run here, sweeps the budgets' accounts.
-    assert_eq!(left, ["budget", "channel", "format", "index-cursor", "lease", "log/budget"]);
+    assert_eq!(
+        left,
+        ["budget", "channel", "format", "index-cursor", "lease", "link-key", "log/budget", "worker-settings"]
+    );
     assert_eq!(folders["lease"], 1, "only that of upkeep itself");
 }
 

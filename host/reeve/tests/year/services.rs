@@ -3,7 +3,7 @@
 
 use axum::{
     Json, Router,
-    extract::State,
+    extract::{Path, State},
     routing::{get, post},
 };
 use reeve_standins::github::User;
@@ -22,9 +22,9 @@ pub struct Counts {
 
 /// Returns the URL of both.
 pub async fn start(counts: Arc<Counts>) -> String {
-    let comment = async |State(counts): State<Arc<Counts>>, body: String| {
+    let comment = async |State(counts): State<Arc<Counts>>, Path(path): Path<String>, body: String| {
         let is_refused = body.contains("undeliverable");
-        counts.posted.fetch_add(usize::from(!is_refused), Relaxed);
+        counts.posted.fetch_add(usize::from(!is_refused && !path.ends_with("/reactions")), Relaxed);
         let status =
             if is_refused { axum::http::StatusCode::NOT_FOUND } else { axum::http::StatusCode::CREATED };
         (status, Json(json!({ "html_url": "https://github.example/comment" })))

@@ -10,7 +10,7 @@ async fn a_malformed_event_is_recorded_and_the_rest_arrive() {
     for (bad, fault) in [
         ("LOCATION:x".into(), "it has no DTSTART"),
         ("DTSTART:20300230T090000".into(), "\"20300230T090000\" is not a date or time"),
-        ("DTSTART;TZID=\"Europe/Berlin:20300101T090000\"".into(), "its DTSTART has no value"),
+        ("DTSTART;TZID=\"Europe/Berlin:20300101T090000".into(), "its DTSTART has no value"),
         (format!("{start}|EXDATE:soon"), "in its EXDATE"),
         (format!("{start}|RRULE:FREQ=DAILY;INTERVAL=0"), "\"INTERVAL=0\" in its rule"),
         (format!("{start}|RRULE:FREQ=WEEKLY;BYDAY=Mö"), "in its rule cannot be read"),

@@ -10,6 +10,9 @@ from email.utils import parseaddr, parsedate_to_datetime
 def main() -> None:
     mail = message_from_bytes(sys.stdin.buffer.read(), policy=policy.default)
     body = mail.get_body(("plain",))
+    # Python would take an undeclared character set for ASCII. Today it is UTF-8.
+    if body is not None and body.get_content_charset() is None:
+        body.set_param("charset", "utf-8")
     time = parsedate_to_datetime(mail["Date"]).astimezone(UTC) if mail["Date"] else None
     read = {
         "headers": [[name, str(value).strip()] for name, value in mail.items()],

@@ -125,7 +125,9 @@ async fn a_version_that_traps_on_every_mail_is_rolled_back_and_loses_none() {
     let world = start(setup, echo).await;
     world.write(
         "email/plugin.toml",
-        &include_str!("../../../../plugins/email/plugin.toml").replace("0.1.0", "2.0.0"),
+        &include_str!("../../../../plugins/email/plugin.toml")
+            .replace("0.1.0", "2.0.0")
+            .replace("[channel]", "requests.imports = ['service']\n[channel]"),
     );
     std::fs::write(world.path("email/plugin.wasm"), crate::swaps::RELAY).unwrap();
     world.cli(&["plugin", "install", "email", "--yes"]).await;

@@ -13,7 +13,7 @@ use crate::{
 };
 use anyhow::Result;
 use indexmap::IndexMap;
-use reeve_store::{Db, SledStore};
+use reeve_store::SledStore;
 use serde_json::json;
 use std::{path::Path, sync::Arc};
 
@@ -34,7 +34,7 @@ pub async fn examine(config: &Config, source: &Source) -> Result<Vec<Finding>> {
     }
 
     let db = if let Source::Stopped(db) = source { db } else { &host.db };
-    let loaded = match load(db, config, folder.path(), &titles).await {
+    let loaded = match Plugins::load(db, &Arc::new(narrowed(config, folder.path(), &titles)?)).await {
         Ok(all) => {
             findings
                 .push(check("plugins").ok("the channels, filters, workers and tools take their settings"));
@@ -44,7 +44,12 @@ pub async fn examine(config: &Config, source: &Source) -> Result<Vec<Finding>> {
         Err(first) => {
             let mut loaded = Vec::new();
             for title in &titles {
-                match load(db, config, folder.path(), std::slice::from_ref(title)).await {
+                let mut alone = narrowed(config, folder.path(), std::slice::from_ref(title))?;
+                // One whose channel is missing altogether is no single table's fault.
+                alone
+                    .destinations
+                    .retain(|_, destination| config.channels.contains_key(&destination.channel));
+                match Plugins::load(db, &Arc::new(alone)).await {
                     Ok(one) => loaded.push(one),
                     Err(error) => findings.push(check(title).failed_to_load(error, EDIT)),
                 }
@@ -108,10 +113,6 @@ fn narrowed(config: &Config, folder: &Path, titles: &[String]) -> Result<Config>
         table.retain(|key, value| key != "answer_in" || !value.as_str().is_some_and(is_gone));
     }
     Ok(narrow)
-}
-
-async fn load(db: &Db, config: &Config, folder: &Path, titles: &[String]) -> Result<Plugins> {
-    Plugins::load(db, &Arc::new(narrowed(config, folder, titles)?)).await
 }
 
 /// It has none of the parts that have checks of their own. Its model is never called.
