@@ -44,7 +44,8 @@ async fn answer(
     raw: String,
 ) -> Response {
     let Some((kind, id)) = route(&method, uri.path()) else { return StatusCode::NOT_FOUND.into_response() };
-    let is_json = header(&headers, "content-type").starts_with("application/json");
+    // The vendor's SDK names no type.
+    let is_json = matches!(header(&headers, "content-type").split(';').next(), Some("" | "application/json"));
     let body = serde_json::from_str(&raw).ok().filter(|_| is_json).unwrap_or_default();
     let call = Call { kind, id, query: json!(query), body, bytes: raw.len() };
     let fault = lock(&shared.traffic).admit(kind);
