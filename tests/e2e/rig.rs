@@ -397,7 +397,12 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
     }
 }
 
-/// For a server that cannot say which port it took.
+/// For a server that cannot say which port it took. It is below those that the system gives out for
+/// port 0, so that no other test gets it before that server listens.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let next = || 10_000 + ((std::process::id() * 100 + TRIED.fetch_add(1, Relaxed)) % 20_000) as u16;
+    let mut ports = std::iter::repeat_with(next).take(20_000);
+    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }

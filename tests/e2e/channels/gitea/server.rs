@@ -2,7 +2,7 @@
 
 use crate::rig::until;
 use serde_json::Value;
-use std::{fs, net::TcpListener, os::unix::fs::chown, process::Stdio};
+use std::{fs, os::unix::fs::chown, process::Stdio};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -33,7 +33,7 @@ impl Gitea {
         #[allow(deprecated, reason = "the workspace builds with ring alone")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let folder = TempDir::new().unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = crate::rig::free_port();
         let url = format!("http://127.0.0.1:{port}");
         let settings = format!(
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\n\

@@ -4,7 +4,7 @@ use serde_json::Value;
 use std::{
     fs::{self, Permissions},
     io::{BufRead, BufReader},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -63,8 +63,7 @@ impl Servers {
         let mut python = Process(python.spawn().unwrap());
         let ports = BufReader::new(python.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
 
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let imap = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let imap = [(); 2].map(|()| crate::rig::free_port());
         let config = include_str!("dovecot.conf")
             .replace("{folder}", folder.path().to_str().unwrap())
             .replace("{password}", PASSWORD)
