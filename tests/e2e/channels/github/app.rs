@@ -33,6 +33,7 @@ fn exchanges(world: &World) -> usize {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl"]
 async fn an_app_answers_as_itself_and_replaces_a_token_that_is_revoked() {
     let mut world = as_app(3600).await;
     world.up().await;
@@ -56,6 +57,7 @@ async fn an_app_answers_as_itself_and_replaces_a_token_that_is_revoked() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl"]
 async fn a_token_whose_time_is_up_is_replaced_before_it_is_used() {
     let mut world = as_app(10).await;
     world.up().await;
@@ -66,6 +68,7 @@ async fn a_token_whose_time_is_up_is_replaced_before_it_is_used() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl"]
 async fn another_app_s_key_shows_in_the_channel_s_health() {
     let mut world = as_app(3600).await;
     make_key(&world, "app.pem");
@@ -77,6 +80,7 @@ async fn another_app_s_key_shows_in_the_channel_s_health() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl"]
 async fn an_app_fetches_the_deliveries_that_failed_while_it_was_down() {
     let mut world = as_app(3600).await;
     world.up().await;
