@@ -1,8 +1,8 @@
 //! What every request passes: headers, credentials, faults, the hourly limit and ETags.
 
 use super::{Fault, Shared, User, app, ci, issues, pulls, records::Records};
-use crate::{header, lock};
-use axum::body::{Body, Bytes};
+use crate::{chat::broken_answer, header, lock};
+use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{AppendHeaders, IntoResponse, Response};
@@ -66,10 +66,7 @@ pub async fn answer(
         (answer, fault, records.now())
     };
     match fault {
-        Some(Fault::DropAnswer) => {
-            let broken = futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("dropped"))]);
-            (StatusCode::CREATED, Body::from_stream(broken)).into_response()
-        }
+        Some(Fault::DropAnswer) => (StatusCode::CREATED, broken_answer()).into_response(),
         Some(Fault::WithholdAnswer) => std::future::pending().await,
         _ => answer.at(now),
     }

@@ -16,13 +16,17 @@ pub use app::{APP_ID, INSTALLATION_ID};
 pub use payloads::{Comment, Repository, User, Webhook};
 pub use pulls::{PullRequest, head_sha};
 
-use crate::{Server, lock};
+use crate::{Server, chat, lock};
 use data_encoding::HEXLOWER;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::SignedDuration;
 use records::Records;
 use sha2::Sha256;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+/// GitHub counts a slower delivery as failed.
+const DELIVERY_DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct GitHub {
     server: Server,
@@ -56,17 +60,10 @@ struct Shared {
 impl GitHub {
     /// The token belongs to [`User::reeve`].
     pub async fn start(token: &str, webhook_secret: &str) -> Self {
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "the workspace builds with ring alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let shared = Arc::new(Shared {
             token: token.into(),
             secret: webhook_secret.into(),
-            http: reqwest::Client::builder()
-                .no_proxy()
-                .tls_certs_only([])
-                .build()
-                .expect("a plain HTTP client"),
+            http: chat::client(),
             records: Mutex::default(),
         });
         let server =
@@ -163,6 +160,7 @@ impl Shared {
         let request = self
             .http
             .post(url)
+            .timeout(DELIVERY_DEADLINE)
             .header("content-type", "application/json")
             .header("user-agent", "GitHub-Hookshot/stand-in")
             .header("x-github-event", event)
