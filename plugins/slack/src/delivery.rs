@@ -29,7 +29,10 @@ pub fn status(message: &Message, own: &Account) -> Result<String, Failure> {
     let earlier = match text(&data(message)?["replaces"]).split_once('/') {
         Some((_, ts)) => Some(ts.into()),
         // What an earlier attempt posted may be out of date by now.
-        None if message.maybe_sent => find_sent(message, own, &address.room, Some(&address))?,
+        None if message.maybe_sent => match find_sent(message, own, &address.room, Some(&address))? {
+            None => return reply(&Message { maybe_sent: false, ..message.clone() }, own),
+            found => found,
+        },
         None => None,
     };
     if let Some(ts) = earlier {
