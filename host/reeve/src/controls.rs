@@ -148,9 +148,14 @@ pub async fn write_to(
     Ok(Ok(format!("Passed to {} as {}.", task.id, received.id())))
 }
 
+/// Of the task that retries this one.
+pub fn retry_id(task: &str) -> String {
+    derive_id("tsk", &[task])
+}
+
 /// A new task with a fresh context, under the rights that its requester has now.
 async fn retry(host: &Host, txn: &mut Txn<'_>, old: &Task) -> Result<Outcome> {
-    let id = derive_id("tsk", &[&old.id]);
+    let id = retry_id(&old.id);
     if txn.get_bytes(&keys::task(&id)).await?.is_some() {
         return Ok(Err(format!("{} was already retried as {id}.", old.id)));
     }

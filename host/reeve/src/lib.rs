@@ -85,11 +85,5 @@ fn http_client(url: &url::Url) -> reqwest::ClientBuilder {
 
 /// Whether what is sent there is safe from the network.
 fn is_protected(url: &url::Url) -> bool {
-    url.scheme() == "https"
-        || match url.host() {
-            Some(url::Host::Domain(name)) => name == "localhost",
-            Some(url::Host::Ipv4(address)) => address.is_loopback(),
-            Some(url::Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
+    url.scheme() == "https" || packages::is_loopback(url)
 }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     access::Viewer,
+    controls::retry_id,
     host::now,
     keys, records,
     timing::timestamp,
@@ -15,7 +16,6 @@ use crate::{
 };
 use axum::{Json, extract::State};
 use reeve_core::{
-    derive_id,
     memory::DAY,
     task::{self, Task, Wait},
 };
@@ -70,7 +70,7 @@ async fn attention(State(host): Shared, viewer: Viewer) -> Answer<Attention> {
         if task.state == task::State::Failed
             && !task.is_hidden()
             && listed.insert(task.id.clone())
-            && host.db.get_bytes(&keys::task(&derive_id("tsk", &[&task.id]))).await?.is_none()
+            && host.db.get_bytes(&keys::task(&retry_id(&task.id))).await?.is_none()
         {
             failures.extend(TaskView::of(task, &viewer));
         }

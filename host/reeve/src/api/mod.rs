@@ -22,7 +22,7 @@ mod tasks;
 mod triggers;
 pub mod views;
 
-use crate::{access::Throttle, host::Host, panel};
+use crate::{host::Host, panel};
 use axum::{
     Extension, Json, Router,
     extract::{DefaultBodyLimit, State},
@@ -39,7 +39,6 @@ use table::Table;
 
 /// Of a webhook. GitHub sends no more.
 pub const LARGEST_BODY: usize = 25 << 20;
-const LARGEST_JSON: usize = 4 << 20;
 
 type Shared = State<Arc<Host>>;
 type Answer<T> = Result<Json<T>, Failure>;
@@ -67,7 +66,6 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
     let gate = table.gate.clone();
     table
         .finish()
-        .layer(DefaultBodyLimit::max(LARGEST_JSON))
         .route("/hooks/{channel}", post(hooks::receive).layer(DefaultBodyLimit::max(LARGEST_BODY)))
         .route("/healthz", get(operations::health))
         .route("/metrics", get(operations::metrics))
@@ -78,7 +76,6 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         .method_not_allowed_fallback(async || {
             Failure(StatusCode::METHOD_NOT_ALLOWED, "That route takes another method.".into())
         })
-        .layer(Extension::<Arc<Throttle>>(gate.throttle.clone()))
         .layer(Extension(gate))
         .layer(middleware::map_response_with_state(host.clone(), guard::harden))
         .with_state(host)

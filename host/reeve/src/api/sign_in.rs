@@ -2,13 +2,13 @@
 
 use super::{
     Access, Answer, Body, Failure, Shared, Table,
-    guard::{self, COOKIE},
+    guard::{self, COOKIE, Gate},
     table::With,
     views::Outcome,
 };
 use crate::{
     access::{
-        Throttle, Viewer, oidc,
+        Viewer, oidc,
         passes::{self, Kind},
     },
     config::Standing,
@@ -76,7 +76,7 @@ struct Code {
 
 async fn sign_in(
     State(host): Shared,
-    Extension(throttle): Extension<Arc<Throttle>>,
+    Extension(Gate { throttle, .. }): Extension<Gate>,
     ConnectInfo(from): ConnectInfo<SocketAddr>,
     Body(Code { code }): Body<Code>,
 ) -> With<SetCookie, Outcome> {
@@ -137,7 +137,7 @@ async fn start(State(host): Shared) -> Result<Response, Failure> {
 
 async fn callback(
     State(host): Shared,
-    Extension(throttle): Extension<Arc<Throttle>>,
+    Extension(Gate { throttle, .. }): Extension<Gate>,
     ConnectInfo(from): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     RawQuery(query): RawQuery,

@@ -2,7 +2,7 @@
 //! document follows the handlers' own types.
 
 use super::{
-    Access, Answer, Body, Failure, LARGEST_JSON, Path, Query, Shared,
+    Access, Answer, Body, Failure, Path, Query, Shared,
     extract::Upload,
     failure::Shape,
     guard::{COOKIE, Gate, Guard, Subject, guard},
@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 
 pub const PREFIX: &str = "/api/v1";
+const LARGEST_JSON: usize = 4 << 20;
 /// With room for a plugin's manifest and signature.
 const LARGEST_UPLOAD: usize = reeve_runtime::COMPONENT_BYTES + (1 << 20);
 

@@ -3,6 +3,7 @@
 use super::{
     Access, Answer, Body, Failure, Path, Query, Shared, Table,
     paging::{Paging, paged},
+    triggers,
     views::{Outcome, Page, ScheduleView, TaskView, outcome},
 };
 use crate::{
@@ -177,11 +178,13 @@ async fn write(
     outcome(transact!(host, |txn| controls::write_to(&host, txn, &actor, &task, &text).await?))
 }
 
-async fn visible_schedules(host: &Host, viewer: &Viewer) -> Result<Vec<Schedule>, Failure> {
+/// All of them, or the one with this id.
+async fn visible_schedules(host: &Host, viewer: &Viewer, id: Option<&str>) -> Result<Vec<Schedule>, Failure> {
     let mut seen = Vec::new();
     for schedule in host.db.values::<Schedule>(Range::below(keys::SCHEDULES, usize::MAX)).await? {
-        let asked = archive::get(&host.db, &keys::trigger(&schedule.trigger)).await?;
-        if viewer.is_host() || asked.is_some_and(|asked| viewer.sees_trigger(&asked)) {
+        if id.is_none_or(|id| schedule.id == id)
+            && (viewer.is_host() || triggers::visible(host, viewer, &schedule.trigger).await?.is_some())
+        {
             seen.push(schedule);
         }
     }
@@ -189,12 +192,11 @@ async fn visible_schedules(host: &Host, viewer: &Viewer) -> Result<Vec<Schedule>
 }
 
 async fn list_schedules(State(host): Shared, viewer: Viewer) -> Answer<Page<ScheduleView>> {
-    Ok(Json(visible_schedules(&host, &viewer).await?.into_iter().map(Into::into).collect()))
+    Ok(Json(visible_schedules(&host, &viewer, None).await?.into_iter().map(Into::into).collect()))
 }
 
 async fn unschedule(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
-    let seen = visible_schedules(&host, &viewer).await?;
-    seen.iter().find(|schedule| schedule.id == id).ok_or(Failure::not_found("schedule"))?;
+    visible_schedules(&host, &viewer, Some(&id)).await?.pop().ok_or(Failure::not_found("schedule"))?;
     let actor = viewer.actor();
     outcome(transact!(host, |txn| schedules::remove(&host, txn, &id, &actor, None).await?))
 }

@@ -10,13 +10,13 @@ use crate::{
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reeve_daemon::secret::SecretSource;
+use reeve_protocol::Digest;
 use reeve_runtime::ChannelInput;
 use reqwest::{
     Response, StatusCode,
     header::{ETAG, HeaderName, HeaderValue, IF_NONE_MATCH, LOCATION, RETRY_AFTER, USER_AGENT},
 };
 use secrecy::{ExposeSecret, SecretString};
-use sha2::{Digest, Sha256};
 use std::{
     convert::Infallible,
     path::{Path, PathBuf},
@@ -48,7 +48,7 @@ enum Place {
 /// The document that the component last took.
 struct Given {
     at: u64,
-    digest: Vec<u8>,
+    digest: Digest,
     tag: Option<HeaderValue>,
 }
 
@@ -125,7 +125,7 @@ impl Source {
         let Some(Document { body, tag }) = fetched.context("cannot fetch its document")? else {
             return Ok(());
         };
-        let digest = Sha256::digest(&body).to_vec();
+        let digest = Digest::of(&body);
         if let Some(same) = given.as_mut().filter(|given| given.digest == digest) {
             same.tag = tag;
             return Ok(());

@@ -25,17 +25,12 @@ impl Checkpoints {
     pub async fn load(db: &Db, folder: PathBuf) -> Result<Self> {
         private_file::create_dir(&folder)?;
         let all = Self { folder, latest: Mutex::default(), changed: Notify::new() };
-        all.catch_up(db).await?;
-        Ok(all)
-    }
-
-    pub async fn catch_up(&self, db: &Db) -> Result<()> {
         for stored in
             db.values::<Checkpoint>(Range::below(&keys::folder(keys::checkpoint), usize::MAX)).await?
         {
-            self.keep(&stored.key, &stored);
+            all.keep(&stored.key, &stored);
         }
-        Ok(())
+        Ok(all)
     }
 
     pub fn of(&self, device: &str) -> Option<Checkpoint> {
