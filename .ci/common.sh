@@ -58,3 +58,23 @@ from_conda_forge() {
     command -v micromamba > /dev/null || fail "micromamba is needed to install into $1: ${*:2}"
     micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
+
+# Sets `postgres_url`. The server ends with the calling shell.
+start_postgres() {
+    local port
+    port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    postgres_folder=$(mktemp -d)
+    postgres_bin=$(dirname "$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | tail -n 1)")
+    chown nobody "$postgres_folder"
+    trap 'as_postgres pg_ctl stop --silent --mode immediate; rm -rf "$postgres_folder"' EXIT
+    as_postgres initdb --no-sync --auth trust --username postgres > /dev/null
+    as_postgres pg_ctl start --silent --wait --log log \
+        --options "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
+    # shellcheck disable=SC2034
+    postgres_url=postgres://postgres@127.0.0.1:$port/postgres
+}
+
+as_postgres() {
+    setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups \
+        env -C "$postgres_folder" PGDATA=data "$postgres_bin/$1" "${@:2}"
+}

@@ -1,4 +1,6 @@
 //! Real hosts, daemons, components, sandboxes and git. The model is scripted, and GitHub is a stand-in.
+//!
+//! With `REEVE_TEST_DATABASE`, the URL of a PostgreSQL server, each world gets a database there.
 
 mod access;
 mod architecture;
@@ -7,12 +9,15 @@ mod colleague;
 mod devices;
 mod first_run;
 mod health;
+mod hosts;
 mod main_job;
 mod mcp;
 mod memory;
 mod operations;
 mod packages;
 mod panel;
+#[path = "../postgres.rs"]
+mod postgres;
 mod restarts;
 mod rig;
 mod scripts;

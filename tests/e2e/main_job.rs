@@ -2,7 +2,7 @@
 
 use crate::{rig::*, scripts::*};
 use reeve_standins::model::Reply;
-use reeve_store::{Db, Range, SledStore};
+use reeve_store::{Db, Range};
 use serde_json::{Value, json};
 use std::{process::Stdio, sync::Arc};
 use tokio::{
@@ -141,8 +141,8 @@ async fn an_open_chat_keeps_quiet_hours() {
 }
 
 async fn age_triggers_by_a_day(world: &World) {
-    let store = Arc::new(SledStore::open(&world.path("data/store")).unwrap());
-    let db = Db::open(store, "test".into(), Box::new(|_| ())).await.unwrap();
+    let store = world.store().await;
+    let db = Db::open(store, Box::new(|_| ())).await.unwrap();
     let mut txn = db.begin(0);
     for (key, mut record) in db.scan::<Value>(Range::below("trigger", 10)).await.unwrap() {
         record["at"] = (record["at"].as_u64().unwrap() - 24 * 3600 * 1000).into();

@@ -1,15 +1,20 @@
 //! A host with its local daemon, a repository, a scripted model and a stand-in for GitHub.
 
+pub use crate::postgres::free_port;
+
+use crate::postgres::sql;
 use reeve_standins::{
     github::{Comment, GitHub, Repository, User, Webhook},
     model::{KEY, ModelServer, Reply, Request},
 };
+use reeve_store::{PostgresStore, SledStore, Store};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use std::{
     fs,
     path::{Path, PathBuf},
     process::{Output, Stdio},
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
@@ -157,7 +162,38 @@ token.env = "GITHUB_TOKEN"
 "#
         );
         world.write("reeve.toml", &text);
+        world.renew_database();
         world
+    }
+
+    /// Moves to a new and empty one, if the tests run on PostgreSQL.
+    pub fn renew_database(&self) {
+        if let Ok(server) = std::env::var("REEVE_TEST_DATABASE") {
+            let name = format!("world_{}", fastrand::u64(..));
+            sql(&server, &format!("create database {name}"));
+            self.use_database(Some(&format!("{}/{name}", server.rsplit_once('/').unwrap().0)));
+        }
+    }
+
+    pub fn use_database(&self, url: Option<&str>) {
+        const LINE: &str = "database.file = \"database.url\"\n";
+        self.write("database.url", url.unwrap_or_default());
+        self.write(
+            "reeve.toml",
+            &(url.map_or("", |_| LINE).to_owned() + &self.read("reeve.toml").replace(LINE, "")),
+        );
+    }
+
+    pub fn database(&self) -> Option<String> {
+        Some(self.read("database.url")).filter(|url| !url.is_empty())
+    }
+
+    /// An embedded one opens only while the host is down.
+    pub async fn store(&self) -> Arc<dyn Store> {
+        match self.database() {
+            Some(url) => Arc::new(PostgresStore::open(&url).await.unwrap()),
+            None => Arc::new(SledStore::open(&self.path("data/store")).unwrap()),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -395,14 +431,4 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
         assert!(start.elapsed() < PATIENCE, "it never happened that {what}");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-}
-
-/// For a server that cannot say which port it took. It is below those that the system gives out for
-/// port 0, so that no other test gets it before that server listens.
-pub fn free_port() -> u16 {
-    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-    static TRIED: AtomicU32 = AtomicU32::new(0);
-    let next = || 10_000 + ((std::process::id() * 100 + TRIED.fetch_add(1, Relaxed)) % 20_000) as u16;
-    let mut ports = std::iter::repeat_with(next).take(20_000);
-    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }

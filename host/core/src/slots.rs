@@ -1,6 +1,6 @@
 //! A fair queue for the slots in which tasks work.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Follow-ups go first. Then the requester with the fewest slots does, and then whoever has waited longest.
 pub struct Slots {
@@ -68,6 +68,15 @@ impl Slots {
     /// How many hold a slot, and how many are in line.
     pub fn counts(&self) -> (usize, usize) {
         (self.holders.len(), self.places.len())
+    }
+
+    /// Those that hold a slot, and those in line.
+    pub fn tasks(&self) -> (BTreeSet<String>, BTreeSet<String>) {
+        (self.holders.keys().cloned().collect(), self.places.keys().cloned().collect())
+    }
+
+    pub fn in_line(&self, requester: &str) -> usize {
+        self.lines.get(requester).map_or(0, BTreeMap::len)
     }
 
     fn leave_line(&mut self, task: &str) {

@@ -4,6 +4,7 @@
 mod action;
 mod approval;
 mod checkpoint;
+mod fence;
 mod grant;
 mod keys;
 mod message;
@@ -14,6 +15,7 @@ mod text;
 pub use action::*;
 pub use approval::*;
 pub use checkpoint::*;
+pub use fence::*;
 pub use grant::*;
 pub use keys::*;
 pub use message::*;

@@ -1,12 +1,12 @@
 //! What a host asks of a daemon, and the answers. Every call is safe to repeat.
 
 use crate::{
-    Approval, ApprovalState, Audience, Chain, Checkpoint, Component, Decision, Invalid, Limits, Mandate,
-    Millis, Output, PublicKey, Right, Role, SignedRequest, Taint, VERSION,
+    Approval, ApprovalState, Audience, Caller, Chain, Checkpoint, Component, Decision, Invalid, Limits,
+    Mandate, Millis, Output, PublicKey, Right, Role, SignedRequest, Taint, VERSION,
     keys::{json, parse_versioned},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const MAX_CALL: usize = 16 << 20;
@@ -269,33 +269,32 @@ pub struct LinkStatus {
 #[serde(deny_unknown_fields)]
 struct Envelope<T> {
     version: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    from: Option<Caller>,
     body: T,
 }
 
-fn encode(body: &impl Serialize) -> Vec<u8> {
-    json(&Envelope { version: VERSION, body }).into_bytes()
-}
-
-fn decode<T: DeserializeOwned>(what: &'static str, bytes: &[u8], limit: usize) -> Result<T, Invalid> {
-    parse_versioned::<Envelope<T>>(what, bytes, limit).map(|envelope| envelope.body)
+fn encode(from: Option<Caller>, body: &impl Serialize) -> Vec<u8> {
+    json(&Envelope { version: VERSION, from, body }).into_bytes()
 }
 
 impl Call {
-    pub fn encode(&self) -> Vec<u8> {
-        encode(self)
+    /// `from` is None for a host that has its store to itself.
+    pub fn encode(&self, from: Option<Caller>) -> Vec<u8> {
+        encode(from, self)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        decode("the call", bytes, MAX_CALL)
+    pub fn decode(bytes: &[u8]) -> Result<(Self, Option<Caller>), Invalid> {
+        parse_versioned("the call", bytes, MAX_CALL).map(|Envelope { body, from, .. }| (body, from))
     }
 }
 
 impl Reply {
     pub fn encode(&self) -> Vec<u8> {
-        encode(self)
+        encode(None, self)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        decode("the reply", bytes, MAX_REPLY)
+        parse_versioned("the reply", bytes, MAX_REPLY).map(|Envelope { body, .. }| body)
     }
 }

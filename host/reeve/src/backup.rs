@@ -52,7 +52,7 @@ async fn export(config: Option<&Path>, file: &Path) -> Result<u64> {
     if let Some(host) = Client::if_running(config).await? {
         return save(host.download(&["backup"]).await?.bytes_stream().map_err(Into::into), file).await;
     }
-    let store = storage::open_existing(&Config::find(config)?).await?;
+    let store = storage::open_existing(&Config::find(config)?).await?.context("there is no store yet")?;
     save(backup::write(store.snapshot().await?).map_err(Into::into), file).await
 }
 
@@ -80,7 +80,7 @@ async fn save(parts: impl Stream<Item = Result<impl AsRef<[u8]>>>, file: &Path) 
 async fn import(config: Option<&Path>, file: &Path) -> Result<u64> {
     let config = Config::find(config)?;
     backup::check(open(file)?)?;
-    Ok(backup::import(&*storage::open(&config).await?, open(file)?).await?)
+    Ok(backup::import(&*storage::open_as_it_is(&config).await?, open(file)?).await?)
 }
 
 fn open(file: &Path) -> Result<impl BufRead + use<>> {

@@ -143,7 +143,7 @@ pub async fn write_to(
     let trigger =
         Trigger { id, source: asked.source, role: actor.role, person: Some(actor.name.clone()), event };
     let received = ingest::store(txn, trigger, thread);
-    records::log(txn, &keys::posts(&received.thread), &received.id());
+    txn.append(&keys::posts(&received.thread), &received.id());
     ingest::send_on(host, txn, &received, Route::Tasks(vec![task.id.clone()])).await?;
     Ok(Ok(format!("Passed to {} as {}.", task.id, received.id())))
 }

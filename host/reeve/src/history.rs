@@ -80,7 +80,7 @@ pub async fn keep(host: Arc<Host>) {
 }
 
 async fn sample(host: &Host) -> Result<()> {
-    let router = router::backlog(host, &host.db.busy_queues_of(&keys::lane_inbox("")).await?).await?;
+    let router = router::backlog(host).await?;
     let (working, queued) = lock(&host.slots).counts();
     let (mut txn, period) = (host.begin(), now() / PERIOD);
     let old = Peak::of(period, txn.get(&Peak::key(period)).await?);

@@ -1,8 +1,8 @@
 //! What the drivers share. Nothing here is state that a restart would miss.
 
 use crate::{
-    channels::Channel, config::Config, devices::Devices, keys, models::Models, plugins::Plugins,
-    scheduler::Consumers, watchdog::Watchdog,
+    channels::Channel, cluster::Cluster, config::Config, devices::Devices, keys, models::Models,
+    plugins::Plugins, scheduler::Consumers, watchdog::Watchdog,
 };
 use reeve_core::{slots::Slots, task::Task};
 use reeve_protocol::Millis;
@@ -18,7 +18,8 @@ use url::Url;
 pub struct Host {
     /// As it was at the start. The plugins follow the file.
     pub config: Arc<Config>,
-    pub db: Db,
+    pub db: Arc<Db>,
+    pub cluster: Arc<Cluster>,
     /// Replaced whole when a component is swapped. A call in flight keeps the one that it began with.
     pub plugins: Mutex<Arc<Plugins>>,
     /// Held while the next snapshot is made.
@@ -26,6 +27,7 @@ pub struct Host {
     pub models: Models,
     pub devices: Devices,
     pub slots: Mutex<Slots>,
+    pub allowances: crate::pressure::Allowances,
     pub problems: Problems,
     pub consumers: Consumers,
     pub watchdog: Watchdog,
@@ -65,6 +67,12 @@ impl Host {
         let _ = self.wakes.send(queue);
     }
 
+    /// Or a place in line.
+    pub fn give_up_slot(&self, task: &str) {
+        let next = lock(&self.slots).leave(task);
+        next.into_iter().for_each(|next| self.wake(keys::task_inbox(&next)));
+    }
+
     pub async fn task(&self, id: &str) -> reeve_store::Result<Option<Task>> {
         self.db.get(&keys::task(id)).await
     }
@@ -98,6 +106,10 @@ impl Problems {
 }
 
 pub fn now() -> Millis {
+    #[cfg(test)]
+    if crate::simulation::is_running() {
+        return crate::simulation::now();
+    }
     jiff::Timestamp::now().as_millisecond().unsigned_abs() + crate::memory::simulation::skipped()
 }
 

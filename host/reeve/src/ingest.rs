@@ -7,7 +7,7 @@ use crate::{
     host::Host,
     keys,
     outbox::{self, Post},
-    records,
+    pressure, records,
     telemetry::{Kind, Work},
     watchdog::consulting,
 };
@@ -137,7 +137,7 @@ async fn translate_and_commit(
     for action in output.actions {
         match action {
             Action::Respond { json } => response = Some(json),
-            action => channel.ask(action),
+            action => channel.ask_anywhere(host, action).await?,
         }
     }
     let triggers = judged.into_iter().map(|(_, trigger)| trigger.id).collect();
@@ -145,7 +145,7 @@ async fn translate_and_commit(
 }
 
 pub fn log_skipped(txn: &mut Txn<'_>, channel: &Channel, reason: String) {
-    records::log(txn, keys::SKIPPED_LOG, &Skipped { channel: channel.name.clone(), at: txn.now, reason });
+    txn.append(keys::SKIPPED_LOG, &Skipped { channel: channel.name.clone(), at: txn.now, reason });
 }
 
 pub fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
@@ -171,7 +171,7 @@ pub fn store(txn: &mut Txn<'_>, mut trigger: Trigger, thread: String) -> Receive
     let pages = enclosures::spill(txn, &mut trigger);
     let received = Received { trigger, thread, at: txn.now, pages };
     txn.put(&keys::trigger(received.id()), &received);
-    records::log(txn, keys::TRIGGER_LOG, &received.id());
+    txn.append(keys::TRIGGER_LOG, &received.id());
     received
 }
 
@@ -192,10 +192,11 @@ async fn accept(
     let subscribers = records::tasks(&host.db, &thread.subscribers).await?;
     let arrival = Arrival { received: &received, verdict, subscribers: &subscribers, mode: channel.mode };
     let route = admit(&arrival, &mut thread);
+    pressure::admit(host, &received, &route).await?;
     txn.put(&keys::thread(&thread.id), &thread);
     // A thread's history reaches models, and what was dropped must not.
     if !matches!(route, Route::Nowhere(Fate::Dropped { .. })) {
-        records::log(txn, &keys::posts(&thread.id), &received.id());
+        txn.append(&keys::posts(&thread.id), &received.id());
         if let Some((filter, Verdict::Accept(reason))) = verdict {
             let fate = Fate::Accepted { by: format!("the filter {filter}"), reason: reason.clone() };
             records::add_fate(txn, received.id(), fate).await?;

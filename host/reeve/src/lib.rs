@@ -34,6 +34,7 @@ mod backup;
 mod budgets;
 mod channels;
 pub mod cli;
+mod cluster;
 mod config;
 mod controls;
 mod demo;
@@ -45,18 +46,22 @@ mod host;
 mod ingest;
 mod jobs;
 mod keys;
+mod loops;
 pub mod memory;
 mod models;
 mod outbox;
 mod packages;
 mod panel;
 mod plugins;
+mod pressure;
 mod progress;
 mod recall;
 mod records;
 mod router;
 mod scheduler;
 mod schedules;
+#[cfg(test)]
+mod simulation;
 mod storage;
 mod tasks;
 mod telemetry;
@@ -69,6 +74,10 @@ mod why;
 /// Its cache is shared by all of a user's installations, so that each component is compiled once.
 /// `spare` is the cache of a user who has no folder for that.
 fn runtime(spare: &std::path::Path) -> anyhow::Result<reeve_runtime::Runtime> {
+    #[cfg(test)]
+    if simulation::is_running() {
+        return Ok(simulation::runtime());
+    }
     let shared = dirs::cache_dir().and_then(|folder| reeve_runtime::Runtime::new(&folder.join("reeve")).ok());
     let runtime = shared.map_or_else(|| reeve_runtime::Runtime::new(spare), Ok);
     anyhow::Context::context(runtime, "cannot set up the cache of compiled components")

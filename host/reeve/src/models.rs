@@ -14,7 +14,7 @@ use reeve_core::{
     watchdog::Circuit,
 };
 use reeve_daemon::{broker::scrub_text, secret::SecretSource};
-use reeve_models::{Error, Request, Settings};
+use reeve_models::{Error, Request};
 use std::{sync::Mutex, time::Duration};
 
 /// Low for English and code, and about right for Chinese.
@@ -87,13 +87,7 @@ impl Model {
         if written.price.is_some_and(|price| !price.is_sound()) {
             bail!(config.file.error_at(&["models", role, "price"], "a price is a finite number, from 0"));
         }
-        let settings = Settings {
-            max_tokens: written.max_tokens,
-            timeout: written.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
-            extra: written.extra.clone(),
-            ..Settings::new(written.api, &written.url, &written.name)
-        };
-        let client = reeve_models::Model::new(settings)
+        let client = reeve_models::Model::new(written.settings())
             .map_err(|error| config.file.error_at(&["models", role, error.setting], error.problem))?;
         let context_bytes =
             written.context_tokens.map_or(usual_tokens, Into::into).saturating_mul(BYTES_PER_TOKEN);
@@ -185,6 +179,10 @@ impl Model {
     }
 
     async fn call(&self, host: &Host, request: Request<'_>) -> Result<reeve_models::Completion, Error> {
+        #[cfg(test)]
+        if crate::simulation::is_running() {
+            return crate::simulation::complete(host, request).await;
+        }
         let key = self.key.as_ref().map(|key| host.config.secret(key)).transpose();
         let key = key.map_err(|error| Error::Account(error.to_string()))?;
         // The client masks the key as it was sent. A provider may echo it encoded.

@@ -23,6 +23,8 @@ use reeve_store::{Range, Txn};
 use serde_json::{Map, Value};
 use std::{sync::Arc, time::Duration};
 
+/// A new channel reaches the hosts' files one after another.
+const CONFIGURATIONS_AGREE_AFTER: Millis = 5 * 60_000;
 const GIVE_UP_AFTER_ATTEMPTS: u32 = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// Whoever wrote this recently is awake, quiet hours or not.
@@ -168,9 +170,9 @@ async fn enqueue(
         };
         txn.put(&keys::message(&id), &message);
         txn.push(&queue, &id);
-        records::log(txn, keys::MESSAGE_LOG, &id);
+        txn.append(keys::MESSAGE_LOG, &id);
         if !message.is_elsewhere() {
-            records::log(txn, &keys::posts(&to.thread), &id);
+            txn.append(&keys::posts(&to.thread), &id);
         }
         records::add_fate(txn, to.id(), Fate::Replied { message: id }).await?;
     }
@@ -194,7 +196,6 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     let Some(entry) = host.db.peek::<String>(queue, 1).await?.pop() else { return Ok(Next::Idle) };
     let key = keys::message(&entry.value);
     let mut txn = host.begin();
-    let lease = txn.claim(queue).await?;
     let mut message: Outgoing = txn.require(&key).await?;
     if let Delivery::Pending { not_before, .. } = message.delivery
         && not_before > txn.now
@@ -222,10 +223,9 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     };
     transact!(host, |txn| {
         txn.put(&key, &message);
-        txn.release(&lease).await?;
         if let Delivery::Parked { reason } = &message.delivery {
             tracing::warn!("{} is parked: {reason}", message.id);
-            records::log(txn, keys::PARKED, &message.id);
+            txn.append(keys::PARKED, &message.id);
         }
         if !matches!(message.delivery, Delivery::Pending { .. }) {
             txn.consume(&entry).await?;
@@ -243,10 +243,12 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
 
 async fn send(host: &Arc<Host>, message: &Outgoing) -> Result<Result<String, ChannelError>> {
     let Some(channel) = host.channel(&message.channel) else {
-        return Ok(Err(ChannelError::Refused(format!(
-            "the channel {} is no longer configured",
-            message.channel
-        ))));
+        let reason = format!("the channel {} is no longer configured", message.channel);
+        let may_come = host.db.is_shared() && now() < message.at + CONFIGURATIONS_AGREE_AFTER;
+        return Ok(Err(match may_come {
+            true => ChannelError::Retry { reason, after_ms: None },
+            false => ChannelError::Refused(reason),
+        }));
     };
     let outgoing = reeve_runtime::Outgoing {
         id: message.id.clone(),

@@ -58,7 +58,6 @@ pub async fn serve(host: &Arc<Host>, queue: &str, id: &str) -> Result<Next> {
     }
     let (key, task) = (keys::progress(id), host.task(id).await?);
     let mut txn = host.begin();
-    let lease = txn.claim(queue).await?;
     let mut shown: Shown = txn.get(&key).await?.unwrap_or_default();
     shown.attempts += 1;
     txn.put(&key, &shown);
@@ -83,7 +82,6 @@ pub async fn serve(host: &Arc<Host>, queue: &str, id: &str) -> Result<Next> {
         shown.attempts = 0;
     }
     transact!(host, |txn| {
-        txn.release(&lease).await?;
         txn.put(&key, &shown);
         if retry.is_none() {
             for change in &changes {

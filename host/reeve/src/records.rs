@@ -22,10 +22,6 @@ pub struct Spilled {
     pub pages: usize,
 }
 
-pub fn log(txn: &mut Txn<'_>, folder: &str, value: &impl Serialize) {
-    txn.put(&keys::nth(folder, txn.next_order()), value);
-}
-
 pub async fn add_fate(txn: &mut Txn<'_>, trigger: &str, fate: Fate) -> Result<Story> {
     let mut story: Story = txn.get(&keys::story(trigger)).await?.unwrap_or_default();
     story.steps.push(Step { at: txn.now, fate });
@@ -34,7 +30,7 @@ pub async fn add_fate(txn: &mut Txn<'_>, trigger: &str, fate: Fate) -> Result<St
 }
 
 pub fn push_card(txn: &mut Txn<'_>, received: &Received, ask: Ask) {
-    txn.push(&keys::lane_inbox(&received.lane().id()), &Card::new(received.id().into(), ask));
+    txn.push(&keys::lane_inbox(&received.lane().id()), &Card::new(received, ask));
 }
 
 /// Returns how many pages it took.

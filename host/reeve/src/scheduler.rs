@@ -1,23 +1,29 @@
-//! Gives each queue that has entries one consumer, for as long as it has them.
+//! Gives each queue that has entries one consumer, for as long as it has them, on the host that holds
+//! its lease.
 
 use crate::{
+    cluster::{ASK_AGAIN, Seat},
     host::{Host, lock, now},
-    jobs, outbox, progress, router, schedules, tasks,
+    jobs, keys, outbox, progress, router, schedules, tasks,
     watchdog::{consulting, quarantine},
 };
 use anyhow::{Result, anyhow, bail};
 use futures_util::FutureExt;
 use reeve_protocol::Millis;
+use reeve_store::Error;
+use serde::de::IgnoredAny;
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::{
-    sync::{Notify, mpsc::UnboundedReceiver, watch},
+    sync::{Notify, RwLock, RwLockWriteGuard, mpsc::UnboundedReceiver, watch},
     task::JoinSet,
 };
+
+const STORE: &str = "the store";
 
 /// Rings whenever a commit touches the queue.
 pub type Bell = watch::Receiver<()>;
@@ -34,7 +40,11 @@ pub enum Next {
 
 /// What each queue's consumer is doing, for the Watchdog.
 #[derive(Default)]
-pub struct Consumers(Mutex<HashMap<String, Consumer>>);
+pub struct Consumers {
+    by_queue: Mutex<BTreeMap<String, Consumer>>,
+    /// Shared by the sends that are under way.
+    sending: RwLock<()>,
+}
 
 #[derive(Default)]
 struct Consumer {
@@ -46,19 +56,36 @@ struct Consumer {
 impl Consumers {
     /// A queue with no consumer at all counts as busy since for ever.
     pub fn busy_since(&self, queue: &str) -> Option<Millis> {
-        lock(&self.0).get(queue).map_or(Some(0), |consumer| consumer.busy_since)
+        lock(&self.by_queue).get(queue).map_or(Some(0), |consumer| consumer.busy_since)
     }
 
     /// Drops what it is doing, as a crash would. It then starts again from the store.
     pub fn restart(&self, queue: &str) {
-        lock(&self.0).get(queue).inspect(|consumer| consumer.interrupt.notify_waiters());
+        lock(&self.by_queue).get(queue).inspect(|consumer| consumer.interrupt.notify_waiters());
+    }
+
+    pub fn queues(&self) -> Vec<String> {
+        lock(&self.by_queue).keys().cloned().collect()
+    }
+
+    /// Waits for the sends that are under way, and lets none begin. One that is cut off could be doubled.
+    pub async fn hold_sends(&self) -> RwLockWriteGuard<'_, ()> {
+        self.sending.write().await
     }
 
     fn mark(&self, queue: &str, busy_since: Option<Millis>) -> Arc<Notify> {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.by_queue);
         let consumer = all.entry(queue.into()).or_default();
         consumer.busy_since = busy_since;
         consumer.interrupt.clone()
+    }
+}
+
+/// All queues of one task go under one lease, so that its slot, grant and jobs are on one host.
+pub fn lease_of(queue: &str) -> &str {
+    match queue.split_once('.') {
+        Some(("task" | "job" | "progress", rest)) => rest.split('.').next().unwrap_or(rest),
+        _ => queue,
     }
 }
 
@@ -66,25 +93,64 @@ pub async fn run(host: Arc<Host>, mut wakes: UnboundedReceiver<String>) {
     let mut bells: HashMap<String, watch::Sender<()>> = HashMap::new();
     let mut consumers = JoinSet::new();
     loop {
-        tokio::select! {
-            Some(queue) = wakes.recv() => match bells.get(&queue) {
-                Some(bell) => bell.send_replace(()),
-                None => {
-                    let (ringer, bell) = watch::channel(());
-                    bells.insert(queue.clone(), ringer);
-                    consumers.spawn(consume(host.clone(), queue, bell));
+        // Wakes first, and the ended consumer's seat is kept until the next has one: the lease then stays.
+        let (queue, _seat) = tokio::select! {
+            biased;
+            Some(queue) = wakes.recv() => (queue, None),
+            Some(Ok((queue, bell, seat))) = consumers.join_next() => {
+                bells.remove(&queue);
+                if !Bell::has_changed(&bell).unwrap_or(false) {
+                    continue;
                 }
-            },
-            Some(Ok((queue, bell))) = consumers.join_next() => {
-                if Bell::has_changed(&bell).unwrap_or(false) {
-                    consumers.spawn(consume(host.clone(), queue, bell));
-                } else {
-                    bells.remove(&queue);
-                }
+                (queue, Some(seat))
             }
             else => return,
+        };
+        let lease = lease_of(&queue);
+        if let Some(bell) = bells.get(&queue) {
+            bell.send_replace(());
+        } else if let Some(seat) = host.cluster.serves(lease).then(|| host.cluster.seat(lease)).flatten() {
+            let (ringer, bell) = watch::channel(());
+            bells.insert(queue.clone(), ringer);
+            consumers.spawn(attend(host.clone(), queue, bell, seat));
         }
     }
+}
+
+async fn attend(
+    host: Arc<Host>,
+    queue: String,
+    mut bell: Bell,
+    seat: Arc<Seat>,
+) -> (String, Bell, Arc<Seat>) {
+    host.consumers.mark(&queue, None);
+    // If the host was evicted, the queue's next holder starts from the store.
+    let _ = seat
+        .run(async {
+            if take(&host, &queue, &mut bell, &seat).await {
+                Box::pin(consume(&host, &queue, &mut bell)).await;
+            }
+        })
+        .await;
+    lock(&host.consumers.by_queue).remove(&queue);
+    lock(&host.devices.requests).remove(&queue);
+    host.problems.clear(&queue);
+    (queue, bell, seat)
+}
+
+/// The host that has the lease keeps it until it has nothing more to do under it.
+async fn take(host: &Host, queue: &str, bell: &mut Bell, seat: &Seat) -> bool {
+    while seat.take().await.is_err() {
+        tokio::time::sleep(ASK_AGAIN).await;
+        bell.mark_unchanged();
+        // A task that waits for a slot has no mail.
+        let is_done = !queue.starts_with(&keys::task_inbox(""))
+            && host.db.peek::<IgnoredAny>(queue, 1).await.is_ok_and(|entries| entries.is_empty());
+        if is_done || !seat.is_taken() && !host.cluster.prefers(lease_of(queue)) {
+            return false;
+        }
+    }
+    true
 }
 
 /// Doubles from a second to `most`.
@@ -92,35 +158,39 @@ pub fn backoff(failures: u32, most: Duration) -> Duration {
     Duration::from_secs(1 << failures.min(16)).min(most)
 }
 
-async fn consume(host: Arc<Host>, queue: String, mut bell: Bell) -> (String, Bell) {
+async fn consume(host: &Arc<Host>, queue: &str, bell: &mut Bell) {
     let mut failures = 0;
     loop {
         bell.mark_unchanged();
-        let interrupt = host.consumers.mark(&queue, Some(now()));
+        let interrupt = host.consumers.mark(queue, Some(now()));
         let served = tokio::select! {
-            served = AssertUnwindSafe(serve(&host, &queue, &bell)).catch_unwind() => served,
+            biased;
+            served = AssertUnwindSafe(serve(host, queue, bell)).catch_unwind() => served,
             () = interrupt.notified() => continue,
         };
-        host.consumers.mark(&queue, None);
+        host.consumers.mark(queue, None);
         let next = match served.unwrap_or_else(|_| Err(anyhow!("its consumer panicked"))) {
-            Err(error) if matches!(error.downcast_ref(), Some(reeve_store::Error::Conflict)) => Next::Again,
-            Err(error) if quarantine::mend(&host, Some(&queue), &error).await.unwrap_or(false) => Next::Again,
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Conflict)) => Next::Again,
+            // No fault of the queue's, whose entry the Watchdog would set aside in the end.
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Backend(_) | Error::Fenced)) => {
+                host.problems.set(STORE, format!("{error:#}"));
+                Next::Retry(None)
+            }
+            Err(error) if quarantine::mend(host, Some(queue), &error).await.unwrap_or(false) => Next::Again,
             Err(error) => {
-                host.problems.set(&queue, format!("{error:#}"));
+                host.problems.set(queue, format!("{error:#}"));
                 Next::Retry(None)
             }
             Ok(next) => {
-                host.problems.clear(&queue);
+                host.problems.clear(queue);
+                host.problems.clear(STORE);
                 next
             }
         };
         failures = if matches!(next, Next::Retry(_)) { failures + 1 } else { 0 };
         match next {
             Next::Again => tokio::task::yield_now().await,
-            Next::Idle => {
-                lock(&host.consumers.0).remove(&queue);
-                return (queue, bell);
-            }
+            Next::Idle => return,
             Next::At(time) => drop(tokio::time::timeout(nap_until(time), bell.changed()).await),
             Next::Retry(least) => {
                 let pause = backoff(failures - 1, Duration::from_secs(15));
@@ -137,15 +207,19 @@ pub fn nap_until(time: Millis) -> Duration {
 }
 
 async fn serve(host: &Arc<Host>, queue: &str, bell: &Bell) -> Result<Next> {
+    let _sending = match queue.split_once('.') {
+        Some(("send" | "progress", _)) => Some(host.consumers.sending.read().await),
+        _ => None,
+    };
     match queue.split_once('.') {
         Some(("lane", lane)) => router::serve(host, queue, lane).await,
         Some(("task", task)) => tasks::step(host, queue, task).await,
-        Some(("job", rest)) => jobs::serve(host, queue, rest.split('.').next().unwrap_or(rest), bell).await,
+        Some(("job", _)) => jobs::serve(host, queue, lease_of(queue), bell).await,
         Some(("send", _)) => outbox::serve(host, queue).await,
         Some(("progress", task)) => progress::serve(host, queue, task).await,
         Some(("consult", _)) => consulting::serve(host, queue).await,
         Some(("timer", _)) => schedules::serve(host, queue).await,
-        _ if host.db.peek::<serde::de::IgnoredAny>(queue, 1).await?.is_empty() => Ok(Next::Idle),
+        _ if host.db.peek::<IgnoredAny>(queue, 1).await?.is_empty() => Ok(Next::Idle),
         _ => bail!("nothing serves this queue"),
     }
 }

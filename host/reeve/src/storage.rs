@@ -1,26 +1,67 @@
 //! Opens the store that the configuration names.
 
-use crate::{config::Config, host::random_hex};
-use anyhow::{Context, Result, ensure};
+use crate::config::Config;
+use anyhow::{Context, Result, bail, ensure};
 use reeve_daemon::private_file;
-use reeve_store::{Db, SledStore, Store, Waker};
-use std::sync::Arc;
+use reeve_store::{Db, PostgresStore, Range, SledStore, Store};
+use secrecy::ExposeSecret;
+use std::{
+    fs::{File, TryLockError},
+    sync::Arc,
+};
+
+/// Even an empty database beside an embedded store, which is what an import needs.
+pub async fn open_as_it_is(config: &Config) -> Result<Arc<dyn Store>> {
+    let Some(source) = &config.database else {
+        make_data_dir(config)?;
+        return Ok(Arc::new(SledStore::open(&config.store_dir())?));
+    };
+    let opened = async { anyhow::Ok(PostgresStore::open(config.secret(source)?.expose_secret()).await?) };
+    Ok(Arc::new(opened.await.map_err(|error| config.file.error_at(&["database"], error))?))
+}
 
 pub async fn open(config: &Config) -> Result<Arc<dyn Store>> {
-    let folder = &config.data_dir;
-    private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let store = Arc::new(SledStore::open(&folder.join("store"))?);
-    // Left by a host that was killed. The store's lock shows that none is running.
-    let _ = std::fs::remove_file(config.address_file());
+    let store = open_as_it_is(config).await?;
+    if config.database.is_some() && config.store_dir().exists() && is_empty(&*store).await? {
+        bail!(
+            "the database is empty, and {} has a store. To move that, run `reeve store export FILE` without \
+             `database`, then `reeve store import FILE` with it. To start afresh, rename the folder",
+            config.store_dir().display()
+        );
+    }
     Ok(store)
 }
 
-/// For reading one that a host has used.
-pub async fn open_existing(config: &Config) -> Result<Db> {
-    ensure!(config.data_dir.join("store").exists(), "there is no store in {}", config.data_dir.display());
-    records(open(config).await?, Box::new(|_| {})).await
+/// None if no host has used it. Making one would stand in the way of an import.
+pub async fn open_existing(config: &Config) -> Result<Option<Db>> {
+    if config.database.is_none() && !config.store_dir().exists() {
+        return Ok(None);
+    }
+    let store = open(config).await?;
+    if is_empty(&*store).await? { Ok(None) } else { Ok(Some(Db::open(store, Box::new(|_| {})).await?)) }
 }
 
-pub async fn records(store: Arc<dyn Store>, waker: Waker) -> Result<Db> {
-    Ok(Db::open(store, random_hex()?, waker).await?)
+async fn is_empty(store: &dyn Store) -> Result<bool> {
+    Ok(store.scan(Range::everything(1)).await?.is_empty())
+}
+
+fn make_data_dir(config: &Config) -> Result<()> {
+    private_file::create_dir(&config.data_dir)
+        .with_context(|| format!("cannot make {}", config.data_dir.display()))
+}
+
+/// Each host needs a folder of its own, whatever its store.
+pub fn hold_data_dir(config: &Config) -> Result<File> {
+    make_data_dir(config)?;
+    let lock = File::create(config.data_dir.join("lock"))?;
+    let taken = lock.try_lock();
+    ensure!(
+        !matches!(taken, Err(TryLockError::WouldBlock)),
+        "another host uses {}; is Reeve already running?",
+        config.data_dir.display()
+    );
+    taken?;
+    // Left by a host that was killed.
+    let _ = std::fs::remove_file(config.address_file());
+    Ok(lock)
 }

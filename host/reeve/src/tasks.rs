@@ -24,7 +24,7 @@ use reeve_core::{
 };
 use reeve_protocol::{Mandate, Millis, Role, Taint};
 use reeve_runtime::Fault;
-use reeve_store::{Entry, Txn};
+use reeve_store::{Entry, Range, Txn};
 use serde::{Deserialize, Serialize};
 
 const MAIL_PER_STEP: usize = 64;
@@ -51,13 +51,13 @@ pub async fn create(
         mandate.role =
             mandate.role.min(host.config.people.role(&mandate.requester).unwrap_or(Role::Outsider));
     }
-    let mut task = Task::new(id.into(), received, mandate, brief, txn.now, txn.next_order());
+    let order = txn.append(keys::TASK_LOG, &id);
+    let mut task = Task::new(id.into(), received, mandate, brief, txn.now, order);
     task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
     // A kind that is gone gives no rights, and the task fails at its first step.
     let kind = host.plugins().workers.get(task.brief.kind()).cloned();
     task.rights = Some(kind.map(|kind| kind.rights.clone()).unwrap_or_default());
     save(txn, &task, false);
-    txn.put(&keys::nth(keys::TASK_LOG, task.order), &id);
     txn.put(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order), &id);
     txn.push(&keys::task_inbox(id), &Mail::Nudge);
     if !task.is_silent() {
@@ -85,7 +85,7 @@ fn save(txn: &mut Txn<'_>, task: &Task, was_open: bool) {
         (true, false) => {
             txn.delete(&index);
             txn.delete(&Chart::key(&task.id));
-            records::log(txn, keys::ENDED_LOG, &task.id);
+            txn.append(keys::ENDED_LOG, &task.id);
         }
         _ => {}
     }
@@ -113,11 +113,13 @@ pub async fn announce(
 
 /// Gives the tasks that were working their slots again, and puts those that were queued back in line.
 pub async fn resume_all(host: &Host) -> Result<()> {
-    for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await?.iter().rev() {
+    let mut ids: Vec<String> = host.db.values(Range::below(keys::OPEN_TASKS, usize::MAX)).await?;
+    ids.retain(|id| host.cluster.prefers(id));
+    for task in records::tasks(&host.db, &ids).await? {
         if task.state == State::Working {
             lock(&host.slots).occupy(&task.id, &task.mandate.requester);
         }
-        if task.wants_slot().is_some() {
+        if task.wants_slot().is_some() || task.state == State::Working {
             host.wake(keys::task_inbox(&task.id));
         }
     }
@@ -132,12 +134,13 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
         task.wants_slot().is_some_and(|place| lock(&host.slots).take(id, &task.mandate.requester, place))
     };
     if entries.is_empty() && !take_slot(&task) {
+        // Its last step may have been another host's, or have seemed to fail.
+        settle_slot(host, &task);
         return Ok(Next::Idle);
     }
     if let Some(end) = end_of_burst(&mut txn, &entries).await?.filter(|&end| end > txn.now) {
         return Ok(Next::At(end));
     }
-    let lease = txn.claim(queue).await?;
     let (was_open, limits) = (task.state.is_open(), host.config.tasks.limits());
     let (mut effects, shown) = (Vec::new(), progress::line(&task));
     task.pass_time(txn.now);
@@ -197,22 +200,22 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     for effect in effects {
         record(host, &mut txn, &task, effect).await?;
     }
-    if !task.state.is_open() {
-        txn.release(&lease).await?;
-    }
     txn.commit().await?;
 
     if was_open && !task.state.is_open() {
         let (trigger, failed) = (&task.mandate.trigger, task.state == State::Failed);
         host.telemetry.note(Work { trigger, kind: Kind::Task { id }, began: task.created, failed });
     }
-    let mut slots = lock(&host.slots);
-    match task.state {
-        State::Working => slots.occupy(id, &task.mandate.requester),
-        State::Queued => {}
-        _ => slots.leave(id).into_iter().for_each(|next| host.wake(keys::task_inbox(&next))),
-    }
+    settle_slot(host, &task);
     Ok(Next::Again)
+}
+
+fn settle_slot(host: &Host, task: &Task) {
+    match task.state {
+        State::Working => lock(&host.slots).occupy(&task.id, &task.mandate.requester),
+        State::Queued => {}
+        _ => host.give_up_slot(&task.id),
+    }
 }
 
 /// A component that faults on task after task is given no more of them, but for one now and then.

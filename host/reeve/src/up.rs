@@ -3,16 +3,16 @@
 use crate::{
     access::{passes, roster},
     api,
+    cluster::Cluster,
     config::{Config, TOKEN_VARIABLE},
     devices::{Devices, local::Daemon},
-    history,
     host::{Host, random_hex},
+    loops::Loops,
     models::Models,
-    plugins::{Plugins, keeping},
-    scheduler, storage, tasks,
+    plugins::Plugins,
+    storage,
     telemetry::{Telemetry, traces},
     tls,
-    watchdog::{self, quarantine},
 };
 use anyhow::{Context, Result, ensure};
 use axum::{
@@ -21,7 +21,7 @@ use axum::{
 };
 use reeve_core::slots::Slots;
 use reeve_daemon::private_file;
-use reeve_store::Store;
+use reeve_store::{Db, Store};
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{Arc, Mutex, atomic::Ordering},
@@ -42,6 +42,7 @@ const CHANNEL_START: Duration = Duration::from_secs(5);
 
 pub async fn run(config: Config) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let _data_dir = storage::hold_data_dir(&config)?;
     let mut started = None;
     let served = tokio::select! {
         served = serve(config, &mut started) => served,
@@ -58,18 +59,17 @@ struct Started {
     host: Arc<Host>,
     daemon: Option<Daemon>,
     servers: JoinSet<std::io::Result<()>>,
-    loops: JoinSet<()>,
+    loops: Loops,
 }
 
 impl Started {
-    /// Requests in flight are answered. Other work needs no farewell: the next start resumes it from the store.
+    /// Requests in flight are answered.
     async fn stop(mut self) -> Result<()> {
         let host = &self.host;
         host.ready.store(false, Ordering::Relaxed);
         host.ending.cancel();
         let _ = std::fs::remove_file(host.config.address_file());
-        self.loops.shutdown().await;
-        host.plugins().channels.values().for_each(|channel| channel.close());
+        self.loops.hand_over(host).await;
         let _ = tokio::time::timeout(LAST_ANSWERS, self.servers.join_all()).await;
         if let Some(daemon) = self.daemon {
             daemon.stop().await;
@@ -107,6 +107,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     let url = host.url.get_or_init(|| address);
     let (servers, loops) = Default::default();
     let started = started.insert(Started { host: host.clone(), daemon: None, servers, loops });
+    started.loops.join(&host, random_hex()?).await?;
     if let Some(settings) = &config.tls {
         started.listen(tls::Listener::bind(config, settings).await?, routes.clone(), |tls| tls.get_ref().0);
     }
@@ -122,17 +123,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     }
     let _ = tokio::time::timeout(CHANNEL_START, channels).await;
 
-    while let Err(error) = tasks::resume_all(&host).await {
-        ensure!(quarantine::mend(&host, None, &error).await?, error);
-    }
-    roster::enforce(&host).await?;
-    host.db.busy_queues().await?.into_iter().for_each(|queue| host.wake(queue));
-    loops.spawn(scheduler::run(host.clone(), wakes));
-    loops.spawn(watchdog::run(host.clone()));
-    loops.spawn(keeping::run(host.clone()));
-    loops.spawn(crate::memory::keep_up(host.clone()));
-    loops.spawn(history::keep(host.clone()));
-    loops.spawn(traces::keep_sending(host.clone()));
+    loops.work(&host, wakes).await?;
     let link = passes::first_link(&host).await?;
     host.ready.store(true, Ordering::Relaxed);
     greet(&host, url, link);
@@ -146,7 +137,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     };
     tokio::select! {
         Some(ended) = servers.join_next() => ended?.context("the server ended"),
-        Some(ended) = loops.join_next() => ended.context("a part of the host ended"),
+        ended = loops.first_to_end() => ended,
         () = supervising => Ok(()),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),
     }
@@ -164,14 +155,15 @@ pub async fn assemble_on(
 ) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
     let (wakes, woken) = mpsc::unbounded_channel();
     let waker = wakes.clone();
-    let db = storage::records(store, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?;
-    let config = Arc::new(config);
+    let db = Arc::new(Db::open(store, Box::new(move |queue| drop(waker.send(queue.to_owned())))).await?);
+    let (config, cluster) = (Arc::new(config), Arc::new(Cluster::new(db.clone())));
     let host = Host {
         models: Models::new(&config)?,
         plugins: Mutex::new(Arc::new(Plugins::load(&db, &config).await?)),
         swapping: Default::default(),
-        devices: Devices::load(&config, &db).await?,
+        devices: Devices::load(&config, &db, &cluster).await?,
         slots: Mutex::new(Slots::new(config.tasks.parallel.get())),
+        allowances: Default::default(),
         problems: Default::default(),
         consumers: Default::default(),
         watchdog: Default::default(),
@@ -182,6 +174,7 @@ pub async fn assemble_on(
         ready: false.into(),
         ending: Default::default(),
         db,
+        cluster,
         wakes,
         config,
     };

@@ -8,7 +8,7 @@ use crate::{
     plugin::{Plugin, world},
 };
 use reeve_core::event::Event;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub struct Received {
     pub state: Option<Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Timer { after_ms: u64 },
@@ -44,12 +44,16 @@ pub enum Action {
     Restart {},
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Frame {
     Text(String),
-    #[serde(rename = "base64", deserialize_with = "from_base64")]
+    #[serde(rename = "base64", serialize_with = "to_base64", deserialize_with = "from_base64")]
     Binary(Vec<u8>),
+}
+
+fn to_base64<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&data_encoding::BASE64.encode(bytes))
 }
 
 fn from_base64<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {

@@ -23,7 +23,7 @@ pub(crate) const TICK: Duration = Duration::from_millis(10);
 /// Advances the engine's epoch, only while some guest is on a processor.
 pub(crate) struct Clock {
     running: Arc<AtomicUsize>,
-    ticker: Unpark,
+    ticker: Option<Unpark>,
 }
 
 /// Dropped after `Clock::running`, so the thread wakes to find that it should end.
@@ -51,7 +51,11 @@ impl Clock {
                 engine.increment_epoch();
             }
         })?;
-        Ok(Self { running, ticker: Unpark(ticker.thread().clone()) })
+        Ok(Self { running, ticker: Some(Unpark(ticker.thread().clone())) })
+    }
+
+    pub fn stopped() -> Self {
+        Self { running: Arc::default(), ticker: None }
     }
 
     /// Drives a call. Ticks cannot stop a guest that blocks inside WASI, so its sleep is timed here.
@@ -72,7 +76,7 @@ impl Clock {
                 }
             }
             self.running.fetch_add(1, SeqCst);
-            self.ticker.0.unpark();
+            self.ticker.iter().for_each(|ticker| ticker.0.unpark());
             let progress = call.as_mut().poll(context);
             self.running.fetch_sub(1, SeqCst);
             if progress.is_pending()

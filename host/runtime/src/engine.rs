@@ -8,7 +8,13 @@ use crate::{
     host::Host,
     limits::{COMPONENT_BYTES, MIB},
 };
-use std::{collections::BTreeSet, io, path::Path, sync::Arc};
+use sha2::{Digest, Sha256};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+};
 use wasmtime::{
     Cache, CacheConfig, Config, Engine,
     component::{Component, HasSelf, InstancePre, Linker, types::ComponentItem},
@@ -20,7 +26,11 @@ pub struct Runtime {
     engine: Engine,
     cache: Cache,
     pub(crate) clock: Arc<Clock>,
+    /// By world and digest, in a simulation.
+    kept: Option<Arc<Mutex<Kept>>>,
 }
+
+type Kept = HashMap<(String, String), InstancePre<Host>>;
 
 /// What a component is, by its types alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +55,13 @@ impl Runtime {
             .memory_reservation_for_growth(4 * MIB as u64)
             .memory_guard_size(64 << 10);
         let engine = Engine::new(&config).map_err(|error| io::Error::other(format!("{error:#}")))?;
-        Ok(Self { clock: Arc::new(Clock::start(engine.clone())?), engine, cache })
+        Ok(Self { clock: Arc::new(Clock::start(engine.clone())?), engine, cache, kept: None })
+    }
+
+    /// For simulations. It uses no other thread, so it cannot stop a guest that computes for ever, and it
+    /// keeps all that it has compiled.
+    pub fn deterministic(self) -> Self {
+        Self { clock: Arc::new(Clock::stopped()), kept: Some(Arc::default()), ..self }
     }
 
     /// How many loads were spared a compilation.
@@ -72,11 +88,29 @@ impl Runtime {
         .await
     }
 
-    /// Blocks, for seconds if the cache misses.
-    pub(crate) fn compile(&self, world: World, bytes: &[u8]) -> Result<InstancePre<Host>, LoadError> {
-        self.link(world, &self.component(bytes)?)
+    /// With the component's digest.
+    pub(crate) async fn compile(
+        &self,
+        world: World,
+        bytes: &[u8],
+    ) -> Result<(InstancePre<Host>, String), LoadError> {
+        let digest = |bytes: &[u8]| data_encoding::HEXLOWER.encode(&Sha256::digest(bytes));
+        let Some(kept) = &self.kept else {
+            let (runtime, bytes) = (self.clone(), bytes.to_vec());
+            return off_thread(move || {
+                Ok((runtime.link(world, &runtime.component(&bytes)?)?, digest(&bytes)))
+            })
+            .await;
+        };
+        let key = (world.to_string(), digest(bytes));
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        if !kept.contains_key(&key) {
+            kept.insert(key.clone(), self.link(world, &self.component(bytes)?)?);
+        }
+        Ok((kept[&key].clone(), key.1))
     }
 
+    /// Blocks, for seconds if the cache misses.
     fn component(&self, bytes: &[u8]) -> Result<Component, LoadError> {
         check_header(bytes)?;
         Component::from_binary(&self.engine, bytes).map_err(|error| {
@@ -138,7 +172,7 @@ impl Runtime {
     }
 }
 
-pub(crate) async fn off_thread<T: Send + 'static>(
+async fn off_thread<T: Send + 'static>(
     compile: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
 ) -> Result<T, LoadError> {
     let finished = tokio::task::spawn_blocking(compile).await;

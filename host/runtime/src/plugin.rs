@@ -4,13 +4,12 @@ use crate::{
     Fault, LoadError, Runtime, World,
     bindings::setup,
     clock::Clock,
-    engine::{off_thread, unfit},
+    engine::unfit,
     error::one_line,
     host::{Call, Host},
     limits::{self, MIB},
 };
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use std::{
     pin::Pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -100,11 +99,7 @@ impl<E: Exports> Plugin<E> {
         bytes: &[u8],
         settings: Value,
     ) -> Result<Arc<Self>, LoadError> {
-        let (compiler, bytes) = (runtime.clone(), bytes.to_vec());
-        let (component, digest) = off_thread(move || {
-            Ok((compiler.compile(E::WORLD, &bytes)?, data_encoding::HEXLOWER.encode(&Sha256::digest(&bytes))))
-        })
-        .await?;
+        let (component, digest) = runtime.compile(E::WORLD, bytes).await?;
         let plugin = Self {
             name: name.into(),
             digest,

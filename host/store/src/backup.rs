@@ -1,7 +1,7 @@
 //! A whole store as JSON lines: a head, each record in order of key, and an end that counts them.
 
 use crate::{
-    Commit, Error, FORMAT, Range, Result, Slot, Snapshot, Store,
+    Commit, Error, FORMAT, Range, Result, Slot, Snapshot, Store, hosts,
     txn::{FORMAT_KEY, IMPORTING},
 };
 use data_encoding::BASE64;
@@ -39,6 +39,8 @@ pub enum Refused {
     Damaged(u64, String),
     #[error("the store is not empty, and an import never overwrites one")]
     Occupied,
+    #[error("another import into this store has begun")]
+    Overtaken,
     #[error(transparent)]
     Store(#[from] Error),
 }
@@ -63,7 +65,7 @@ pub fn write(snapshot: Box<dyn Snapshot>) -> impl Stream<Item = Result<Vec<u8>>>
         if page.is_empty() {
             return Ok(Some((lines([Line::End { records }]), None)));
         }
-        page.retain(|(key, _)| key != FORMAT_KEY);
+        page.retain(|(key, _)| key != FORMAT_KEY && key.split('/').next() != Some(hosts::FOLDER));
         let next = Some((snapshot, Some(records + page.len() as u64)));
         Ok(Some((lines(page.into_iter().map(|(key, value)| Line::Record(key, BASE64.encode(&value)))), next)))
     })
@@ -123,14 +125,19 @@ pub fn check(file: impl BufRead) -> std::result::Result<u64, Refused> {
 /// Fills a new store, or one whose import was interrupted. No host opens it until the last commit.
 pub async fn import(store: &dyn Store, file: impl BufRead) -> std::result::Result<u64, Refused> {
     let mut reader = Reader::open(file)?;
-    let everything = Range { from: String::new(), until: char::MAX.into(), limit: 256, reverse: false };
+    let everything = Range::everything(256);
     let found = store.get(FORMAT_KEY).await?;
-    if found.as_deref() != Some(IMPORTING) && !store.scan(everything.clone()).await?.is_empty() {
+    let earlier = found.as_deref().and_then(|found| found.strip_prefix(IMPORTING));
+    if earlier.is_none() && !store.scan(everything.clone()).await?.is_empty() {
         return Err(Refused::Occupied);
     }
-    let mark: Slot = (FORMAT_KEY.into(), Some(IMPORTING.into()));
+    // Each attempt has its own mark, so that an earlier one which still runs can add nothing.
+    let mark: Slot = (FORMAT_KEY.into(), Some([IMPORTING, earlier.unwrap_or_default(), b"."].concat()));
     store.commit(Commit { checks: vec![(FORMAT_KEY.into(), found)], writes: vec![mark.clone()] }).await?;
-    let commit = async |writes| store.commit(Commit { checks: vec![mark.clone()], writes }).await;
+    let commit = async |writes| match store.commit(Commit { checks: vec![mark.clone()], writes }).await {
+        Err(Error::Conflict) => Err(Refused::Overtaken),
+        outcome => Ok(outcome?),
+    };
     loop {
         let left = store.scan(everything.clone()).await?.into_iter().filter(|(key, _)| key != FORMAT_KEY);
         match Vec::from_iter(left.map(|(key, _)| (key, None))) {

@@ -1,19 +1,26 @@
 //! An ordered key-value store with conditional commits.
 //!
-//! A backend implements [`Store`] alone. Transactions, queues and leases are written once, above it.
+//! A backend implements [`Store`] alone. Transactions, queues, hosts and leases are written once, above it.
 
 pub mod backup;
+mod hosts;
 mod lease;
+mod news;
+mod postgres;
 mod queue;
 mod sled_store;
 mod txn;
 
+pub use hosts::{Epoch, HOSTS_KEY, Hosts, Pulse, acting_host, as_host, mailbox};
 pub use lease::Lease;
+pub use news::Change;
+pub use postgres::PostgresStore;
 pub use queue::Entry;
 pub use sled_store::SledStore;
 pub use txn::{Db, Txn, Waker, decode};
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -22,6 +29,9 @@ pub enum Error {
     Conflict,
     #[error("another host holds the lease on {0}")]
     Held(String),
+    /// Nothing was written.
+    #[error("the other hosts have taken over this one's work")]
+    Fenced,
     #[error("the record {key} is damaged: {cause}")]
     Damaged { key: String, cause: String },
     #[error("the store has format {found}, and this version of Reeve reads format {FORMAT}: upgrade Reeve")]
@@ -31,6 +41,12 @@ pub enum Error {
     /// A commit that fails this way may have been written.
     #[error("the store failed: {0}")]
     Backend(String),
+}
+
+impl Error {
+    fn backend(cause: impl ToString) -> Self {
+        Self::Backend(cause.to_string())
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -64,6 +80,10 @@ impl Range {
         Self { from: format!("{folder}/"), until: format!("{folder}0"), limit, reverse: false }
     }
 
+    pub fn everything(limit: usize) -> Self {
+        Self { from: String::new(), until: char::MAX.into(), limit, reverse: false }
+    }
+
     pub fn reversed(self) -> Self {
         Self { reverse: true, ..self }
     }
@@ -78,15 +98,24 @@ pub trait Store: Send + Sync {
     /// Returns once this commit and every earlier one is durable.
     async fn commit(&self, commit: Commit) -> Result<()>;
 
-    /// Returns once no value that was deleted or replaced before this call is left in the store's files.
+    /// Rids the store's files, as far as it can, of the values that were deleted or replaced before this call.
     /// It may take minutes, and reads and commits go on meanwhile.
     async fn scrub(&self) -> Result<()>;
 
     /// All records as they are now, whatever is committed while they are read.
     async fn snapshot(&self) -> Result<Box<dyn Snapshot>>;
 
-    /// No other process can have the store open, so any other holder of a lease is dead.
-    fn is_exclusive(&self) -> bool;
+    /// None if no other process can have the store open.
+    fn peers(&self) -> Option<&dyn Peers>;
+}
+
+/// Short messages to every process that has the store open. Any may be lost.
+#[async_trait]
+pub trait Peers: Send + Sync {
+    async fn notify(&self, message: &str) -> Result<()>;
+
+    /// It ends when its connection does.
+    async fn listen(&self) -> Result<BoxStream<'static, String>>;
 }
 
 #[async_trait]

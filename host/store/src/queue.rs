@@ -18,8 +18,17 @@ fn entry_key(queue: &str, order: u64) -> String {
 impl Db {
     /// The oldest entries, which stay in the queue.
     pub async fn peek<T: DeserializeOwned>(&self, queue: &str, limit: usize) -> Result<Vec<Entry<T>>> {
-        let pairs = self.scan(Range::below(&format!("{QUEUES}/{queue}"), limit)).await?;
-        Ok(pairs.into_iter().map(|(key, value)| Entry { key, value }).collect())
+        self.entries(Range::below(&format!("{QUEUES}/{queue}"), limit)).await
+    }
+
+    /// All entries, undecoded.
+    pub async fn peek_bytes(&self, queue: &str) -> Result<Vec<Vec<u8>>> {
+        let pairs = self.scan_bytes(Range::below(&format!("{QUEUES}/{queue}"), usize::MAX)).await?;
+        Ok(pairs.into_iter().map(|(_, bytes)| bytes).collect())
+    }
+
+    pub(crate) async fn entries<T: DeserializeOwned>(&self, range: Range) -> Result<Vec<Entry<T>>> {
+        Ok(self.scan(range).await?.into_iter().map(|(key, value)| Entry { key, value }).collect())
     }
 
     /// Whether what [`Txn::insert`] added is still there.
@@ -47,7 +56,8 @@ impl Db {
 
 impl Txn<'_> {
     pub fn push(&mut self, queue: &str, value: &impl Serialize) {
-        self.insert(queue, self.next_order(), value);
+        self.append(&format!("{QUEUES}/{queue}"), value);
+        self.wake(queue);
     }
 
     /// Adds an entry at a place of the caller's choosing.

@@ -1,6 +1,9 @@
 //! Typed records and optimistic transactions.
 
-use crate::{Commit, Error, FORMAT, Range, Result, Store};
+use crate::{
+    Change, Commit, Epoch, Error, FORMAT, Range, Result, Store, acting_host,
+    hosts::{MEMBER, member_key},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +15,7 @@ use std::{
 use tokio::sync::broadcast;
 
 pub(crate) const FORMAT_KEY: &str = "format";
-/// The format of a store while an import fills it.
+/// How the format of a store begins while an import fills it.
 pub(crate) const IMPORTING: &[u8] = b"importing";
 /// A watcher that falls further behind than this many commits is told so.
 const WATCHERS_BACKLOG: usize = 1024;
@@ -22,38 +25,44 @@ pub type Waker = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct Db {
     pub(crate) store: Arc<dyn Store>,
-    /// Names this process in leases.
-    pub(crate) holder: String,
-    waker: Waker,
+    pub(crate) waker: Waker,
     last_order: AtomicU64,
-    written: broadcast::Sender<Arc<[String]>>,
+    /// Below a thousand. It makes two hosts unlikely to pick one number in the same millisecond.
+    pub(crate) order_offset: AtomicU64,
+    pub(crate) changes: broadcast::Sender<Arc<Change>>,
+}
+
+/// Refuses the mark of a later version. An import's is let through.
+pub(crate) fn check_format(found: &[u8]) -> Result<()> {
+    let is_known = found == FORMAT.to_string().as_bytes() || found.starts_with(IMPORTING);
+    is_known.then_some(()).ok_or_else(|| Error::Format { found: String::from_utf8_lossy(found).into() })
 }
 
 impl Db {
     /// Marks a new store with the format, and refuses one that has another.
-    pub async fn open(store: Arc<dyn Store>, holder: String, waker: Waker) -> Result<Self> {
-        let ours = FORMAT.to_string().into_bytes();
-        match store.get(FORMAT_KEY).await? {
-            Some(found) if found == ours => {}
-            Some(found) if found == IMPORTING => return Err(Error::HalfImported),
-            Some(found) => return Err(Error::Format { found: String::from_utf8_lossy(&found).into() }),
-            None => {
-                let checks = vec![(FORMAT_KEY.into(), None)];
-                store.commit(Commit { checks, writes: vec![(FORMAT_KEY.into(), Some(ours))] }).await?;
+    pub async fn open(store: Arc<dyn Store>, waker: Waker) -> Result<Self> {
+        loop {
+            // In this order, since another host may be making the store.
+            let is_empty = store.scan(Range::everything(1)).await?.is_empty();
+            match store.get(FORMAT_KEY).await? {
+                Some(found) if found.starts_with(IMPORTING) => return Err(Error::HalfImported),
+                Some(found) => break check_format(&found)?,
+                None if is_empty => {}
+                None => return Err(missing(FORMAT_KEY)),
+            }
+            let writes = vec![(FORMAT_KEY.into(), Some(FORMAT.to_string().into()))];
+            match store.commit(Commit { checks: vec![(FORMAT_KEY.into(), None)], writes }).await {
+                Err(Error::Conflict) => {}
+                outcome => break outcome?,
             }
         }
-        Ok(Self {
-            store,
-            holder,
-            waker,
-            last_order: AtomicU64::new(0),
-            written: broadcast::Sender::new(WATCHERS_BACKLOG),
-        })
+        let (last_order, order_offset) = Default::default();
+        Ok(Self { store, waker, last_order, order_offset, changes: broadcast::Sender::new(WATCHERS_BACKLOG) })
     }
 
-    /// The keys that each later commit of this process writes.
-    pub fn watch(&self) -> broadcast::Receiver<Arc<[String]>> {
-        self.written.subscribe()
+    /// Whether other processes may have the store open.
+    pub fn is_shared(&self) -> bool {
+        self.store.peers().is_some()
     }
 
     pub async fn snapshot(&self) -> Result<Box<dyn crate::Snapshot>> {
@@ -62,7 +71,12 @@ impl Db {
 
     /// `now` is in milliseconds since the Unix epoch.
     pub fn begin(&self, now: u64) -> Txn<'_> {
-        Txn { db: self, now, read: BTreeMap::new(), written: BTreeMap::new(), woken: BTreeSet::new() }
+        let (read, written, woken) = Default::default();
+        Txn { db: self, now, host: acting_host(), read, written, woken }
+    }
+
+    pub(crate) fn begin_as(&self, host: Epoch) -> Txn<'_> {
+        Txn { host: Some(host), ..self.begin(0) }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
@@ -94,8 +108,10 @@ impl Db {
 
 /// Its commit fails with [`Error::Conflict`] if anything that it read has changed since.
 pub struct Txn<'a> {
-    pub(crate) db: &'a Db,
+    db: &'a Db,
     pub now: u64,
+    /// It fails with [`Error::Fenced`] if this one has been evicted.
+    host: Option<Epoch>,
     read: BTreeMap<String, Option<Vec<u8>>>,
     written: BTreeMap<String, Option<Vec<u8>>>,
     woken: BTreeSet<String>,
@@ -117,7 +133,12 @@ impl Txn<'_> {
 
     /// For a record that another one refers to, so that its absence is damage.
     pub async fn require<T: DeserializeOwned>(&mut self, key: &str) -> Result<T> {
-        self.get(key).await?.ok_or_else(|| Error::Damaged { key: key.into(), cause: "it is missing".into() })
+        self.get(key).await?.ok_or_else(|| missing(key))
+    }
+
+    /// Makes the commit depend on a value, without reading it.
+    pub(crate) fn expect(&mut self, key: &str, value: &impl Serialize) {
+        self.read.insert(key.into(), Some(encode(value)));
     }
 
     pub fn put_bytes(&mut self, key: &str, bytes: Vec<u8>) {
@@ -125,7 +146,17 @@ impl Txn<'_> {
     }
 
     pub fn put(&mut self, key: &str, value: &impl Serialize) {
-        self.put_bytes(key, serde_json::to_vec(value).expect("records are plain data with string keys"));
+        self.put_bytes(key, encode(value));
+    }
+
+    /// Adds to the end of a folder, and returns the number that ends the key.
+    pub fn append(&mut self, folder: &str, value: &impl Serialize) -> u64 {
+        let order = self.next_order();
+        let key = format!("{folder}/{order:020}");
+        self.put(&key, value);
+        // Another host, or this one before its clock was set back, may have used the number.
+        self.read.entry(key).or_default();
+        order
     }
 
     pub fn delete(&mut self, key: &str) {
@@ -139,7 +170,9 @@ impl Txn<'_> {
 
     /// A number above all that this process gave before, and close to the time in microseconds.
     pub fn next_order(&self) -> u64 {
-        self.db.last_order.fetch_max(self.now.saturating_mul(1000), Ordering::Relaxed);
+        let least =
+            self.now.saturating_mul(1000).saturating_add(self.db.order_offset.load(Ordering::Relaxed));
+        self.db.last_order.fetch_max(least, Ordering::Relaxed);
         self.db.last_order.fetch_add(1, Ordering::Relaxed)
     }
 
@@ -152,13 +185,22 @@ impl Txn<'_> {
     /// Once this returns, what was read is durable too.
     pub async fn commit(mut self) -> Result<()> {
         self.drop_idle_writes();
-        let is_watched = self.db.written.receiver_count() > 0;
-        let keys: Option<Arc<[String]>> = is_watched.then(|| self.written.keys().cloned().collect());
-        let (checks, writes) = (self.read.into_iter().collect(), self.written.into_iter().collect());
-        self.db.store.commit(Commit { checks, writes }).await?;
-        self.woken.iter().for_each(|queue| (self.db.waker)(queue));
-        keys.into_iter().for_each(|keys| drop(self.db.written.send(keys)));
-        Ok(())
+        let Self { db, host, mut read, written, woken, .. } = self;
+        let is_watched = db.changes.receiver_count() > 0;
+        let keys = written.keys().filter(|_| is_watched).cloned().collect();
+        let member = host.map(member_key);
+        read.extend(member.clone().map(|key| (key, Some(MEMBER.into()))));
+        let (checks, writes) = (read.into_iter().collect(), written.into_iter().collect());
+        let outcome = db.store.commit(Commit { checks, writes }).await;
+        match (&outcome, member) {
+            (Err(Error::Conflict), Some(key)) if db.store.get(&key).await?.is_none() => {
+                return Err(Error::Fenced);
+            }
+            (Err(Error::Conflict), _) => {}
+            // One that failed may have been written.
+            _ => db.announce(keys, woken),
+        }
+        outcome
     }
 
     fn drop_idle_writes(&mut self) {
@@ -169,4 +211,12 @@ impl Txn<'_> {
 pub fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes)
         .map_err(|error| Error::Damaged { key: key.into(), cause: error.to_string() })
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("records are plain data with string keys")
+}
+
+fn missing(key: &str) -> Error {
+    Error::Damaged { key: key.into(), cause: "it is missing".into() }
 }

@@ -6,9 +6,8 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use reeve::timing::{QuietHours, next_run, timestamp};
 use reeve_core::router::When;
 use reeve_standins::github::User;
-use reeve_store::{Db, Range, SledStore};
+use reeve_store::{Db, Range};
 use serde_json::{Value, json};
-use std::sync::Arc;
 
 const DAY: u64 = 24 * 3600 * 1000;
 
@@ -22,8 +21,8 @@ fn millis(time: &str) -> u64 {
 
 /// Leaves the store as if the host had been down for days.
 async fn miss_runs(stage: &Stage) {
-    let store = Arc::new(SledStore::open(&stage.path("data/store")).unwrap());
-    let db = Db::open(store, "test".into(), Box::new(|_| ())).await.unwrap();
+    let store = stage.store().await;
+    let db = Db::open(store, Box::new(|_| ())).await.unwrap();
     let mut txn = db.begin(0);
     for (folder, time) in [("schedule", "next"), ("trigger", "at")] {
         for (key, mut record) in db.scan::<Value>(Range::below(folder, 10)).await.unwrap() {

@@ -10,7 +10,7 @@ pub struct Remote {
     /// Its device's folder, within the world's.
     pub dir: String,
     namespace: Option<String>,
-    daemon: Option<Child>,
+    pub daemon: Option<Child>,
 }
 
 impl Remote {
@@ -54,10 +54,16 @@ impl Remote {
         world.read(&format!("{}/daemon.log", self.name))
     }
 
-    pub async fn run(&mut self, world: &World) {
+    /// Returns at once.
+    pub fn spawn(&mut self, world: &World) {
         let log = fs::File::create(world.path(&format!("{}/daemon.log", self.name))).unwrap();
         let mut command = self.command(world, &["run", "--policy", &format!("{}/policy.toml", self.name)]);
-        let mut daemon = command.stderr(log).spawn().unwrap();
+        self.daemon = Some(command.stderr(log).spawn().unwrap());
+    }
+
+    pub async fn run(&mut self, world: &World) {
+        self.spawn(world);
+        let mut daemon = self.daemon.take().unwrap();
         until("the device is online", async || {
             assert!(daemon.try_wait().unwrap().is_none(), "the daemon ended: {}", self.log(world));
             world

@@ -1,7 +1,7 @@
 //! Stored state that is damaged while the host is down.
 
 use super::*;
-use reeve_store::{Commit, Range, SledStore, Store};
+use reeve_store::{Commit, Range};
 
 /// Each task asks a question, and so stays open until it is answered.
 async fn with_waiting_tasks(count: u64, config: &str) -> (World, Vec<String>) {
@@ -27,19 +27,15 @@ pub async fn overwrite(world: &World, records: impl IntoIterator<Item = (String,
 }
 
 async fn commit(world: &World, writes: Vec<(String, Option<Vec<u8>>)>) {
-    SledStore::open(&world.path("data/store"))
-        .unwrap()
-        .commit(Commit { checks: Vec::new(), writes })
-        .await
-        .unwrap();
+    world.store().await.commit(Commit { checks: Vec::new(), writes }).await.unwrap();
 }
 
 pub async fn stored(world: &World, key: &str) -> Vec<u8> {
-    SledStore::open(&world.path("data/store")).unwrap().get(key).await.unwrap().unwrap()
+    world.store().await.get(key).await.unwrap().unwrap()
 }
 
 async fn keys_below(world: &World, folder: &str) -> Vec<String> {
-    let store = SledStore::open(&world.path("data/store")).unwrap();
+    let store = world.store().await;
     store.scan(Range::below(folder, usize::MAX)).await.unwrap().into_iter().map(|(key, _)| key).collect()
 }
 
@@ -61,10 +57,7 @@ async fn a_damaged_task_is_quarantined_and_the_rest_go_on() {
     assert!(world.posted().iter().any(|(number, text)| *number == 1 && text.contains("is damaged")));
     until("no clone is left", async || world.clones().is_empty().then_some(())).await;
     world.stop().await;
-    let kept = SledStore::open(&world.path("data/store"))
-        .unwrap()
-        .get(&format!("quarantine/task/{}", tasks[0]))
-        .await;
+    let kept = world.store().await.get(&format!("quarantine/task/{}", tasks[0])).await;
     assert_eq!(kept.unwrap().unwrap(), b"{\"id\": \"tsk");
 }
 

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fs, sync::Mutex};
 
 fn lose_data(world: &World) {
     fs::rename(world.path("data"), world.path("lost")).unwrap();
+    world.renew_database();
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Running a host: backups, its figures, its network and its end.
 
 mod backups;
-mod network;
+pub mod network;
 mod proxies;
 mod telemetry;
 

@@ -11,10 +11,10 @@ use tokio::{
 };
 
 /// Only the proxy knows where it is.
-const NAME: &str = "reeve.invalid";
+pub const NAME: &str = "reeve.invalid";
 
 /// Writes `ca.pem`, and `server.pem` and `server.key` for [`NAME`].
-fn certify(world: &World) {
+pub fn certify(world: &World) {
     let line = format!(
         "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
         openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem

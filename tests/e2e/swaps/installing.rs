@@ -1,7 +1,7 @@
 //! `install`, `list`, `rollback`, `remove` and `dev`, and what they refuse.
 
 use super::*;
-use reeve_store::{Range, SledStore, Store};
+use reeve_store::Range;
 
 #[tokio::test]
 async fn versions_are_installed_rolled_back_and_removed_whether_the_host_is_up_or_down() {
@@ -27,7 +27,7 @@ async fn versions_are_installed_rolled_back_and_removed_whether_the_host_is_up_o
 
     world.install_build(&Build { name: "other", ..gate("1.0.0") }, &[]).await.unwrap();
     world.stop().await;
-    let store = SledStore::open(&world.path("data/store")).unwrap();
+    let store = world.store().await;
     assert_eq!(store.scan(Range::below("package", 10)).await.unwrap().len(), 1);
 }
 

@@ -89,12 +89,12 @@ async fn a_filter_that_keeps_trapping_is_rolled_back_for_good() {
 
 #[tokio::test]
 async fn no_input_brings_back_an_old_filter_once_the_new_one_has_served_a_day() {
-    use reeve_store::{Commit, SledStore, Store};
+    use reeve_store::Commit;
     let mut world = started_with(&gate("1.0.0"), GATE).await;
     let trapping = build("filter", "gate", "2.0.0", filter_that(&Parts::default(), IS_BAD, "unreachable"));
     world.install_build(&trapping, &[]).await.unwrap();
     world.stop().await;
-    let store = SledStore::open(&world.path("data/store")).unwrap();
+    let store = world.store().await;
     let mut record: Value = serde_json::from_slice(&store.get("plugins").await.unwrap().unwrap()).unwrap();
     let installed = &mut record["installed"]["gate"][1]["installed"];
     *installed = (installed.as_u64().unwrap() - 25 * 3600 * 1000).into();

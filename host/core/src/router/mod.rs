@@ -10,14 +10,17 @@ pub use cards::{Board, show_card, task_line};
 pub use command::{Command, When};
 pub use placement::{Offer, WorkerOffer, choose_device, choose_workspace};
 
-use crate::worker::Reported;
+use crate::{thread::Received, worker::Reported};
 use reeve_protocol::{Millis, Taint};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// An entry in a lane's inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Card {
     pub trigger: String,
+    /// The trigger's channel.
+    pub source: String,
     pub ask: Ask,
     /// Model calls that have left it unsettled.
     pub tries: u32,
@@ -46,9 +49,23 @@ pub enum Ask {
 }
 
 impl Card {
-    pub fn new(trigger: String, ask: Ask) -> Self {
-        Self { trigger, ask, tries: 0, lookups: 0, script_queried: false, replied: false }
+    pub fn new(received: &Received, ask: Ask) -> Self {
+        let (trigger, source) = (received.id().into(), received.trigger.source.clone());
+        Self { trigger, source, ask, tries: 0, lookups: 0, script_queried: false, replied: false }
     }
+}
+
+/// Has the channels take turns, and reports with them, so that a flood from one holds up no other.
+pub fn take_turns<T>(waiting: Vec<T>, card: impl Fn(&T) -> &Card) -> Vec<T> {
+    let (mut counts, mut turns) = (BTreeMap::<Option<String>, usize>::new(), Vec::new());
+    for entry in waiting {
+        let Card { source, ask, .. } = card(&entry);
+        let count = counts.entry((!matches!(ask, Ask::Report { .. })).then(|| source.clone())).or_default();
+        *count += 1;
+        turns.push((*count, entry));
+    }
+    turns.sort_by_key(|(turn, _)| *turn);
+    turns.into_iter().map(|(_, entry)| entry).collect()
 }
 
 /// A lane's stored context, beside its transcript. It is a cache: when it grows too long it is dropped

@@ -25,8 +25,8 @@ use crate::{
     toml_file::{FileError, TomlFile},
     workspace::Workspaces,
 };
-use anyhow::{Context, Result, bail};
-use reeve_protocol::{Answer, Call, Checkpoint, Description, Event, Reply, SecretKey, Subject};
+use anyhow::{Context, Result, anyhow, bail};
+use reeve_protocol::{Answer, Call, Checkpoint, Description, Event, Fence, Reply, SecretKey, Subject};
 use reeve_sandbox::Sandbox;
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -74,6 +74,7 @@ struct State {
     jobs: BTreeMap<(String, String), Arc<jobs::Job>>,
     /// Keeps a task's opening and closing apart.
     turns: HashMap<String, Weak<tokio::sync::Mutex<()>>>,
+    fence: Fence,
 }
 
 impl State {
@@ -126,8 +127,9 @@ impl Device {
         let sandbox = tokio::task::spawn_blocking(move || Sandbox::prove(&scratch)).await?;
         let sandbox = sandbox.map_err(|unavailable| unavailable.to_string());
 
-        let (syncer, (owed, jobs, turns)) = (log.syncer(), Default::default());
-        let mut state = State { log, memory, owed, policy, policy_seen, policy_fault: None, jobs, turns };
+        let (syncer, (owed, jobs, turns, fence)) = (log.syncer(), Default::default());
+        let mut state =
+            State { log, memory, owed, policy, policy_seen, policy_fault: None, jobs, turns, fence };
         let mode = sandbox.as_ref().map_or("none".into(), |sandbox| sandbox.mode().to_string());
         state.record(&Subject::default(), Event::Started { key: key.public(), sandbox: mode })?;
         if end.torn > 0 {
@@ -169,7 +171,11 @@ impl Device {
         self.refresh();
         let mut task = None;
         let answer = match Call::decode(call) {
-            Ok(call) => self.answer(call, &mut task).await,
+            Ok((_, Some(caller))) if !self.state().fence.admits(&caller) => Err(anyhow!(
+                "the host of epoch {} is fenced off: others have taken over its work",
+                caller.epoch
+            )),
+            Ok((call, _)) => self.answer(call, &mut task).await,
             Err(invalid) => Err(invalid.into()),
         };
         let answer = answer.unwrap_or_else(|error| {

@@ -55,7 +55,8 @@ pub struct Timing {
 impl Default for Timing {
     fn default() -> Self {
         let seconds = Duration::from_secs;
-        Self { handshake: seconds(15), ping: seconds(15), silence: seconds(45), retry: seconds(15) }
+        // A machine that dies closes no connection, and its devices must reach another host within 15 s.
+        Self { handshake: seconds(15), ping: seconds(3), silence: seconds(10), retry: seconds(15) }
     }
 }
 

@@ -5,7 +5,7 @@ use reeve_protocol::*;
 use serde_json::{Value, json};
 
 fn edited(call: &Call, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
-    let mut value = serde_json::from_slice(&call.encode()).unwrap();
+    let mut value = serde_json::from_slice(&call.encode(None)).unwrap();
     edit(&mut value);
     value.to_string().into()
 }
@@ -20,7 +20,7 @@ async fn unknown_fields_and_malformed_or_oversized_calls_and_tokens_are_refused(
     let opened = |edit: fn(&mut Open)| {
         let mut open = opening("tsk_2");
         edit(&mut open);
-        Call::Open(open).encode()
+        Call::Open(open).encode(None)
     };
     let cases = [
         (vec![], "the call is malformed"),
@@ -52,18 +52,18 @@ async fn unknown_fields_and_malformed_or_oversized_calls_and_tokens_are_refused(
             }),
             "wrong signature",
         ),
-        (deep.call("a", write("b", "x")).encode(), "chain is too large"),
+        (deep.call("a", write("b", "x")).encode(None), "chain is too large"),
         (
-            task.narrowed(&"x".repeat(3000), |_| {}).call("a", write("b", "x")).encode(),
+            task.narrowed(&"x".repeat(3000), |_| {}).call("a", write("b", "x")).encode(None),
             "a link of the grant is too large",
         ),
-        (task.call("", write("b", "x")).encode(), "1 to 200 bytes"),
-        (task.call("a", run(&"汉".repeat(50_000))).encode(), "the command may have"),
-        (Call::Cancel { task: "tsk_9".into(), request: "a".into() }.encode(), "does not know this task"),
-        (Call::Close { task: "..".into() }.encode(), "a task's id is"),
-        (Call::Revoke { grant: "../state".into() }.encode(), "no such task or grant"),
+        (task.call("", write("b", "x")).encode(None), "1 to 200 bytes"),
+        (task.call("a", run(&"汉".repeat(50_000))).encode(None), "the command may have"),
+        (Call::Cancel { task: "tsk_9".into(), request: "a".into() }.encode(None), "does not know this task"),
+        (Call::Close { task: "..".into() }.encode(None), "a task's id is"),
+        (Call::Revoke { grant: "../state".into() }.encode(None), "no such task or grant"),
         (
-            Call::Decide { approval: "apr_x".into(), decision: says("lead", Role::Owner, true) }.encode(),
+            Call::Decide { approval: "apr_x".into(), decision: says("lead", Role::Owner, true) }.encode(None),
             "no such approval",
         ),
     ];
@@ -87,7 +87,7 @@ async fn odd_text_in_any_field_crashes_nothing_and_leaves_a_log_that_reads_back(
         for action in [read(text), write(text, text), write("b", text), run(text), search, far] {
             assert_ne!(task.act(action).await, Outcome::Unknown, "{text:?}");
         }
-        assert!(rig.send(task.call(text, read("a")).encode()).await.is_some());
+        assert!(rig.send(task.call(text, read("a")).encode(None)).await.is_some());
         let mut open = opening(&fresh_id());
         open.mandate.requester = text.clone();
         rig.call(Call::Open(open)).await;

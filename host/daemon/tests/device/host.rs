@@ -75,7 +75,7 @@ impl Host {
     }
 
     pub async fn call(&self, call: Call) -> Answer {
-        self.send(call.encode()).await.expect("the link dropped").answer
+        self.send(call.encode(None)).await.expect("the link dropped").answer
     }
 
     pub fn replies(&self) -> Vec<Reply> {
@@ -173,7 +173,7 @@ impl Task {
 
     pub fn begin(&self, id: &str, action: Action) -> JoinHandle<Option<Answer>> {
         let (host, call) = (self.host.clone(), self.call(id, action));
-        tokio::spawn(async move { Some(host.send(call.encode()).await?.answer) })
+        tokio::spawn(async move { Some(host.send(call.encode(None)).await?.answer) })
     }
 
     pub async fn sh(&self, script: &str) -> String {

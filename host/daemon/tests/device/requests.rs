@@ -77,6 +77,22 @@ async fn cancelling_ends_one_request_even_before_it_arrives() {
 }
 
 #[tokio::test]
+async fn a_host_that_another_names_as_evicted_is_turned_away() {
+    let rig = Rig::with(WORK).await;
+    let task = rig.open("tsk_1").await;
+    let from = async |epoch: u64, fenced: &[u64], id: &str| {
+        let caller = Caller { epoch, fenced: fenced.into() };
+        format!("{:?}", rig.send(task.call(id, write(id, "")).encode(Some(caller))).await.unwrap().answer)
+    };
+    from(1, &[], "before").await;
+    from(2, &[1], "successor").await;
+    assert!(from(1, &[], "stale").await.contains("fenced off"));
+    from(3, &[], "rejoined").await;
+    let written = ["before", "successor", "stale", "rejoined"].map(|id| rig.in_clone(&task, id).exists());
+    assert_eq!(written, [true, true, false, true]);
+}
+
+#[tokio::test]
 async fn a_daemon_that_has_joined_needs_no_invitation() {
     let rig = Rig::new().await;
     rig.set_rules(WORK);
@@ -86,6 +102,6 @@ async fn a_daemon_that_has_joined_needs_no_invitation() {
     let mut rig = rig;
     rig.start_after("exec \"$DAEMON\" run --policy policy.toml --dir device").await;
     // The first link that the host sees may still be the one that joined.
-    while rig.send(Call::Approvals.encode()).await.is_none() {}
+    while rig.send(Call::Approvals.encode(None)).await.is_none() {}
     assert_eq!(rig.open("tsk_1").await.sh("cat src/a.txt").await, "code");
 }

@@ -122,8 +122,8 @@ fn any_json() -> impl Strategy<Value = Value> {
 fn check_call(bytes: &[u8]) {
     match Call::decode(bytes) {
         Err(invalid) => assert!(invalid.to_string().chars().count() < 500),
-        Ok(call) => {
-            assert_eq!(Call::decode(&call.encode()).as_ref(), Ok(&call));
+        Ok((call, _)) => {
+            assert_eq!(Call::decode(&call.encode(None)), Ok((call.clone(), None)));
             if let Call::Act(signed) = call {
                 assert_eq!(signed.verify(&device()).is_ok(), signed == *SIGNED);
             }
@@ -139,12 +139,12 @@ proptest! {
 
     #[test]
     fn a_call_with_mutated_bytes_gains_nothing(which: Index, edits in edits()) {
-        check_call(&mutate(which.get(&calls()).encode(), &edits));
+        check_call(&mutate(which.get(&calls()).encode(None), &edits));
     }
 
     #[test]
     fn a_call_with_any_value_in_any_place_gains_nothing(which: Index, place: Index, value in any_json()) {
-        let mut call: Value = serde_json::from_slice(&which.get(&calls()).encode()).unwrap();
+        let mut call: Value = serde_json::from_slice(&which.get(&calls()).encode(None)).unwrap();
         let place = place.get(&places(&call, String::new())).clone();
         *call.pointer_mut(&place).unwrap() = value;
         check_call(call.to_string().as_bytes());
@@ -198,8 +198,8 @@ proptest! {
 #[test]
 fn an_unknown_field_is_refused_wherever_it_stands() {
     for call in calls() {
-        assert_eq!(Call::decode(&call.encode()).as_ref(), Ok(&call));
-        let whole: Value = serde_json::from_slice(&call.encode()).unwrap();
+        assert_eq!(Call::decode(&call.encode(None)), Ok((call.clone(), None)));
+        let whole: Value = serde_json::from_slice(&call.encode(None)).unwrap();
         for place in places(&whole, String::new()) {
             let mut call = whole.clone();
             if let Some(Value::Object(map)) = call.pointer_mut(&place) {

@@ -1,6 +1,6 @@
 //! The record of administrative changes. It is never trimmed.
 
-use crate::{keys, records};
+use crate::keys;
 use reeve_protocol::{Millis, visible};
 use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
@@ -15,5 +15,5 @@ pub struct Entry {
 
 pub fn record(txn: &mut Txn<'_>, by: &str, action: &str, subject: &str) {
     let subject = visible(reeve_core::text::head(subject, 300));
-    records::log(txn, keys::ADMIN_LOG, &Entry { at: txn.now, by: by.into(), action: action.into(), subject });
+    txn.append(keys::ADMIN_LOG, &Entry { at: txn.now, by: by.into(), action: action.into(), subject });
 }

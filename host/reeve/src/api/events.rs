@@ -19,6 +19,8 @@ use serde_json::{Value, json};
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
+/// The folders whose records are told of.
+pub const FOLLOWED: [&str; 5] = ["task", "story", "message", "approval", "change"];
 /// Changes within this time are told together.
 const GATHER: Duration = Duration::from_millis(200);
 const TICK: Duration = Duration::from_secs(5);
@@ -44,7 +46,7 @@ impl Described for Events {
 struct Listener {
     gate: Gate,
     request: Parts,
-    written: Receiver<Arc<[String]>>,
+    written: Receiver<Arc<reeve_store::Change>>,
 }
 
 fn event(kind: &str, id: Option<&str>) -> Event {
@@ -64,14 +66,14 @@ impl Listener {
     async fn next(&mut self) -> Result<Vec<Event>, Failure> {
         let (mut keys, mut events) = (BTreeSet::new(), Vec::new());
         match tokio::time::timeout(TICK, self.written.recv()).await {
-            Ok(Ok(written)) => keys.extend(written.iter().cloned()),
+            Ok(Ok(written)) => keys.extend(written.keys.iter().cloned()),
             Ok(Err(_)) => events.push(event("resync", None)),
             Err(_) => events.push(event("tick", None)),
         }
         tokio::time::sleep(GATHER).await;
         loop {
             match self.written.try_recv() {
-                Ok(written) => keys.extend(written.iter().cloned()),
+                Ok(written) => keys.extend(written.keys.iter().cloned()),
                 Err(TryRecvError::Lagged(_)) => events = vec![event("resync", None)],
                 Err(_) => break,
             }

@@ -43,9 +43,12 @@ impl Failure {
 impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
+        if error.is::<crate::pressure::Overloaded>() {
+            return Self(StatusCode::TOO_MANY_REQUESTS, error.to_string());
+        }
         tracing::error!("a request failed: {error:#}");
         match error.downcast_ref() {
-            Some(reeve_store::Error::Backend(_)) => {
+            Some(reeve_store::Error::Backend(_) | reeve_store::Error::Fenced) => {
                 Self(StatusCode::SERVICE_UNAVAILABLE, "The store is unavailable. Try again.".into())
             }
             _ => Self(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),

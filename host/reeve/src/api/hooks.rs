@@ -5,6 +5,7 @@ use crate::{
     channels::Channel,
     host::Host,
     ingest::{self, Ingested},
+    pressure::{MOST_IN_FLIGHT, Overloaded},
 };
 use axum::{
     Json,
@@ -49,9 +50,16 @@ pub async fn receive(
 }
 
 pub async fn take_in(host: &Arc<Host>, channel: Arc<Channel>, input: ChannelInput) -> Answer<Ingested> {
+    host.cluster.may_act().map_err(|why| reeve_store::Error::Backend(why.into()))?;
+    let crowded =
+        |_| Overloaded(format!("{MOST_IN_FLIGHT} deliveries from {} are being taken in", channel.name));
+    let place = channel.intake.clone().try_acquire_owned().map_err(crowded)?;
     // On a task of its own, so that a sender who hangs up cannot stop it between its commit and its wakes.
     let host = host.clone();
-    let ingested = tokio::spawn(async move { ingest::ingest(&host, &channel, input).await });
+    let ingested = tokio::spawn(async move {
+        let _place = place;
+        ingest::ingest(&host, &channel, input).await
+    });
     ingested.await?.map(Json).map_err(|error| match error.downcast_ref() {
         Some(ChannelError::Malformed(why) | ChannelError::Refused(why)) => Failure::bad_request(why),
         Some(ChannelError::Retry { reason, .. }) => Failure(StatusCode::SERVICE_UNAVAILABLE, reason.clone()),

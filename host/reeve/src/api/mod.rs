@@ -22,6 +22,8 @@ mod tasks;
 mod triggers;
 pub mod views;
 
+pub use events::FOLLOWED;
+
 use crate::{host::Host, panel};
 use axum::{
     Extension, Json, Router,

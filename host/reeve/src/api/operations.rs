@@ -5,10 +5,11 @@ use super::{
     guard::Gate,
     table::{Described, respond},
     triggers::visible_message,
-    views::{MessageView, Status},
+    views::{ChannelView, MessageView, Status},
 };
 use crate::{
     access::Viewer,
+    channels::Channel,
     history::{self, History},
     host::Host,
     keys, records,
@@ -23,7 +24,10 @@ use axum::{
 use reeve_store::Range;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
-use std::{collections::BTreeMap, sync::atomic::Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 const PARKED_SHOWN: usize = 20;
 const BACKUP_TYPE: &str = "application/jsonl";
@@ -42,7 +46,9 @@ pub fn routes(table: &mut Table) {
 pub async fn health(State(host): Shared) -> Result<&'static str, Failure> {
     let is_ready = host.ready.load(Ordering::Relaxed);
     let why = if host.ending.is_cancelled() { "The host is stopping." } else { "The host is starting." };
-    is_ready.then_some("ok\n").ok_or(Failure(StatusCode::SERVICE_UNAVAILABLE, why.into()))
+    let health =
+        is_ready.then_some(()).ok_or(why).and(host.cluster.may_act().or(Err("The store is out of reach.")));
+    health.map(|()| "ok\n").map_err(|why| Failure(StatusCode::SERVICE_UNAVAILABLE, why.into()))
 }
 
 /// They are only counts, so a host that no other machine can reach asks for no token.
@@ -71,23 +77,28 @@ pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {
     for task in records::latest_tasks(&host.db, keys::OPEN_TASKS, usize::MAX).await? {
         *tasks.entry(task.state.to_string()).or_default() += 1;
     }
-    let waiting_for_router = crate::router::backlog(host, &host.db.busy_queues().await?).await?;
+    let waiting_for_router = crate::router::backlog(host).await?;
     let (approvals, parked) = (approvals::visible(host, viewer).await?.len(), parked(host, viewer).await?);
     let models = [
         ("router", &host.models.router),
         ("worker", &host.models.worker),
         ("watchdog", &host.models.watchdog),
     ];
+    let others = host.cluster.others();
+    let theirs = others.values().flat_map(|note| note.problems.clone());
+    let problems: BTreeMap<_, _> = theirs.chain(host.problems.all()).collect();
+    let view = |channel: &Arc<Channel>| ChannelView::of(channel, problems.contains_key(&channel.part()));
     Ok(Status {
+        hosts: 1 + others.len(),
+        channels: host.plugins().channels.values().map(view).collect(),
         version: env!("CARGO_PKG_VERSION").into(),
         models: models.map(|(role, model)| (role.into(), model.name().into())).into(),
-        problems: host.problems.all(),
+        problems,
         waiting_for_router,
         tasks,
         approvals,
         parked,
         devices: host.devices.all().into_iter().map(Into::into).collect(),
-        channels: host.plugins().channels.values().map(|channel| channel.as_ref().into()).collect(),
     })
 }
 

@@ -47,6 +47,8 @@ pub struct Outcome {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub version: String,
+    /// How many share the store.
+    pub hosts: usize,
     pub models: BTreeMap<String, String>,
     /// By part.
     pub problems: BTreeMap<String, String>,
@@ -71,10 +73,10 @@ pub struct ChannelView {
     pub heard_at: Timestamp,
 }
 
-impl From<&crate::channels::Channel> for ChannelView {
-    fn from(channel: &crate::channels::Channel) -> Self {
+impl ChannelView {
+    pub fn of(channel: &crate::channels::Channel, has_problem: bool) -> Self {
         let heard_at = timestamp(channel.heard_at.load(std::sync::atomic::Ordering::Relaxed));
-        Self { name: channel.name.clone(), working: channel.is_working(), heard_at }
+        Self { name: channel.name.clone(), working: channel.is_working() && !has_problem, heard_at }
     }
 }
 

@@ -8,7 +8,6 @@ use crate::{
     host::Host,
     keys,
     outbox::{self, Post},
-    records,
 };
 use anyhow::Result;
 use reeve_core::{
@@ -84,7 +83,7 @@ impl Reservation {
 async fn open(txn: &mut Txn<'_>, scope: &Scope) -> Result<Account> {
     let key = key(&scope.id());
     Ok(txn.get(&key).await?.unwrap_or_else(|| {
-        records::log(txn, LOG, &key);
+        txn.append(LOG, &key);
         Account::new(scope.clone())
     }))
 }

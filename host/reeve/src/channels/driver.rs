@@ -61,9 +61,37 @@ impl Channel {
     /// Starts it, and keeps it running until [`Self::close`]. The handle ends after the first attempt.
     pub fn open(self: &Arc<Self>, host: &Arc<Host>) -> JoinHandle<Option<bool>> {
         let (channel, host) = (self.clone(), host.clone());
-        tokio::spawn(async move { channel.driver.closed.run_until_cancelled(channel.drive(&host)).await });
+        tokio::spawn(async move {
+            let (lease, elsewhere) = (channel.lease(), || channel.stand_by(&host));
+            let leading = host.cluster.lead(&lease, || Box::pin(channel.drive(&host)), elsewhere);
+            channel.driver.closed.run_until_cancelled(leading).await
+        });
         let channel = self.clone();
         tokio::spawn(async move { channel.health(|health| health.is_some()).await })
+    }
+
+    fn lease(&self) -> String {
+        format!("channel.{}", self.name)
+    }
+
+    /// Another host has its timer and connections, and reports its health.
+    fn stand_by(&self, host: &Host) {
+        *lock(&self.driver.actions) = None;
+        self.driver.is_working.send_replace(Some(true));
+        host.problems.clear(&self.part());
+    }
+
+    pub fn runs_here(&self) -> bool {
+        lock(&self.driver.actions).is_some()
+    }
+
+    /// As [`Self::ask`], on whichever host runs it.
+    pub async fn ask_anywhere(&self, host: &Host, action: Action) -> Result<()> {
+        if self.runs_here() || !host.db.is_shared() {
+            self.ask(action);
+            return Ok(());
+        }
+        host.cluster.ask_holder(&self.lease(), &self.name, action).await
     }
 
     /// As [`Self::open`], but a new version that does not start where the old one worked is rolled back.
@@ -218,6 +246,7 @@ impl Channel {
         }
         self.driver.is_on_trial.store(false, Ordering::Relaxed);
         tokio::select! {
+            biased;
             ended = self.obey(host, actions, has_timer_failed) => ended,
             Err(error) = self.listen(host) => Err(error),
         }
@@ -271,7 +300,11 @@ impl Channel {
                     }
                 }
                 Some(heard) = async { Some(socket.as_mut()?.hear().await) } => match (heard?, &mut socket) {
-                    (Heard::Frame(body), _) => self.take(host, ChannelInput { body, ..input("frame") }, None).await?,
+                    (Heard::Frame(body), _) => match self.take(host, ChannelInput { body, ..input("frame") }, None).await {
+                        // It stays unacknowledged. Other threads' frames, and commands, still get through.
+                        Err(error) if error.is::<crate::pressure::Overloaded>() => tracing::warn!("{error}"),
+                        taken => taken?,
+                    },
                     (Heard::PingDue, Some(socket)) => socket.ping().await?,
                     _ => has_news = true,
                 },

@@ -14,6 +14,7 @@ use crate::{
     host::{Host, now},
     keys,
     plugins::{Plugin, Section},
+    pressure,
 };
 use anyhow::Result;
 use reeve_core::{admission::Mode, etiquette::Style};
@@ -31,6 +32,7 @@ use std::{
     },
     time::Duration,
 };
+use tokio::sync::Semaphore;
 use url::Url;
 
 /// The channel of `reeve chat`, which every host has.
@@ -53,6 +55,8 @@ pub struct Channel {
     pub heard_at: AtomicU64,
     /// The service asked for no sends before this.
     held_until: AtomicU64,
+    /// A place for each delivery that is being taken in.
+    pub intake: Arc<Semaphore>,
     url: Option<Url>,
     ping_every: Duration,
     settings: Value,
@@ -91,6 +95,7 @@ impl Channel {
             component: component.map_err(|error| section.refusal(error))?,
             heard_at: now().into(),
             held_until: 0.into(),
+            intake: Semaphore::new(pressure::MOST_IN_FLIGHT).into(),
             ping_every: ping_seconds.map_or(PING_EVERY, |seconds| Duration::from_secs(seconds.get().into())),
             tokens: Default::default(),
             driver: Default::default(),

@@ -143,6 +143,12 @@ impl reeve_runtime::Service for Service {
             }
             request.headers.append(name, HeaderValue::try_from(value).map_err(forbidden)?);
         }
+        let may_act = || host.cluster.may_act().map_err(|why| ServiceError::Unanswered(why.into()));
+        may_act()?;
+        #[cfg(test)]
+        if crate::simulation::is_running() {
+            return crate::simulation::serve(host, &method, url.path(), &request.body).await;
+        }
         let Some(name) = credential else { return channel.fetch(request, None).await };
         let credential = channel.credential(&name)?;
         if !credential.allows(&method, below.unwrap_or_default()) {
@@ -152,6 +158,7 @@ impl reeve_runtime::Service for Service {
         loop {
             let secret = channel.secret_of(host, &name, stale.as_ref()).await?;
             channel.add_credential(&mut request, credential, &secret)?;
+            may_act()?;
             let response = channel.fetch(request.clone(), Some(&secret)).await?;
             if stale.is_some() || !credential.exchange.as_ref().is_some_and(|how| has_lapsed(how, &response))
             {

@@ -38,6 +38,8 @@ pub const DEFAULT_LISTEN: &str = "127.0.0.1:7340";
 pub struct Config {
     pub file: TomlFile,
     pub data_dir: PathBuf,
+    /// PostgreSQL's URL. With none, the store is embedded.
+    pub database: Option<SecretSource>,
     pub listen: SocketAddr,
     pub public_url: Option<Url>,
     pub tls: Option<crate::tls::Settings>,
@@ -71,6 +73,7 @@ pub struct Config {
 struct Written {
     format: Option<u32>,
     data_dir: Option<PathBuf>,
+    database: Option<SecretSource>,
     listen: Option<String>,
     public_url: Option<Url>,
     tls: Option<crate::tls::Settings>,
@@ -265,6 +268,7 @@ impl Config {
             data_dir: written
                 .data_dir
                 .map_or_else(|| user_folder(dirs::data_dir()), |path| Ok(file.resolve(path)))?,
+            database: written.database,
             listen,
             public_url: written.public_url,
             tls: written.tls,
@@ -323,6 +327,11 @@ impl Config {
     /// Holds the URL of the running host.
     pub fn address_file(&self) -> PathBuf {
         self.data_dir.join("address")
+    }
+
+    /// Of the embedded store.
+    pub fn store_dir(&self) -> PathBuf {
+        self.data_dir.join("store")
     }
 
     pub fn device_dir(&self) -> PathBuf {

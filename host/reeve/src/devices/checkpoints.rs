@@ -25,12 +25,15 @@ impl Checkpoints {
     pub async fn load(db: &Db, folder: PathBuf) -> Result<Self> {
         private_file::create_dir(&folder)?;
         let all = Self { folder, latest: Mutex::default(), changed: Notify::new() };
-        for stored in
-            db.values::<Checkpoint>(Range::below(&keys::folder(keys::checkpoint), usize::MAX)).await?
-        {
-            all.keep(&stored.key, &stored);
-        }
+        all.catch_up(db).await?;
         Ok(all)
+    }
+
+    pub async fn catch_up(&self, db: &Db) -> Result<()> {
+        let stored: Vec<Checkpoint> =
+            db.values(Range::below(&keys::folder(keys::checkpoint), usize::MAX)).await?;
+        stored.iter().for_each(|stored| self.keep(&stored.key, stored));
+        Ok(())
     }
 
     pub fn of(&self, device: &str) -> Option<Checkpoint> {
@@ -76,7 +79,10 @@ impl Checkpoints {
             self.changed.notified().await;
             match self.write(host).await {
                 Ok(()) => host.problems.clear("audit checkpoints"),
-                Err(error) => host.problems.set("audit checkpoints", error),
+                Err(error) => {
+                    host.problems.set("audit checkpoints", error);
+                    self.changed.notify_one();
+                }
             }
             tokio::time::sleep(BETWEEN_WRITES).await;
         }

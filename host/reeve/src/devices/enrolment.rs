@@ -1,16 +1,16 @@
 //! Invitations, admission and revocation, and the life of one link.
 
-use super::{Known, Record, exchange};
+use super::{Known, Link, Record, decode};
 use crate::{
     host::{Host, lock, now},
     keys,
 };
 use anyhow::{Result, bail, ensure};
 use reeve_core::text::{gist, head};
-use reeve_daemon::link::{self, Hello, Invitation, Peer, PinnedHost, Timing, Token, Transport};
+use reeve_daemon::link::{self, Hello, Invitation, PinnedHost, Timing, Token, Transport};
 use reeve_protocol::{Answer, Call, Millis, Role, visible};
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 use url::Url;
 
 /// A policy can change at any time, and only the host makes calls.
@@ -49,34 +49,43 @@ pub async fn revoke(host: &Host, wanted: &str) -> Result<Result<String, String>>
     });
     let known = match meant.as_slice() {
         [] => return Ok(Err("There is no such device.".into())),
-        [known] if known.record.local => {
-            return Ok(Err("That is this host's own device. Remove [device] from the configuration.".into()));
+        // That of a host which has been replaced stays enrolled until somebody revokes it.
+        [known] if known.record.local && (known.is_online() || !host.db.is_shared()) => {
+            return Ok(Err("That is a host's own device. Remove [device] from the configuration.".into()));
         }
         [known] => known,
         _ => return Ok(Err("Several devices have that name. Give the id.".into())),
     };
-    let was_online = known.is_online();
+    // First, since every host hangs up on a revoked device as soon as it hears.
+    let has_ended = end_work(host, &known.record).await;
     let record = transact!(host, |txn| {
         let key = record_key(&known.record.link);
         let record = Record { revoked: true, ..txn.require(&key).await? };
         txn.put(&key, &record);
         record
     });
-    // With the link gone, nothing could stop what still runs there, or remove the clones.
-    let mut grants = host.devices.list_grants(None).await;
-    grants.retain(|(device, _)| record.id() == Some(device));
-    let ends = grants.iter().map(async |(device, grant)| {
-        let revoked = host.devices.ask(device, &Call::Revoke { grant: grant.task.clone() }).await;
-        let _ = host.devices.ask(device, &Call::Close { task: grant.task.clone() }).await;
-        revoked.is_ok()
-    });
-    let has_ended = !futures_util::future::join_all(ends).await.contains(&false) && was_online;
+    // Whatever began in between, if the link is still there.
+    end_work(host, &record).await;
     let mut outcome = format!("Revoked {}.", record.name);
-    if !has_ended && record.id().is_some() {
+    if !has_ended {
         outcome += " It could not be told: to end what still runs there, run `reeve-daemon stop` on it.";
     }
     host.devices.set_offline(record);
     Ok(Ok(outcome))
+}
+
+/// With the link gone, nothing could stop what still runs there, or remove the clones.
+async fn end_work(host: &Host, record: &Record) -> bool {
+    let Some(device) = record.id() else { return true };
+    let Ok(Answer::Grants(grants)) = host.devices.ask(device, &Call::Grants { id: None }).await else {
+        return false;
+    };
+    let ends = grants.iter().map(async |grant| {
+        let revoked = host.devices.ask(device, &Call::Revoke { grant: grant.task.clone() }).await;
+        let _ = host.devices.ask(device, &Call::Close { task: grant.task.clone() }).await;
+        revoked.is_ok()
+    });
+    !futures_util::future::join_all(ends).await.contains(&false)
 }
 
 async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
@@ -103,7 +112,7 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
                 let name = invited.and_then(|invited| invited.name).unwrap_or(hello.name.clone());
                 let (link, name) = (hello.key, visible(&gist(&name, 64)));
                 let new = Record { link, name, local, enrolled: txn.now, revoked: false, description: None };
-                let changed = enrol(new, host.devices.all());
+                let changed = enrol(new, host.devices.all(), host.db.is_shared());
                 changed.iter().for_each(|record| txn.put(&record_key(&record.link), record));
                 Ok(changed)
             }
@@ -113,10 +122,12 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
     Ok(changed.map(|changed| changed.into_iter().for_each(|record| host.devices.set_offline(record))))
 }
 
-/// The records that change. A local daemon with a new key replaces the earlier one, which cannot return.
-fn enrol(mut new: Record, known: Vec<Known>) -> Vec<Record> {
+/// The records that change. A local daemon with a new key replaces the earlier one, which cannot return,
+/// unless that may be another host's.
+fn enrol(mut new: Record, known: Vec<Known>, is_shared: bool) -> Vec<Record> {
     let enrolled = known.into_iter().map(|known| known.record).filter(|record| !record.revoked);
-    let (replaced, others): (Vec<_>, Vec<_>) = enrolled.partition(|record| record.local && new.local);
+    let (replaced, others): (Vec<_>, Vec<_>) =
+        enrolled.partition(|record| record.local && new.local && !is_shared);
     // Until it has run, its name is all that it can be revoked by.
     if others.iter().any(|other| other.name == new.name || other.id() == Some(&new.name)) {
         new.name = format!("{}-{}", new.name, head(&new.link.to_string(), 8));
@@ -127,26 +138,32 @@ fn enrol(mut new: Record, known: Vec<Known>) -> Vec<Record> {
 /// Returns when the link has closed.
 pub async fn serve_link(host: &Host, transport: impl Transport) {
     let admission = async |hello| admit(host, hello).await.unwrap_or_else(|error| Err(error.to_string()));
-    let peer = match link::accept(transport, &host.devices.key, Timing::default(), admission).await {
-        Ok(peer) => peer,
-        Err(error) => return tracing::info!("a device was not admitted: {error}"),
-    };
+    match link::accept(transport, &host.devices.key, Timing::default(), admission).await {
+        Ok(peer) => keep_link(host, Arc::new(peer)).await,
+        Err(error) => tracing::info!("a device was not admitted: {error}"),
+    }
+}
+
+pub async fn keep_link(host: &Host, peer: Arc<dyn Link>) {
     let mut is_first = true;
     while !peer.is_closed() {
         if let Err(error) = describe(host, &peer, std::mem::take(&mut is_first)).await {
-            tracing::warn!("the device {}: {error:#}", visible(peer.name()));
+            let name =
+                lock(&host.devices.known).get(&peer.key().to_string()).map(|known| known.record.name.clone());
+            tracing::warn!("the device {}: {error:#}", name.unwrap_or_default());
             peer.close();
         }
         let _ = tokio::time::timeout(DESCRIBE_EVERY, peer.closed()).await;
     }
+    host.cluster.hurry.notify_one();
 }
 
 /// A link serves tasks only once the device has been shown the host's checkpoint.
-async fn describe(host: &Host, peer: &Peer, is_first: bool) -> Result<()> {
+async fn describe(host: &Host, peer: &Arc<dyn Link>, is_first: bool) -> Result<()> {
     let (devices, key) = (&host.devices, record_key(&peer.key()));
     let known: Record = host.begin().require(&key).await?;
     let checkpoint = known.id().and_then(|id| devices.checkpoints.of(id));
-    let reply = exchange(peer, &Call::Describe { checkpoint }).await?;
+    let reply = decode(&peer.call(Call::Describe { checkpoint }.encode(host.cluster.caller())).await?)?;
     let Answer::Described(description) = reply.answer else { bail!("it did not describe itself") };
     ensure!(description.device == description.key.device(), "its id is not that of its key");
 
@@ -162,7 +179,7 @@ async fn describe(host: &Host, peer: &Peer, is_first: bool) -> Result<()> {
             && !other.record.revoked
             && other.record.id() == Some(&description.device)
     };
-    ensure!(!devices.known.borrow().values().any(is_twin), "another enrolled device has its id");
+    ensure!(!lock(&devices.known).values().any(is_twin), "another enrolled device has its id");
     devices.checkpoints.keep(&description.key, &reply.checkpoint);
     let is_new = record.description.as_ref() != Some(&description);
     record.description = Some(description);
@@ -170,14 +187,15 @@ async fn describe(host: &Host, peer: &Peer, is_first: bool) -> Result<()> {
     txn.commit_changes().await?;
 
     if is_first || is_new {
-        devices.known.send_modify(|all| match all.get(&record.link.to_string()) {
+        devices.change(|all| match all.get(&record.link.to_string()) {
             Some(held) if held.record.revoked && held.record.enrolled == record.enrolled => peer.close(),
             _ if peer.is_closed() => {}
             _ => {
-                let earlier = all.insert(record.link.to_string(), Known { record, peer: Some(peer.clone()) });
-                earlier.and_then(|known| known.peer).filter(|_| is_first).inspect(Peer::close);
+                let known = Known { link: Some((peer.clone(), now())), ..Known::offline(record) };
+                all.insert(peer.key().to_string(), known).filter(|_| is_first).inspect(Known::hang_up);
             }
         });
+        host.cluster.hurry.notify_one();
     }
     Ok(())
 }

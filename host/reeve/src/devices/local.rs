@@ -42,13 +42,9 @@ impl Daemon {
         let mut tether = child.stdin.take().context("the daemon has no input")?;
         tether.write_all(format!("{}\n", invitation.encode()).as_bytes()).await?;
 
-        let mut known = host.devices.known.subscribe();
-        let is_connected = async {
-            known
-                .wait_for(|all| all.values().any(|known| known.record.local && known.is_online()))
-                .await
-                .is_ok()
-        };
+        let is_connected = host
+            .devices
+            .until(|all| all.values().any(|known| known.record.local && known.open_link().is_some()));
         tokio::select! {
             _ = is_connected => Ok(Self { child, tether }),
             status = child.wait() => bail!("the daemon ended before it connected ({}); its error is above", status?),

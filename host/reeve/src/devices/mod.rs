@@ -2,11 +2,16 @@
 
 mod checkpoints;
 mod enrolment;
+mod link;
 pub mod local;
 
+#[cfg(test)]
+pub use enrolment::keep_link;
 pub use enrolment::{invite, revoke, serve_link};
+pub use link::Link;
 
 use crate::{
+    cluster::Cluster,
     config::Config,
     host::{lock, now, random},
     jobs::Held,
@@ -15,23 +20,25 @@ use crate::{
 use anyhow::Result;
 use checkpoints::Checkpoints;
 use reeve_core::router::Offer;
-use reeve_daemon::link::{self, Dropped, KeyPair, Peer};
+use reeve_daemon::link::{KeyPair, PublicKey};
 use reeve_protocol::{Answer, Call, Description, GrantStatus, Millis, Reply};
-use reeve_store::{Db, Range};
+use reeve_store::{Db, Epoch, Range};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
     time::Duration,
 };
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 /// For calls that a device answers from memory.
 const PROMPT_ANSWER: Duration = Duration::from_secs(10);
+/// Before a relayed call that found no link is made again. Word of links travels with the pulses.
+const STALE_ROUTE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    pub link: link::PublicKey,
+    pub link: PublicKey,
     pub name: String,
     /// The daemon that `reeve up` starts.
     pub local: bool,
@@ -50,16 +57,32 @@ impl Record {
 #[derive(Clone)]
 pub struct Known {
     pub record: Record,
-    peer: Option<Peer>,
+    /// To this host, and since when.
+    link: Option<(Arc<dyn Link>, Millis)>,
+    /// Another host that it is connected to.
+    via: Option<Epoch>,
 }
 
 impl Known {
+    fn offline(record: Record) -> Self {
+        Self { record, link: None, via: None }
+    }
+
+    fn open_link(&self) -> Option<&(Arc<dyn Link>, Millis)> {
+        self.link.as_ref().filter(|(link, _)| !link.is_closed())
+    }
+
+    fn hang_up(&self) {
+        self.link.iter().for_each(|(link, _)| link.close());
+    }
+
     pub fn is_online(&self) -> bool {
-        self.peer.as_ref().is_some_and(|peer| !peer.is_closed())
+        self.open_link().is_some() || self.via.is_some()
     }
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Unreached {
     #[error("it is not connected")]
     Offline,
@@ -71,26 +94,32 @@ pub enum Unreached {
 
 pub struct Devices {
     key: KeyPair,
+    db: Arc<Db>,
+    cluster: Arc<Cluster>,
     /// By link key.
-    known: watch::Sender<BTreeMap<String, Known>>,
+    known: Mutex<BTreeMap<String, Known>>,
+    changed: Notify,
     /// The hash of the token that the local daemon was given.
     local_invitation: Mutex<Option<String>>,
     pub checkpoints: Checkpoints,
     /// By task. Holder keys are never stored: after a restart, each task is opened again.
     pub grants: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Held>>>>>,
     /// The request that each job is waiting for, by the job's queue.
-    pub requests: Mutex<HashMap<String, String>>,
+    pub requests: Mutex<BTreeMap<String, String>>,
 }
 
 impl Devices {
-    pub async fn load(config: &Config, db: &Db) -> Result<Self> {
+    pub async fn load(config: &Config, db: &Arc<Db>, cluster: &Arc<Cluster>) -> Result<Self> {
         let key = link_key(db).await?;
         let mut records: Vec<Record> = db.values(Range::below(keys::DEVICES, usize::MAX)).await?;
-        records.retain(|record| !record.local || config.policy.is_some());
-        let known = records.into_iter().map(|record| (record.link.to_string(), Known { record, peer: None }));
+        records.retain(|record| !record.local || config.policy.is_some() || db.is_shared());
+        let known = records.into_iter().map(|record| (record.link.to_string(), Known::offline(record)));
         Ok(Self {
             key,
-            known: watch::Sender::new(known.collect()),
+            db: db.clone(),
+            cluster: cluster.clone(),
+            known: Mutex::new(known.collect()),
+            changed: Notify::new(),
             local_invitation: Mutex::default(),
             checkpoints: Checkpoints::load(db, config.data_dir.join("checkpoints")).await?,
             grants: Mutex::default(),
@@ -98,20 +127,72 @@ impl Devices {
         })
     }
 
+    /// Learns what other hosts have enrolled, revoked and linked.
+    pub async fn refresh(&self) -> Result<()> {
+        let records: Vec<Record> = self.db.values(Range::below(keys::DEVICES, usize::MAX)).await?;
+        let others = self.cluster.others();
+        self.change(|all| {
+            for record in records {
+                let key = record.link.to_string();
+                // An earlier link may be dead, and not yet given up.
+                let latest =
+                    others.iter().filter_map(|(epoch, note)| Some((*note.links.get(&key)?, *epoch))).max();
+                let known = all.entry(key).or_insert_with(|| Known::offline(record.clone()));
+                // This host may have written the record since it was read.
+                let age = |record: &Record| (record.enrolled, record.revoked, record.description.is_some());
+                if age(&record) >= age(&known.record) || record.enrolled != known.record.enrolled {
+                    known.record = record;
+                }
+                known.via = latest.filter(|_| !known.record.revoked).map(|(_, epoch)| epoch);
+                if known.record.revoked {
+                    known.hang_up();
+                }
+            }
+        });
+        self.checkpoints.catch_up(&self.db).await
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut BTreeMap<String, Known>)) {
+        edit(&mut lock(&self.known));
+        self.changed.notify_waiters();
+    }
+
+    async fn until(&self, holds: impl Fn(&BTreeMap<String, Known>) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if holds(&lock(&self.known)) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
     pub fn all(&self) -> Vec<Known> {
-        self.known.borrow().values().cloned().collect()
+        lock(&self.known).values().cloned().collect()
+    }
+
+    /// The keys of those that are connected to this host, each with since when.
+    pub fn links(&self) -> BTreeMap<String, Millis> {
+        lock(&self.known)
+            .iter()
+            .filter_map(|(key, known)| Some((key.clone(), known.open_link()?.1)))
+            .collect()
+    }
+
+    /// So that they dial another host.
+    pub fn hang_up(&self) {
+        lock(&self.known).values().for_each(Known::hang_up);
     }
 
     /// Closes the link that it had, if any.
     fn set_offline(&self, record: Record) {
-        self.known.send_modify(|all| {
-            let earlier = all.insert(record.link.to_string(), Known { record, peer: None });
-            earlier.and_then(|known| known.peer).inspect(Peer::close);
+        self.change(|all| {
+            all.insert(record.link.to_string(), Known::offline(record)).iter().for_each(Known::hang_up)
         });
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        let all = self.known.borrow();
+        let all = lock(&self.known);
         let offers = all.values().filter(|known| !known.record.revoked).filter_map(|known| {
             Some(Offer { description: known.record.description.clone()?, online: known.is_online() })
         });
@@ -119,20 +200,51 @@ impl Devices {
     }
 
     pub fn name_of(&self, device: &str) -> String {
-        find(&self.known.borrow(), device).map_or(device, |known| &known.record.name).into()
+        find(&lock(&self.known), device).map_or(device, |known| &known.record.name).into()
     }
 
     /// One attempt.
     pub async fn call(&self, device: &str, call: &Call) -> Result<Reply, Unreached> {
-        let (peer, key) = {
-            let all = self.known.borrow();
-            let known = find(&all, device).ok_or(Unreached::Gone)?;
-            let key = known.record.description.as_ref().ok_or(Unreached::Gone)?.key;
-            (known.peer.clone().ok_or(Unreached::Offline)?, key)
+        let look = || {
+            let all = lock(&self.known);
+            let known = find(&all, device)?;
+            let via = known.via.filter(|_| known.open_link().is_none());
+            Some((known.record.link.to_string(), known.record.description.as_ref()?.key, via))
         };
-        let reply = exchange(&peer, call).await?;
+        // Another host may have enrolled it a moment ago.
+        if self.db.is_shared() && look().is_none() && self.refresh().await.is_err() {
+            return offline_for_now().await;
+        }
+        let (link, key, via) = look().ok_or(Unreached::Gone)?;
+        let call = call.encode(self.cluster.caller());
+        let reply = match via {
+            Some(via) => self.relay(via, &link, call).await?,
+            None => self.call_here(&link, call).await?,
+        };
+        let reply = decode(&reply)?;
         self.checkpoints.keep(&key, &reply.checkpoint);
         Ok(reply)
+    }
+
+    /// Over this host's own link.
+    pub async fn call_here(&self, link: &str, call: Vec<u8>) -> Result<Vec<u8>, Unreached> {
+        let open = lock(&self.known).get(link).and_then(|known| known.open_link().cloned());
+        open.ok_or(Unreached::Offline)?.0.call(call).await
+    }
+
+    async fn relay(&self, via: Epoch, link: &str, call: Vec<u8>) -> Result<Vec<u8>, Unreached> {
+        let epoch = self.cluster.epoch();
+        let has_moved = |all: &BTreeMap<String, Known>| {
+            all.get(link).is_none_or(|known| known.via != Some(via)) || self.cluster.epoch() != epoch
+        };
+        tokio::select! {
+            biased;
+            relayed = self.cluster.relay(via, link.into(), call) => match relayed {
+                Err(Unreached::Offline) => offline_for_now().await,
+                relayed => relayed,
+            },
+            () = self.until(has_moved) => Err(Unreached::Offline),
+        }
     }
 
     /// For a person who is waiting. A refusal is an error.
@@ -148,7 +260,7 @@ impl Devices {
 
     /// Returns once the device is connected, or gone.
     pub async fn wait_for(&self, device: &str) {
-        let _ = self.known.subscribe().wait_for(|all| find(all, device).is_none_or(Known::is_online)).await;
+        self.until(|all| find(all, device).is_none_or(Known::is_online)).await;
     }
 
     /// Those of open tasks, or the one that `id` names, each with its device. Only connected devices answer.
@@ -186,10 +298,11 @@ fn find<'a>(all: &'a BTreeMap<String, Known>, device: &str) -> Option<&'a Known>
     all.values().find(|known| !known.record.revoked && known.record.id() == Some(device))
 }
 
-async fn exchange(peer: &Peer, call: &Call) -> Result<Reply, Unreached> {
-    match peer.call(call.encode().into()).await {
-        Ok(bytes) => Reply::decode(&bytes).map_err(|error| Unreached::Failed(error.to_string())),
-        Err(Dropped::Link) => Err(Unreached::Offline),
-        Err(error) => Err(Unreached::Failed(error.to_string())),
-    }
+async fn offline_for_now<T>() -> Result<T, Unreached> {
+    tokio::time::sleep(STALE_ROUTE).await;
+    Err(Unreached::Offline)
+}
+
+fn decode(reply: &[u8]) -> Result<Reply, Unreached> {
+    Reply::decode(reply).map_err(|error| Unreached::Failed(error.to_string()))
 }

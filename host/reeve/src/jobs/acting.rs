@@ -177,6 +177,7 @@ impl Acting {
     }
 }
 
+const HOST_FAILED: &str = "The host failed.";
 const EXPIRED: &str = "Not done: it needed approval, and nobody gave it in time. Report that.";
 
 fn deed(action: &Action, output: &Output) -> Option<Deed> {
@@ -193,9 +194,13 @@ fn deed(action: &Action, output: &Output) -> Option<Deed> {
 #[async_trait::async_trait]
 impl reeve_runtime::Device for Acting {
     async fn act(&self, action: Action) -> Result<Output, String> {
+        // When the job runs again, the next id belongs to whatever follows this request's success.
+        if lock(&self.learnt).fault.is_some() {
+            return Err(HOST_FAILED.into());
+        }
         self.perform(action).await.unwrap_or_else(|fault| {
             lock(&self.learnt).fault = Some(fault);
-            Err("The host failed.".into())
+            Err(HOST_FAILED.into())
         })
     }
 }

@@ -58,6 +58,7 @@ impl Running {
     pub(super) async fn call(&self, call: Call) -> Result<Ending> {
         let mut learnt = Learnt::default();
         let result = tokio::select! {
+            biased;
             result = self.answer(&call, &mut learnt) => result?,
             Err(error) = self.report_slowness() => return Err(error),
         };

@@ -54,14 +54,15 @@ enum Ending {
 
 pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Result<Next> {
     let Some(entry) = host.db.peek::<Dispatched>(queue, 1).await?.pop() else { return Ok(Next::Idle) };
-    // This also makes the dispatch durable, before the job has any effect.
-    let lease = transact!(host, |txn| txn.claim(queue).await?);
+    // The dispatch must be durable, and this host not fenced off, before the job has any effect.
+    host.begin().commit().await?;
     let task = Arc::new(host.begin().require(&keys::task(task)).await?);
     let running =
         Running { host: host.clone(), task, id: entry.value.id, queue: queue.into(), bell: bell.clone() };
 
     let began = now();
     let ending = tokio::select! {
+        biased;
         ending = running.run(entry.value.job.clone()) => Some(ending),
         withdrawn = running.withdrawn() => withdrawn.err().map(Err),
     };
@@ -75,7 +76,6 @@ pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Re
         return Ok(Next::Retry(least));
     }
     transact!(host, |txn| {
-        txn.release(&lease).await?;
         if txn.consume(&entry).await? {
             running.record(txn, &ending).await?;
         }

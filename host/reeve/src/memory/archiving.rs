@@ -2,11 +2,7 @@
 //! and outputs, and so do a schedule, a card that waits for the Router and a message that waits to go.
 
 use super::{Walk, archive::Segment, before, begin, days_ago, intact, last_part, order_of};
-use crate::{
-    host::Host,
-    keys,
-    records::{self, Spilled},
-};
+use crate::{host::Host, keys, records::Spilled};
 use anyhow::Result;
 use reeve_core::{
     memory::Summary,
@@ -49,7 +45,7 @@ struct Mover<'h> {
 
 impl<'h> Mover<'h> {
     async fn new(host: &'h Host) -> Result<Self> {
-        Ok(Self { host, txn: begin(host).await?, segment: Segment::default() })
+        Ok(Self { host, txn: begin(host).await, segment: Segment::default() })
     }
 
     async fn take(&mut self, key: String) -> Result<()> {
@@ -70,7 +66,7 @@ impl<'h> Mover<'h> {
         if self.segment.is_full() {
             let next = Self { host: self.host, txn: self.host.begin(), segment: Segment::default() };
             std::mem::replace(self, next).finish().await?;
-            self.txn = begin(self.host).await?;
+            self.txn = begin(self.host).await;
         }
         Ok(())
     }
@@ -122,7 +118,7 @@ async fn tasks(host: &Host, cutoff: Millis) -> Result<()> {
                 Summary::of(&task, asked.map(|asked| asked.requester()).unwrap_or_default())
             {
                 mover.txn.put(&keys::summary(&id), &summary);
-                records::log(&mut mover.txn, keys::SUMMARY_LOG, &id);
+                mover.txn.append(keys::SUMMARY_LOG, &id);
             }
             retire(&host.db, &mut mover.txn, &task).await?;
             mover.take(keys::task(&id)).await?;

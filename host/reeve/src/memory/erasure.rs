@@ -38,7 +38,10 @@ pub enum Subject {
 
 /// The inner error is for whoever asked.
 pub async fn erase(host: &Host, subject: Subject) -> Result<Result<String, String>> {
-    let _alone = host.memory.rewriting.lock().await;
+    super::rewrite(host, erase_alone(host, subject)).await
+}
+
+async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, String>> {
     let mut plan = Plan {
         host,
         subject,
@@ -241,7 +244,7 @@ impl Plan<'_> {
     async fn erase_recent(&self, triggers: bool) -> Result<()> {
         let ids = self.ids.iter().chain(&self.openings).filter(|id| id.starts_with("trg_") == triggers);
         for ids in ids.collect::<Vec<_>>().chunks(super::PAGE / 4) {
-            let mut txn = begin(self.host).await?;
+            let mut txn = begin(self.host).await;
             for id in ids {
                 if self.ids.contains(*id) {
                     self.erase_record(&mut txn, id).await?;
@@ -286,7 +289,7 @@ impl Plan<'_> {
     async fn erase_incidents(&self) -> Result<()> {
         let mut walk = Walk::below(incidents::LOG);
         while let Some(page) = walk.next::<Incident>(&self.host.db).await? {
-            let mut txn = begin(self.host).await?;
+            let mut txn = begin(self.host).await;
             page.iter()
                 .filter(|(_, incident)| self.ids.contains(&incident.subject))
                 .for_each(|(key, _)| txn.delete(key));
@@ -297,7 +300,7 @@ impl Plan<'_> {
 
     async fn erase_posts(&self) -> Result<()> {
         for id in &self.threads {
-            let mut txn = begin(self.host).await?;
+            let mut txn = begin(self.host).await;
             for (key, post) in self.host.db.scan::<String>(Range::below(&keys::posts(id), usize::MAX)).await?
             {
                 if self.ids.contains(&post) {
@@ -335,7 +338,7 @@ impl Plan<'_> {
                     )?))?;
                 }
             }
-            let mut txn = begin(self.host).await?;
+            let mut txn = begin(self.host).await;
             txn.put_bytes(&key, segment.pack()?);
             txn.commit().await?;
         }

@@ -25,7 +25,7 @@ macro_rules! sweep {
     ($host:expr, $range:expr, |$txn:pat_param, $key:pat_param, $value:ident: $kind:ty| $is_over:expr) => {{
         let mut walk = Walk($range);
         while let Some(page) = walk.next::<$kind>(&$host.db).await? {
-            let mut txn = begin($host).await?;
+            let mut txn = begin($host).await;
             for (key, $value) in page {
                 let ($txn, $key) = (&mut txn, &key);
                 if $is_over {
@@ -67,7 +67,7 @@ async fn segments(host: &Host) -> Result<()> {
         Walk(Range { limit: 1, ..before(keys::ARCHIVE, days_ago(host.config.memory.archive_days)) });
     while let Some((key, bytes)) = walk.bytes(&host.db).await?.and_then(|mut page| page.pop()) {
         let segment = intact(Segment::unpack(&key, &bytes).map(Some))?.unwrap_or_default();
-        let mut txn = begin(host).await?;
+        let mut txn = begin(host).await;
         for pointer in segment.ids.iter().map(|id| pointer_key(id)) {
             if txn
                 .get::<Pointer>(&pointer)
@@ -169,14 +169,13 @@ async fn summaries_and_notes(host: &Host) -> Result<()> {
     index::refresh_notes(host).await
 }
 
-/// Drops each context that began before `cutoff`. A turn that is under way loses its lease, and starts again.
+/// Drops each context that began before `cutoff`. A turn that is under way starts again.
 pub async fn contexts(host: &Host, cutoff: Millis) -> Result<()> {
     sweep!(host, all(keys::context), |txn, key, context: Context| {
         let (lane, is_over) = (last_part(key), context.since < cutoff);
         if is_over {
             let messages = txn.get::<Context>(key).await?.map_or(0, |context| context.messages);
             (0..messages).for_each(|index| txn.delete(&keys::nth(&keys::transcript(lane), index)));
-            txn.revoke(&keys::lane_inbox(lane));
         }
         is_over
     });
@@ -202,16 +201,7 @@ pub async fn leftovers(host: &Host) -> Result<()> {
     sweep!(host, all(keys::links), |txn, key, links: Links| has_faded(links, txn) && {
         txn.get(key).await?.is_none_or(|links| has_faded(links, txn))
     });
-    let mut txn = begin(host).await?;
-    for lease in db.leases_lapsed_before(cutoff).await? {
-        let is_a_queues = [keys::lane_inbox(""), keys::task_inbox(""), keys::outbox(""), "job.".into()]
-            .iter()
-            .any(|start| lease.starts_with(start));
-        if is_a_queues && db.peek::<serde::de::IgnoredAny>(&lease, 1).await?.is_empty() {
-            txn.revoke(&lease);
-        }
-    }
-    Ok(txn.commit_changes().await?)
+    Ok(())
 }
 
 fn has_faded(mut links: Links, txn: &Txn<'_>) -> bool {

@@ -147,7 +147,7 @@ pub async fn catch_up(host: &Host) -> Result<()> {
             if ids.len() < shelf.block_size() && order_of(first) / 1000 + DAY > now() {
                 break;
             }
-            let mut txn = begin(host).await?;
+            let mut txn = begin(host).await;
             write_block(&host.db, &mut txn, shelf, order_of(last), ids).await?;
             txn.put(&keys::index_cursor(shelf.name()), &order_of(last));
             txn.commit().await?;
@@ -195,7 +195,7 @@ pub async fn expire(host: &Host) -> Result<()> {
         let Some(days) = shelf.days(&host.config.memory) else { continue };
         let mut walk = Walk(Range { limit: 16, ..before(&shelf.blocks(), days_ago(days)) });
         while let Some(page) = walk.bytes(&host.db).await? {
-            let mut txn = begin(host).await?;
+            let mut txn = begin(host).await;
             page.iter().for_each(|(key, _)| delete_block(&mut txn, shelf, order_of(key)));
             txn.commit().await?;
         }
@@ -211,7 +211,7 @@ pub async fn refresh_notes(host: &Host) -> Result<()> {
             let blocks = Shelf::Notes.blocks();
             let from = keys::nth(&blocks, order_of(&key));
             let block = host.db.scan::<Vec<String>>(Range { from, ..Range::below(&blocks, 1) }).await?.pop();
-            let mut txn = begin(host).await?;
+            let mut txn = begin(host).await;
             if let Some((block, ids)) = block.filter(|(_, ids)| ids.contains(&id)) {
                 write_block(&host.db, &mut txn, Shelf::Notes, order_of(&block), ids).await?;
             }
@@ -231,7 +231,7 @@ pub async fn remove(host: &Host, erased: &HashSet<String>) -> Result<()> {
                 page.into_iter().filter(|(_, ids)| ids.iter().any(|id| erased.contains(id)))
             {
                 ids.retain(|id| !erased.contains(id));
-                let mut txn = begin(host).await?;
+                let mut txn = begin(host).await;
                 write_block(&host.db, &mut txn, shelf, order_of(&block), ids).await?;
                 txn.commit().await?;
             }

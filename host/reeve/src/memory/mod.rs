@@ -43,13 +43,10 @@ pub(crate) async fn keep_up(host: Arc<Host>) {
         if is_due {
             tidied = now();
         }
-        match upkeep(&host, is_due).await {
-            // Another host is at it, or a record came into use. The next pass takes over from here.
-            Err(error)
-                if matches!(
-                    error.downcast_ref(),
-                    Some(reeve_store::Error::Conflict | reeve_store::Error::Held(_))
-                ) => {}
+        let is_ours = host.cluster.prefers(LEASE);
+        match if is_ours { upkeep(&host, is_due).await } else { Ok(()) } {
+            // A record came into use. The next pass takes over from here.
+            Err(error) if matches!(error.downcast_ref(), Some(reeve_store::Error::Conflict)) => {}
             Err(error) => host.problems.set(PART, format!("{error:#}")),
             Ok(()) if is_due => host.problems.clear(PART),
             Ok(()) => {}
@@ -60,24 +57,29 @@ pub(crate) async fn keep_up(host: Arc<Host>) {
 
 /// Each commit leaves the store whole, so a pass may stop anywhere.
 async fn upkeep(host: &Host, tidy: bool) -> Result<()> {
-    let _alone = host.memory.rewriting.lock().await;
-    // First, since archiving removes the entries of the logs that the index follows.
-    index::catch_up(host).await?;
-    if tidy {
-        archiving::run(host).await?;
-        expiry::run(host).await?;
-        remains::scrub_if_due(host).await?;
-    }
-    Ok(())
+    rewrite(host, async {
+        // First, since archiving removes the entries of the logs that the index follows.
+        index::catch_up(host).await?;
+        if tidy {
+            archiving::run(host).await?;
+            expiry::run(host).await?;
+            remains::scrub_if_due(host).await?;
+        }
+        Ok(())
+    })
+    .await
 }
 
-/// A transaction under the lease that keeps other hosts from rewriting at the same time.
-async fn begin(host: &Host) -> Result<Txn<'_>> {
+/// Waits until neither this host nor another is rewriting.
+async fn rewrite<T>(host: &Host, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let _alone = host.memory.rewriting.lock().await;
+    host.cluster.alone(LEASE, Box::pin(work)).await
+}
+
+async fn begin(host: &Host) -> Txn<'_> {
     // The embedded store never makes a reader wait, and a long pass must not starve other work.
     tokio::task::yield_now().await;
-    let mut txn = host.begin();
-    txn.claim(LEASE).await?;
-    Ok(txn)
+    host.begin()
 }
 
 /// Takes a damaged record for a missing one, so that it holds up neither upkeep nor a search.

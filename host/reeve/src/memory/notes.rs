@@ -32,9 +32,8 @@ pub async fn keep(
         txn.put(&keys::note(&old.id), &old);
         txn.put(&keys::nth(keys::STALE_NOTES, old.order), &old.id);
     }
-    note.order = txn.next_order();
+    note.order = txn.append(keys::NOTE_LOG, &note.id);
     txn.put(&keys::note(&note.id), &note);
-    txn.put(&keys::nth(keys::NOTE_LOG, note.order), &note.id);
     Ok(Ok(note))
 }
 

@@ -38,7 +38,7 @@ pub async fn quarantined(host: &Host, is_due: impl Fn(&str) -> bool) -> Result<V
 
 /// An erasure's first commit.
 pub async fn delete(host: &Host, keys: &[String]) -> Result<()> {
-    let mut txn = begin(host).await?;
+    let mut txn = begin(host).await;
     txn.put(SCRUB_DUE, &true);
     keys.iter().for_each(|key| txn.delete(key));
     Ok(txn.commit().await?)

@@ -50,9 +50,9 @@ impl Desk {
         Self { place: Place::Up { host: host.clone(), running, _turn }, configs, runtime }
     }
 
-    /// Takes the store, which fails if a host has it.
+    /// Takes the store, which fails if it is embedded and a host has it.
     pub async fn while_down(config: Config) -> Result<Self> {
-        let db = storage::records(storage::open(&config).await?, Box::new(|_| {})).await?;
+        let db = Db::open(storage::open(&config).await?, Box::new(|_| {})).await?;
         let runtime = super::runtime(&config.data_dir)?;
         Ok(Self { place: Place::Down(db), configs: vec![Arc::new(config)], runtime })
     }

@@ -11,6 +11,7 @@ use reeve_protocol::Millis;
 use std::{sync::Arc, time::Duration};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+const LOOKS_UNTIL_A_RETRY: u32 = 60;
 /// Else whoever found an input that traps a filter could bring back an old one, at any time.
 const PROBATION: Millis = 24 * 3600 * 1000;
 /// Names in the host's status.
@@ -23,15 +24,18 @@ type Text = Result<String, FileError>;
 struct Seen {
     /// At the last look. A file counts once it stays the same, since an editor may be halfway through it.
     text: Option<Text>,
-    /// Each is tried once.
+    /// Each is tried again only after a while, since the store may have been at fault.
     refused_file: Option<(Text, Registry)>,
     refused_registry: Option<Registry>,
 }
 
 pub async fn run(host: Arc<Host>) {
     let mut seen = Seen::default();
-    loop {
+    for looks in (0..LOOKS_UNTIL_A_RETRY).cycle() {
         tokio::time::sleep(LOOK_EVERY).await;
+        if looks == 0 {
+            (seen.refused_file, seen.refused_registry) = (None, None);
+        }
         match answer_alarms(&host).await.and(seen.look(&host).await) {
             Ok(()) if seen.refused_registry.is_none() => host.problems.clear(INSTALLED),
             Ok(()) => {}

@@ -1,6 +1,6 @@
 //! Records one turn of the Router: its transcript, each decision that the batch allows, and the cards left over.
 
-use super::append;
+use super::{append, expect_context};
 use crate::{
     host::Host,
     keys,
@@ -9,7 +9,7 @@ use crate::{
     recall::Reader,
     records, schedules, tasks,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reeve_core::{
     control::Actor,
     derive_id,
@@ -19,11 +19,12 @@ use reeve_core::{
     transcript::{self, Call, Message},
 };
 use reeve_protocol::Taint;
-use reeve_store::{Entry, Lease, Txn};
+use reeve_store::{Entry, Error, Txn};
 
 pub struct Turn<'a> {
     pub lane: &'a str,
-    pub lease: &'a Lease,
+    /// The context as it is stored.
+    pub before: &'a Context,
     /// In the order of the batch's items.
     pub entries: &'a [Entry<Card>],
     pub batch: Batch<'a>,
@@ -42,7 +43,7 @@ impl Turn<'_> {
         turn: Result<transcript::Turn, String>,
     ) -> Result<()> {
         transact!(host, |txn| {
-            txn.check(self.lease).await?;
+            expect_context(txn, self.lane, self.before).await?;
             let (mut batch, mut context) = (self.batch.clone(), self.context.clone());
             let mut messages: Vec<Message> =
                 news.iter().cloned().chain(turn.clone().map(Message::Model)).collect();
@@ -59,6 +60,8 @@ impl Turn<'_> {
             let looked_up = calls.iter().any(|call| Command::awaits_result(&call.name));
             context.in_view.clear();
             for (item, entry) in batch.items.iter_mut().zip(self.entries) {
+                // A commit that seemed to fail may have settled it since.
+                ensure!(txn.get(&entry.key).await?.as_ref() == Some(&entry.value), Error::Conflict);
                 let tries = item.card.tries;
                 let leftover = item.after_turn(looked_up);
                 if leftover == Leftover::Again {

@@ -20,12 +20,12 @@ use anyhow::Result;
 use reeve_core::{
     budget::Scope,
     compaction::size,
-    router::{Ask, Batch, Card, Context, Item},
+    router::{Ask, Batch, Card, Context, Item, take_turns},
     thread::Received,
     transcript::Message,
 };
 use reeve_models::{Error, Request};
-use reeve_store::{Entry, Lease};
+use reeve_store::{Entry, Txn};
 
 const LARGEST_BATCH: usize = 24;
 /// How far past cards that a budget holds up others are looked for.
@@ -40,7 +40,7 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
             return Ok(if held.is_empty() { Next::Idle } else { Next::At(now() + budgets::RECHECK) });
         }
         let began = now();
-        let scope = match decide(host, queue, lane, &entries, items.clone()).await? {
+        let scope = match decide(host, lane, &entries, items.clone()).await? {
             Ok(next) => {
                 for Item { card, .. } in &items {
                     let failed = matches!(next, Next::Retry(_));
@@ -63,11 +63,11 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
     }
 }
 
-/// How many cards wait in the lanes among these queues.
-pub async fn backlog(host: &Host, queues: &[String]) -> Result<usize> {
+/// How many cards wait in the lanes.
+pub async fn backlog(host: &Host) -> Result<usize> {
     let mut waiting = 0;
-    for lane in queues.iter().filter(|queue| queue.starts_with(&keys::lane_inbox(""))) {
-        waiting += host.db.peek::<serde::de::IgnoredAny>(lane, usize::MAX).await?.len();
+    for lane in host.db.busy_queues_of(&keys::lane_inbox("")).await? {
+        waiting += host.db.peek_bytes(&lane).await?.len();
     }
     Ok(waiting)
 }
@@ -80,9 +80,11 @@ fn payer_of(item: &Item) -> Option<String> {
 
 async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<Card>>, Vec<Item>)> {
     let (mut entries, mut items): (Vec<Entry<Card>>, _) = Default::default();
-    for entry in
-        host.db.peek::<Card>(queue, if held.is_empty() { LARGEST_BATCH } else { MOST_PASSED }).await?
-    {
+    let mut waiting = host.db.peek::<Card>(queue, LARGEST_BATCH).await?;
+    if waiting.len() == LARGEST_BATCH {
+        waiting = take_turns(host.db.peek(queue, usize::MAX).await?, |entry| &entry.value);
+    }
+    for entry in waiting.into_iter().take(if held.is_empty() { LARGEST_BATCH } else { MOST_PASSED }) {
         // A decision names its trigger, so a second card for the same one waits for the next batch.
         if entries.len() == LARGEST_BATCH
             || entries.iter().any(|earlier| earlier.value.trigger == entry.value.trigger)
@@ -108,19 +110,14 @@ async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<
 /// The inner error is the budget that cannot pay for the batch.
 async fn decide(
     host: &Host,
-    queue: &str,
     lane: &str,
     entries: &[Entry<Card>],
     items: Vec<Item>,
 ) -> Result<Result<Next, Scope>> {
-    let mut txn = host.begin();
-    let lease = txn.claim(queue).await?;
-    txn.commit_changes().await?;
-
     let model = &host.models.router;
     let stored: Context = host.db.get(&keys::context(lane)).await?.unwrap_or_default();
     if stored.bytes > model.context_bytes && stored.in_view.is_empty() {
-        return forget(host, &lease, lane, stored).await.map(Ok);
+        return forget(host, lane, stored).await.map(Ok);
     }
     let (offers, workers) = (host.devices.offers(), &host.plugins().worker_offers());
     let (taint, rules) = (stored.taint.clone(), &host.config.rules);
@@ -137,7 +134,7 @@ async fn decide(
         let error = match model.complete(host, request(&messages), &bill).await? {
             Ok(answered) => {
                 batch.taint = context.taint.clone();
-                let turn = decisions::Turn { lane, lease: &lease, entries, batch, context };
+                let turn = decisions::Turn { lane, before: &stored, entries, batch, context };
                 turn.commit(host, news, Ok(answered.turn)).await?;
                 return Ok(Ok(Next::Again));
             }
@@ -153,11 +150,11 @@ async fn decide(
             model.note_failure(host, &error.to_string(), None).await?;
             return Ok(Ok(Next::Retry(None)));
         } else if stored.messages > 0 {
-            return forget(host, &lease, lane, stored).await.map(Ok);
+            return forget(host, lane, stored).await.map(Ok);
         } else if batch.items.len() > 1 {
             batch.items.truncate(batch.items.len() / 2);
         } else {
-            let turn = decisions::Turn { lane, lease: &lease, entries, batch, context: stored };
+            let turn = decisions::Turn { lane, before: &stored, entries, batch, context: stored.clone() };
             turn.commit(host, None, Err(error.to_string())).await?;
             let incident = Incident::new(
                 &entries[0].value.trigger,
@@ -179,16 +176,22 @@ async fn load_item(host: &Host, card: Card) -> reeve_store::Result<Item> {
 }
 
 /// Drops the context. The next one starts from the records: open tasks and the latest messages.
-async fn forget(host: &Host, lease: &Lease, lane: &str, old: Context) -> Result<Next> {
+async fn forget(host: &Host, lane: &str, old: Context) -> Result<Next> {
     transact!(host, |txn| {
-        txn.check(lease).await?;
+        expect_context(txn, lane, &old).await?;
         (0..old.messages).for_each(|index| txn.delete(&keys::nth(&keys::transcript(lane), index)));
         txn.put(&keys::context(lane), &Context { recent: old.recent.clone(), ..Context::default() });
     });
     Ok(Next::Again)
 }
 
-fn append(txn: &mut reeve_store::Txn<'_>, lane: &str, context: &mut Context, message: &Message) {
+/// Retention or an erasure may have dropped it during the model's call. The turn then starts again.
+async fn expect_context(txn: &mut Txn<'_>, lane: &str, expected: &Context) -> reeve_store::Result<()> {
+    let stored: Context = txn.get(&keys::context(lane)).await?.unwrap_or_default();
+    (stored == *expected).then_some(()).ok_or(reeve_store::Error::Conflict)
+}
+
+fn append(txn: &mut Txn<'_>, lane: &str, context: &mut Context, message: &Message) {
     txn.put(&keys::nth(&keys::transcript(lane), context.messages), message);
     context.messages += 1;
     context.bytes += size(message);

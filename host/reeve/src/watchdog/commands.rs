@@ -11,12 +11,12 @@ use reeve_core::{
     text::{gist, tail},
 };
 use reeve_protocol::{Answer, Call, Digest, Millis};
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 use tokio::task::JoinHandle;
 
 /// By the job's queue.
 #[derive(Default)]
-pub struct Seen(HashMap<String, Watched>);
+pub struct Seen(BTreeMap<String, Watched>);
 
 struct Watched {
     next_look: Millis,

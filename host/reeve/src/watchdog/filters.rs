@@ -8,7 +8,6 @@ use crate::{
         Plugins,
         shadow::{Comparison, recent_triggers},
     },
-    records,
 };
 use anyhow::Result;
 use reeve_core::{control::Actor, derive_id, watchdog::is_narrowing};
@@ -94,7 +93,7 @@ pub async fn submit(
 ) -> Result<String> {
     let Change { id, filter, to, preview, widens, .. } = change;
     txn.put(&key(id), change);
-    records::log(txn, LOG, id);
+    txn.append(LOG, id);
     let is_applied = at_once && apply(host, txn, id, by).await?.is_ok();
     let state = match (is_applied, widens) {
         (true, _) => format!("It is in force. `rollback {id}` undoes it."),

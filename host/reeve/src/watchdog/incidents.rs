@@ -62,7 +62,7 @@ impl Incident {
 
     /// For one that belongs in the same commit as its remedy.
     pub fn log(&self, txn: &mut Txn<'_>) {
-        records::log(txn, LOG, self);
+        txn.append(LOG, self);
     }
 }
 

@@ -1,6 +1,8 @@
-//! The Watchdog. Its rounds have their own timer and lease, and depend on no queue, model or component.
+//! The Watchdog. Its rounds have their own timer, and depend on no queue, model or component. Each host
+//! watches its own work, and the one with the lease also watches what is the whole team's.
 //! A task's steps can come faster than any timer, so those are examined before each of its model calls.
 
+mod channels;
 mod commands;
 pub mod consulting;
 mod examining;
@@ -16,6 +18,7 @@ pub use examining::{Chart, examine};
 
 use crate::host::{Host, now};
 use anyhow::Result;
+use futures_util::future::BoxFuture;
 use reeve_protocol::Millis;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -27,7 +30,6 @@ use std::{
 };
 
 const LEASE: &str = "watchdog";
-/// Well within the lease's term.
 const SLOWEST_ROUND: Duration = Duration::from_secs(4);
 
 /// `[watchdog]`
@@ -65,43 +67,52 @@ pub struct Watchdog {
     recorded: Mutex<HashMap<String, Millis>>,
 }
 
-/// What one round remembers for the next.
-#[derive(Default)]
-struct Rounds {
-    queues: queues::Seen,
-    commands: commands::Seen,
-    upkeep: upkeep::Seen,
+pub async fn run(host: Arc<Host>) {
+    let own = rounds(&host, "the Watchdog", own_round);
+    let shared = || rounds(&host, "the Watchdog's upkeep", shared_round);
+    futures_util::future::join(own, host.cluster.lead(LEASE, shared, || ())).await;
 }
 
-pub async fn run(host: Arc<Host>) {
+/// `S` is what one round remembers for the next.
+async fn rounds<S: Default>(
+    host: &Arc<Host>,
+    part: &str,
+    round: for<'a> fn(&'a Arc<Host>, &'a mut S) -> BoxFuture<'a, Result<()>>,
+) {
     let settings = &host.config.watchdog;
     let shortest = settings.stalled_seconds.min(settings.hung_seconds).min(settings.silent_seconds);
     let mut timer = tokio::time::interval(Duration::from_millis(millis(shortest) / 4).min(SLOWEST_ROUND));
     timer.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let mut rounds = Rounds::default();
+    let mut seen = S::default();
     loop {
         timer.tick().await;
-        match round(&host, &mut rounds).await {
-            Ok(()) => host.problems.clear("the Watchdog"),
-            Err(error) if matches!(error.downcast_ref(), Some(reeve_store::Error::Held(_))) => {}
+        match round(host, &mut seen).await {
+            Ok(()) => host.problems.clear(part),
             Err(error) => {
-                host.problems.set("the Watchdog", format!("{error:#}"));
-                let _ = quarantine::mend(&host, None, &error).await;
+                host.problems.set(part, format!("{error:#}"));
+                let _ = quarantine::mend(host, None, &error).await;
             }
         }
     }
 }
 
-async fn round(host: &Arc<Host>, rounds: &mut Rounds) -> Result<()> {
-    let mut txn = host.begin();
-    txn.claim(LEASE).await?;
-    txn.commit_changes().await?;
-    let busy = host.db.busy_queues().await?;
-    // One check that fails must not keep the others from running.
-    let (queues, commands, upkeep) = tokio::join!(
-        rounds.queues.check(host, &busy, now()),
-        rounds.commands.check(host, now()),
-        rounds.upkeep.check(host, now()),
-    );
-    queues.and(commands).and(upkeep)
+type Own = (queues::Seen, commands::Seen, channels::Seen);
+
+// One check that fails must not keep the others from running.
+fn own_round<'a>(
+    host: &'a Arc<Host>,
+    (queues, commands, channels): &'a mut Own,
+) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async {
+        let (queues, commands, channels) =
+            tokio::join!(queues.check(host, now()), commands.check(host, now()), channels.check(host, now()));
+        queues.and(commands).and(channels)
+    })
+}
+
+fn shared_round<'a>(
+    host: &'a Arc<Host>,
+    (backlog, upkeep): &'a mut (queues::Backlog, upkeep::Seen),
+) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async { backlog.check(host, now()).await.and(upkeep.check(host, now()).await) })
 }

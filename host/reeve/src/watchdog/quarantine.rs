@@ -5,7 +5,7 @@ use super::{
     incidents::{self, Incident},
 };
 use crate::{
-    host::{Host, lock},
+    host::Host,
     keys,
     outbox::{self, Post},
     records,
@@ -30,7 +30,7 @@ pub async fn set_aside(txn: &mut Txn<'_>, key: &str) -> Result<Option<Vec<u8>>> 
         let kept = format!("quarantine/{key}");
         txn.put_bytes(&kept, bytes.clone());
         txn.delete(key);
-        records::log(txn, LOG, &kept);
+        txn.append(LOG, &kept);
     }
     Ok(bytes)
 }
@@ -83,8 +83,7 @@ async fn give_up(host: &Host, task: &str) -> Result<()> {
         }
         chart
     });
-    let next = lock(&host.slots).leave(task);
-    next.into_iter().for_each(|next| host.wake(keys::task_inbox(&next)));
+    host.give_up_slot(task);
     if let Some(device) = &chart.device {
         let _ = host.devices.ask(device, &Call::Close { task: task.into() }).await;
     }

@@ -4,7 +4,7 @@ use super::{
     incidents::{self, Incident},
     millis, quarantine,
 };
-use crate::{host::Host, keys};
+use crate::{host::Host, keys, scheduler::lease_of};
 use anyhow::Result;
 use reeve_protocol::Millis;
 use serde::de::IgnoredAny;
@@ -17,9 +17,11 @@ const RESTARTS_BEFORE_QUARANTINE: u32 = 2;
 #[derive(Default)]
 pub struct Seen {
     heads: HashMap<String, Head>,
-    /// The Router's backlog when it was last measured.
-    backlog: (Millis, usize),
 }
+
+/// The Router's, and when it was measured.
+#[derive(Default)]
+pub struct Backlog(Millis, usize);
 
 struct Head {
     entry: String,
@@ -28,11 +30,11 @@ struct Head {
 }
 
 impl Seen {
-    pub async fn check(&mut self, host: &Host, busy: &[String], now: Millis) -> Result<()> {
+    pub async fn check(&mut self, host: &Host, now: Millis) -> Result<()> {
         let patience = millis(host.config.watchdog.stalled_seconds);
         let mut heads = HashMap::new();
-        for queue in busy {
-            let Some(entry) = host.db.peek::<IgnoredAny>(queue, 1).await?.pop() else { continue };
+        for queue in host.db.busy_queues().await?.iter().filter(|queue| host.cluster.serves(lease_of(queue)))
+        {
             // A consumer clears its failure only when it ends, and a job's next try may rightly last for days.
             if host.consumers.busy_since(queue).is_some_and(|since| since > 0 && now >= since + patience / 2)
             {
@@ -42,6 +44,7 @@ impl Seen {
             if is_failing.is_none() && !is_meant_to_move(queue) {
                 continue;
             }
+            let Some(entry) = host.db.peek::<IgnoredAny>(queue, 1).await?.pop() else { continue };
             let known = self.heads.remove(queue).filter(|head| head.entry == entry.key);
             let mut head = known.unwrap_or(Head { entry: entry.key, since: now, restarts: 0 });
             if is_failing.is_none() {
@@ -55,15 +58,17 @@ impl Seen {
             heads.insert(queue.clone(), head);
         }
         self.heads = heads;
-        if now >= self.backlog.0 + patience {
-            self.measure_backlog(host, busy, now).await?;
-        }
         Ok(())
     }
+}
 
-    async fn measure_backlog(&mut self, host: &Host, busy: &[String], now: Millis) -> Result<()> {
-        let waiting = crate::router::backlog(host, busy).await?;
-        let (_, before) = std::mem::replace(&mut self.backlog, (now, waiting));
+impl Backlog {
+    pub async fn check(&mut self, host: &Host, now: Millis) -> Result<()> {
+        if now < self.0 + millis(host.config.watchdog.stalled_seconds) {
+            return Ok(());
+        }
+        let waiting = crate::router::backlog(host).await?;
+        let Self(_, before) = std::mem::replace(self, Self(now, waiting));
         if waiting > before && waiting >= LONG_QUEUE && before > 0 {
             let evidence = format!("{waiting} messages wait, up from {before}");
             incidents::record_and_tell(

@@ -1,12 +1,8 @@
-//! The Watchdog's slower duties: silent channels, the weekly digest, and its own old records.
+//! The Watchdog's slower duties: the weekly digest, and its own old records.
 
-use super::{
-    incidents::{self, Incident},
-    millis, quarantine,
-};
+use super::{incidents, quarantine};
 use crate::{
     budgets::{self, digest},
-    channels::Channel,
     host::Host,
     keys,
 };
@@ -15,11 +11,6 @@ use reeve_core::budget::{Account, Scope};
 use reeve_protocol::Millis;
 use reeve_store::Range;
 use serde_json::Value;
-use std::{
-    collections::HashMap,
-    sync::{Arc, atomic::Ordering},
-};
-use tokio::task::JoinHandle;
 
 const DIGEST_DUE: &str = "digest-due";
 const KEPT_FOR: Millis = 90 * 24 * 3600 * 1000;
@@ -28,23 +19,11 @@ const SWEPT_AT_ONCE: usize = 1000;
 
 #[derive(Default)]
 pub struct Seen {
-    /// By channel.
-    probes: HashMap<String, JoinHandle<Result<()>>>,
     next_sweep: Millis,
 }
 
 impl Seen {
-    pub async fn check(&mut self, host: &Arc<Host>, now: Millis) -> Result<()> {
-        for (name, channel) in &host.plugins().channels {
-            if self.probes.get(name).is_some_and(|probe| !probe.is_finished()) {
-                continue;
-            } else if let Some(probe) = self.probes.remove(name) {
-                probe.await??;
-            }
-            if now >= channel.heard_at.load(Ordering::Relaxed) + millis(host.config.watchdog.silent_seconds) {
-                self.probes.insert(name.clone(), tokio::spawn(probe(host.clone(), channel.clone())));
-            }
-        }
+    pub async fn check(&mut self, host: &Host, now: Millis) -> Result<()> {
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_EVERY;
             send_digest(host, now).await?;
@@ -52,26 +31,6 @@ impl Seen {
         }
         Ok(())
     }
-}
-
-/// A channel that is only quiet starts again at once, and nothing is recorded.
-async fn probe(host: Arc<Host>, channel: Arc<Channel>) -> Result<()> {
-    if !channel.probe().await {
-        let part = channel.part();
-        let evidence = host.problems.get(&part).unwrap_or_default();
-        incidents::record_and_tell(
-            &host,
-            Incident::new(&part, "dead channel", &evidence, "restarting it until it answers"),
-        )
-        .await?;
-        channel.recovery().await;
-        incidents::record(
-            &host,
-            Incident::new(&part, "recovered", "it reaches its service again", "restarted"),
-        )
-        .await?;
-    }
-    Ok(())
 }
 
 async fn send_digest(host: &Host, now: Millis) -> Result<()> {
@@ -104,7 +63,7 @@ async fn sweep(host: &Host, now: Millis) -> Result<()> {
             match account.map(|account| account.scope) {
                 // A task that is open, or can be reopened, must not get a fresh budget by growing old.
                 Some(Scope::Task { task }) if host.db.get_bytes(&keys::task(&task)).await?.is_some() => {
-                    crate::records::log(&mut txn, log, &listed);
+                    txn.append(log, &listed);
                 }
                 _ => txn.delete(listed),
             }

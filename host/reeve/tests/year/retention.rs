@@ -80,9 +80,8 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     // The Watchdog, which does not run here, sweeps the budgets' accounts.
     assert_eq!(
         left,
-        ["budget", "channel", "format", "index-cursor", "lease", "link-key", "log/budget", "worker-settings"]
+        ["budget", "channel", "format", "index-cursor", "link-key", "log/budget", "worker-settings"]
     );
-    assert_eq!(folders["lease"], 1, "only that of upkeep itself");
 }
 
 #[tokio::test]

@@ -1,7 +1,9 @@
 //! One sled database. The first is in the store's folder, and later ones are in numbered folders below it.
 //! The highest that is marked complete is the store, and the others are waste.
 
+use super::inspection::{self, Count, Inspected};
 use std::{
+    ffi::OsString,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
@@ -26,8 +28,8 @@ pub struct Generation {
 }
 
 impl Generation {
-    /// Opens the store's, and then removes what a crash has left of others.
-    pub fn latest(root: &Path) -> io::Result<Self> {
+    /// Opens the store's, and then removes what a crash has left of others. With it come the bytes of its records.
+    pub fn latest(root: &Path) -> io::Result<(Self, u64, Count)> {
         let mut numbers = Vec::new();
         for entry in fs::read_dir(root)? {
             let name = entry?.file_name();
@@ -43,20 +45,19 @@ impl Generation {
         if !numbers.is_empty() && !folder(root, latest).join("db").try_exists()? {
             return Err(io::Error::other("some of its files are missing; restore the whole folder"));
         }
-        let generation = Self::open(root, latest)?;
+        let place = folder(root, latest);
+        let Inspected { db, live_bytes, count } = inspection::open(root, &place, &config(&place))?;
+        let generation = Self::of(db, root, latest)?;
         // A process that was killed may have made the mark without syncing it.
         sync_folders(root, latest)?;
         for number in numbers.into_iter().chain([0]).filter(|number| *number != latest) {
             remove(root, number)?;
         }
-        Ok(generation)
+        Ok((generation, live_bytes, Count::open(root, count)?))
     }
 
-    fn open(root: &Path, number: u64) -> io::Result<Self> {
-        let folder = folder(root, number);
-        let config = sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES);
-        let db = config.flush_every_ms(Some(RECLAIM_EVERY_MILLIS)).open()?;
-        let log = File::options().write(true).open(folder.join("db"))?;
+    fn of(db: sled::Db, root: &Path, number: u64) -> io::Result<Self> {
+        let log = File::options().write(true).open(folder(root, number).join("db"))?;
         Ok(Self { db, root: root.into(), number, log, synced_blob: None, settled_at: None })
     }
 
@@ -64,7 +65,8 @@ impl Generation {
     pub fn next(&self, attempt: u64) -> io::Result<Self> {
         let number = self.number + attempt;
         fs::create_dir(folder(&self.root, number))?;
-        Self::open(&self.root, number).inspect_err(|_| drop(remove(&self.root, number)))
+        let db = config(&folder(&self.root, number)).open().map_err(io::Error::from);
+        db.and_then(|db| Self::of(db, &self.root, number)).inspect_err(|_| drop(remove(&self.root, number)))
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
@@ -125,6 +127,10 @@ impl Generation {
     }
 }
 
+fn config(folder: &Path) -> sled::Config {
+    sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(Some(RECLAIM_EVERY_MILLIS))
+}
+
 fn folder(root: &Path, number: u64) -> PathBuf {
     if number == 0 { root.into() } else { root.join(format!("{PREFIX}{number}")) }
 }
@@ -135,20 +141,24 @@ fn sync_folders(root: &Path, number: u64) -> io::Result<()> {
 }
 
 fn remove(root: &Path, number: u64) -> io::Result<()> {
-    if number > 0 {
-        return unless_gone(fs::remove_dir_all(folder(root, number)));
-    }
-    for entry in fs::read_dir(root)? {
-        let entry = entry?;
-        match entry.file_name().to_string_lossy().split('.').next() {
-            Some("blobs") => fs::remove_dir_all(entry.path())?,
-            Some("db" | "conf" | "snap") => fs::remove_file(entry.path())?,
-            _ => {}
-        }
-    }
-    Ok(())
+    if number > 0 { unless_gone(fs::remove_dir_all(folder(root, number))) } else { remove_files(root) }
 }
 
-fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+/// The first generation shares its folder with the others.
+pub fn sled_files(folder: &Path) -> io::Result<Vec<OsString>> {
+    let mut names =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| {
+        matches!(name.to_string_lossy().split('.').next(), Some("blobs" | "db" | "conf" | "snap"))
+    });
+    Ok(names)
+}
+
+pub fn remove_files(folder: &Path) -> io::Result<()> {
+    let mut paths = sled_files(folder)?.into_iter().map(|name| folder.join(name));
+    paths.try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
+}
+
+pub fn unless_gone(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

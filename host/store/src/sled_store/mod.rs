@@ -4,11 +4,12 @@
 //! deleted bytes in its file. So the writer now and then copies the live records to a new generation.
 
 mod generation;
+mod inspection;
 mod rewrite;
 mod snapshot;
 mod writer;
 
-use crate::{Commit, Error, Range, Result, Snapshot, Store};
+use crate::{Commit, Error, Peers, Range, Result, Snapshot, Store};
 use async_trait::async_trait;
 use generation::Generation;
 use std::{
@@ -49,10 +50,10 @@ impl SledStore {
             TryLockError::WouldBlock => std::io::Error::other(LOCKED),
             TryLockError::Error(error) => error,
         })?;
-        let generation = Generation::latest(folder)?;
+        let (generation, live_bytes, count) = Generation::latest(folder)?;
         let current = Arc::new(RwLock::new(generation.db.clone()));
         let readers = snapshot::Readers::default();
-        let writer = Writer::new(generation, current.clone(), readers.clone());
+        let writer = Writer::new(generation, live_bytes, count, current.clone(), readers.clone());
         let (orders, waiting) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.serve(&waiting))?;
@@ -69,7 +70,7 @@ impl SledStore {
             // If the writer is gone, `answer` is dropped and the wait below fails.
             let _ = orders.send(order(answer));
         }
-        answered.await.map_err(|_| backend("its writer has stopped"))?
+        answered.await.map_err(|_| Error::backend("its writer has stopped"))?
     }
 }
 
@@ -89,7 +90,7 @@ impl Drop for SledStore {
 #[async_trait]
 impl Store for SledStore {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.db().get(key).map_err(backend)?.map(|value| value.to_vec()))
+        Ok(self.db().get(key).map_err(Error::backend)?.map(|value| value.to_vec()))
     }
 
     async fn scan(&self, range: Range) -> Result<Vec<(String, Vec<u8>)>> {
@@ -97,8 +98,8 @@ impl Store for SledStore {
             return Ok(Vec::new());
         }
         let own = |pair: sled::Result<(sled::IVec, sled::IVec)>| {
-            let (key, value) = pair.map_err(backend)?;
-            Ok((String::from_utf8(key.to_vec()).map_err(backend)?, value.to_vec()))
+            let (key, value) = pair.map_err(Error::backend)?;
+            Ok((String::from_utf8(key.to_vec()).map_err(Error::backend)?, value.to_vec()))
         };
         let db = self.db();
         let pairs = db.range(range.from..range.until);
@@ -121,11 +122,7 @@ impl Store for SledStore {
         Ok(Box::new(self.readers.begin(self.current.clone())))
     }
 
-    fn is_exclusive(&self) -> bool {
-        true
+    fn peers(&self) -> Option<&dyn Peers> {
+        None
     }
-}
-
-fn backend(error: impl ToString) -> Error {
-    Error::Backend(error.to_string())
 }

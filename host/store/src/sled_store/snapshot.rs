@@ -1,7 +1,7 @@
 //! sled has no snapshots. While one is read, the writer keeps for it each value that it replaces.
 
-use super::{Current, backend, rewrite::Changes};
-use crate::Result;
+use super::{Current, inspection::COUNT_KEY, rewrite::Changes};
+use crate::{Error, Result};
 use async_trait::async_trait;
 use std::{
     collections::BTreeMap,
@@ -65,11 +65,11 @@ impl Snapshot {
         let _no_commit = lock(&self.readers.0);
         let Progress { read_through, replaced } = &mut *lock(&self.progress);
         let db = self.current.read().unwrap_or_else(PoisonError::into_inner);
-        let from = read_through.clone().map_or(Bound::Unbounded, Bound::Excluded);
+        let from = read_through.clone().map_or(Bound::Unbounded, |key| Bound::Excluded(key.into_bytes()));
         let (mut page, mut bytes) = (BTreeMap::new(), 0);
-        for pair in db.range((from, Bound::Unbounded)) {
-            let (key, value) = pair.map_err(backend)?;
-            let key = String::from_utf8(key.to_vec()).map_err(backend)?;
+        for pair in db.range((from, Bound::Excluded(COUNT_KEY.to_vec()))) {
+            let (key, value) = pair.map_err(Error::backend)?;
+            let key = String::from_utf8(key.to_vec()).map_err(Error::backend)?;
             bytes += key.len() + value.len();
             page.insert(key, Some(value.to_vec()));
             if bytes >= PAGE_BYTES {

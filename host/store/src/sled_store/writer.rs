@@ -1,8 +1,9 @@
 //! The one thread that writes. It takes turns between a group of commits and a step of a rewrite.
 
 use super::{
-    Current, backend,
+    Current,
     generation::Generation,
+    inspection::{COUNT_KEY, Count},
     rewrite::{Changes, Rewrite, weight},
     snapshot::Readers,
 };
@@ -22,6 +23,8 @@ const LARGEST_GROUP: usize = 512;
 /// A rewrite starts once the files exceed this multiple of the live records, plus the slack.
 const LARGEST_MULTIPLE: u64 = 4;
 const SLACK_BYTES: u64 = 32 << 20;
+/// A write that the disk cuts short needs a restart, so commits are refused before that.
+const KEEP_FREE_BYTES: u64 = 16 << 20;
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
@@ -39,6 +42,7 @@ pub struct Writer {
     /// After a failed write, memory may show what the disk lacks. Only a restart reconciles them.
     failure: Option<Error>,
     live_bytes: u64,
+    count: Count,
     /// The files' size for each live byte after the last rewrite. Another would do no better.
     best_multiple: f64,
     measure_at: Option<Instant>,
@@ -51,10 +55,16 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(generation: Generation, current: Current, readers: Readers) -> Self {
-        let records = generation.db.iter().map_while(|pair| pair.ok());
+    pub fn new(
+        generation: Generation,
+        live_bytes: u64,
+        count: Count,
+        current: Current,
+        readers: Readers,
+    ) -> Self {
         Self {
-            live_bytes: records.map(|(key, value)| weight(&key, &value)).sum(),
+            live_bytes,
+            count,
             generation,
             current,
             readers,
@@ -104,8 +114,11 @@ impl Writer {
                 }
             }
         }
-        let written = self.failure.clone().map_or_else(|| self.write(commits).map_err(backend), Err);
-        self.failure = written.as_ref().err().cloned();
+        let written = match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None if !self.has_room_for(&commits) => Err(Error::backend("its disk is full")),
+            None => self.write(commits).map_err(|error| self.failure.insert(Error::backend(error)).clone()),
+        };
         for (index, answer) in answers.into_iter().enumerate() {
             let _ = answer.send(match &written {
                 Ok(held) if held[index] => Ok(()),
@@ -113,6 +126,13 @@ impl Writer {
                 Err(error) => Err(error.clone()),
             });
         }
+    }
+
+    fn has_room_for(&self, commits: &[Commit]) -> bool {
+        let writes = commits.iter().flat_map(|commit| &commit.writes);
+        let bytes: u64 =
+            writes.map(|(key, value)| weight(key.as_bytes(), value.as_deref().unwrap_or_default())).sum();
+        bytes == 0 || self.generation.free_bytes().is_ok_and(|free| free >= 2 * bytes + KEEP_FREE_BYTES)
     }
 
     /// Says of each commit whether its checks held.
@@ -151,9 +171,11 @@ impl Writer {
                 None => batch.remove(key.as_str()),
             }
         }
+        batch.insert(&COUNT_KEY, &(self.count.value + 1).to_be_bytes());
         self.readers.apply(&self.generation.db, changes, batch)?;
         self.measure_at.get_or_insert_with(|| self.not_before.max(Instant::now() + MEASURE_EVERY));
-        self.generation.sync()
+        self.generation.sync()?;
+        self.count.note_synced()
     }
 
     fn advance_rewrite(&mut self) -> io::Result<()> {
@@ -179,7 +201,7 @@ impl Writer {
     fn switch(&mut self) -> io::Result<()> {
         let Some(Rewrite { target, .. }) = self.rewrite.take() else { return Ok(()) };
         // If this fails, a restart may open either. They stay equal only if no more is written.
-        target.mark_complete().inspect_err(|error| self.failure = Some(backend(error)))?;
+        target.mark_complete().inspect_err(|error| self.failure = Some(Error::backend(error)))?;
         *self.current.write().unwrap_or_else(PoisonError::into_inner) = target.db.clone();
         let old = mem::replace(&mut self.generation, target);
         let size = self.generation.db.size_on_disk().unwrap_or_default();
@@ -197,7 +219,7 @@ impl Writer {
         self.not_before = Instant::now() + RETRY_AFTER;
         self.measure_at = Some(self.not_before);
         for scrub in self.scrubs.drain(..) {
-            let _ = scrub.send(Err(backend(error)));
+            let _ = scrub.send(Err(Error::backend(error)));
         }
     }
 
@@ -217,7 +239,7 @@ impl Writer {
                 tracing::warn!("cannot remove the store's old files: {error}");
             }
             for scrub in scrubs {
-                let _ = scrub.send(removed.as_ref().map_err(backend).copied());
+                let _ = scrub.send(removed.as_ref().map_err(Error::backend).copied());
             }
             removed
         }));

@@ -3,21 +3,22 @@ use futures_util::TryStreamExt;
 use reeve_store::backup::{self, Refused};
 use std::collections::BTreeMap;
 
-async fn everything(store: &Arc<dyn Store>) -> Vec<(String, Vec<u8>)> {
-    store.scan(Range { from: "".into(), until: "~".into(), limit: usize::MAX, reverse: false }).await.unwrap()
-}
+on_both!(
+    a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhile,
+    an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_repeated,
+    an_import_that_another_has_overtaken_adds_nothing,
+);
 
-async fn filled() -> (TempDir, Arc<dyn Store>) {
-    let (folder, store) = sled();
-    open(&store, "a").await;
+async fn filled(backend: &Backend) -> Arc<dyn Store> {
+    let store = backend.store("source").await;
+    open(&store).await;
     let writes = (0..200).map(|number| (format!("record/{number:03}"), Some(vec![number; 10_000]))).collect();
     store.commit(Commit { checks: vec![], writes }).await.unwrap();
-    (folder, store)
+    store
 }
 
-#[tokio::test]
-async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhile() {
-    let (_folder, store) = filled().await;
+async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhile(backend: Backend) {
+    let store = filled(&backend).await;
     let (expected, mut snapshot, mut read) =
         (everything(&store).await, store.snapshot().await.unwrap(), Vec::new());
     for round in 0u8.. {
@@ -29,12 +30,12 @@ async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhil
             writes.insert(format!("record/{number:03}"), (number % 2 == 0).then(|| vec![round; 5000]));
         }
         store.commit(Commit { checks: vec![], writes: writes.into_iter().collect() }).await.unwrap();
-        if round == 2 {
+        if round == 1 {
             store.scrub().await.unwrap();
         }
         let page = snapshot.page().await.unwrap();
         if page.is_empty() {
-            assert!(round > 3);
+            assert!(round > 1);
             break;
         }
         read.extend(page);
@@ -42,15 +43,14 @@ async fn a_snapshot_shows_one_instant_whatever_is_written_and_rewritten_meanwhil
     assert!(read == expected);
 }
 
-#[tokio::test]
-async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_repeated() {
-    let (_folder, source) = filled().await;
+async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_repeated(backend: Backend) {
+    let source = filled(&backend).await;
     let file: Vec<u8> = backup::write(source.snapshot().await.unwrap()).try_concat().await.unwrap();
-    let (_folder, target) = sled();
+    let target = backend.store("target").await;
     let cut = &file[..file.len() * 3 / 4];
     assert!(matches!(backup::import(&*target, cut).await, Err(Refused::Damaged(..))));
     assert!(everything(&target).await.len() > 1);
-    assert!(matches!(Db::open(target.clone(), "a".into(), Box::new(|_| ())).await, Err(Error::HalfImported)));
+    assert!(matches!(Db::open(target.clone(), Box::new(|_| ())).await, Err(Error::HalfImported)));
 
     target
         .commit(Commit { checks: vec![], writes: vec![("of/another".into(), Some(vec![]))] })
@@ -68,4 +68,21 @@ async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_rep
     let without_one: String =
         text.split_inclusive('\n').filter(|line| !line.contains("record/007")).collect();
     assert!(matches!(backup::check(without_one.as_bytes()), Err(Refused::Damaged(199, _))));
+}
+
+async fn an_import_that_another_has_overtaken_adds_nothing(backend: Backend) {
+    let (source, target) = (filled(&backend).await, backend.store("target").await);
+    let file: Vec<u8> = backup::write(source.snapshot().await.unwrap()).try_concat().await.unwrap();
+    let overtaking = async {
+        while target.get("format").await.unwrap().is_none() {
+            tokio::task::yield_now().await;
+        }
+        backup::import(&*target, &file[..file.len() / 2]).await
+    };
+    let (first, second) = tokio::join!(backup::import(&*target, &*file), overtaking);
+    assert!(
+        matches!((&first, &second), (Err(Refused::Overtaken), Err(Refused::Damaged(..)))),
+        "{first:?} {second:?}"
+    );
+    assert!(matches!(Db::open(target, Box::new(|_| ())).await, Err(Error::HalfImported)));
 }

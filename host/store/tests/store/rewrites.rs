@@ -75,7 +75,7 @@ async fn assert_whole(store: &dyn Store, confirmed: &BTreeMap<u64, u64>) {
     assert!(found == expected, "a value differs");
 }
 
-fn files(path: &Path) -> Vec<PathBuf> {
+pub fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flatten().flat_map(|entry| files(&entry.path())).collect(),
         Err(_) => vec![path.into()],

@@ -67,6 +67,7 @@ impl Account {
 
     /// Sends what the component's `deliver` returned, and gives its Message-ID.
     pub async fn send(&self, host: &Host, composed: &str) -> Result<String, ChannelError> {
+        host.cluster.may_act().map_err(smtp::retry)?;
         let password = host.config.secret(&self.password).map_err(smtp::retry)?;
         smtp::send(&self.smtp, &self.user, &password, composed).await
     }

@@ -77,12 +77,13 @@ async fn find_host(file: Option<&Path>, config: &Config) -> (Source, Vec<Finding
             }));
             (Source::Running(status.into()), findings)
         }
-        // Making a store would stand in the way of `reeve store import`.
-        Ok(None) if !config.data_dir.join("store").exists() => {
-            (Source::Nowhere, vec![host.note("it has yet to run")])
-        }
         Ok(None) => match storage::open_existing(config).await {
-            Ok(db) => (Source::Stopped(db), vec![host.note("it is not running, and its store opens")]),
+            Ok(None) => (Source::Nowhere, vec![host.note("it has yet to run")]),
+            Ok(Some(db)) => (Source::Stopped(db), vec![host.note("it is not running, and its store opens")]),
+            Err(error) if config.database.is_some() => {
+                let fix = "Check the URL that `database` names, and that its user may create tables there.";
+                (Source::Nowhere, vec![host.failed(error, fix)])
+            }
             Err(error) => {
                 let fix = "If the host is starting, wait. Else run this as the host's user, or restore a backup \
                            into an empty `data_dir` with `reeve store import`.";

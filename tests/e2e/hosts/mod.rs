@@ -1,0 +1,9 @@
+//! Several hosts on one PostgreSQL, and what senders are told when a host cannot keep an event.
+
+mod chaos;
+mod fleet;
+mod moving;
+mod pressure;
+mod sharing;
+mod sizing;
+mod switch;
