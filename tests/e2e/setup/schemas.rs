@@ -72,6 +72,8 @@ async fn every_shipped_file_is_valid_and_so_is_what_init_writes() {
     }
     let demo = include_str!("../../../host/reeve/src/demo/reeve.toml").replace("{api}", "openai");
     schemas.check("config", &parsed(&demo.replace("{{", "{").replace("}}", "}"))).unwrap();
+    let example = include_str!("../../../deploy/kubernetes.yaml").split_once("reeve.toml: |").unwrap().1;
+    schemas.check("config", &parsed(example.split_once("---").unwrap().0)).unwrap();
 
     let world = unstarted(Setup::default()).await;
     let mut init = world.bare_command();
