@@ -98,7 +98,8 @@ pub async fn run(host: Arc<Host>, mut wakes: UnboundedReceiver<String>) {
             biased;
             Some(queue) = wakes.recv() => (queue, None),
             Some(Ok((queue, bell, seat))) = consumers.join_next() => {
-                bells.remove(&queue);
+                // A bell forgets that it rang once its ringer is gone.
+                let _ringer = bells.remove(&queue);
                 if !Bell::has_changed(&bell).unwrap_or(false) {
                     continue;
                 }

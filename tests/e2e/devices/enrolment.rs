@@ -68,7 +68,7 @@ async fn revoking_a_device_ends_its_work_and_keeps_it_out_until_it_is_invited_ag
 async fn a_fresh_folder_replaces_the_local_device() {
     let mut world = World::obedient(Setup::default()).await;
     let old = world.list("devices").await.remove(0);
-    has(world.try_cli(&["device", "revoke", id(&old)]).await.unwrap_err(), "this host's own device");
+    has(world.try_cli(&["device", "revoke", id(&old)]).await.unwrap_err(), "a host's own device");
     world.stop().await;
     std::fs::rename(world.path(LOCAL), world.path("evidence")).unwrap();
     world.up().await;

@@ -96,3 +96,10 @@ fn work_resumes_within_fifteen_seconds_of_a_hosts_death() {
     println!("work stood still for at most {longest:?}");
     assert!((Duration::from_secs(7)..Duration::from_secs(15)).contains(&longest), "{longest:?}");
 }
+
+#[test]
+fn with_no_fault_no_queue_misses_its_wake() {
+    for seed in 0..40 {
+        assert_eq!(run::run(seed, Plan::Calm).broken, [""; 0], "seed {seed}");
+    }
+}

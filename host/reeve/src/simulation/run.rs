@@ -13,12 +13,16 @@ use tokio::time::{Instant, sleep, timeout};
 
 const STORM: Duration = Duration::from_secs(30);
 const LONGEST_CALM: Duration = Duration::from_secs(900);
+/// Too short for the Watchdog to restart a queue.
+const LONGEST_UNDISTURBED: Duration = Duration::from_secs(55);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Plan {
     Chaos(Option<Planted>),
     /// One host dies for good, and nothing else goes wrong.
     Death,
+    /// One host with a store of its own, and no fault.
+    Calm,
 }
 
 pub struct Outcome {
@@ -47,7 +51,7 @@ pub fn run(seed: u64, plan: Plan) -> Outcome {
 async fn play(seed: u64, plan: Plan, config: &Path) -> Duration {
     world::begin(seed, if let Plan::Chaos(planted) = plan { planted } else { None });
     let (hosts, requests) = with(|world| {
-        world.is_shared = plan == Plan::Death || world.rng.u8(..5) > 0;
+        world.is_shared = plan == Plan::Death || plan != Plan::Calm && world.rng.u8(..5) > 0;
         world.records.all.insert("format".into(), reeve_store::FORMAT.to_string().into());
         device::enrol(world);
         let requests = Vec::from_iter((0..6).map(|_| plan == Plan::Death || world.rng.u8(..3) > 0));
@@ -57,11 +61,12 @@ async fn play(seed: u64, plan: Plan, config: &Path) -> Duration {
     tokio::spawn(device::keep_dialling());
     sleep(Duration::from_secs(3)).await;
 
-    let spread = if plan == Plan::Death { 1000 } else { 15_000 };
+    let spread = if matches!(plan, Plan::Chaos(_)) { 15_000 } else { 1000 };
     let send = |(number, is_task): (usize, &bool)| tokio::spawn(deliver(number, *is_task, millis(0..spread)));
     let senders = Vec::from_iter(requests.iter().enumerate().map(send));
     let orphans = match plan {
         Plan::Death => kill_a_busy_host().await,
+        Plan::Calm => Vec::new(),
         Plan::Chaos(_) => {
             with(|world| world.storm = 0.3 + 1.7 * world.rng.f64());
             let _ = timeout(STORM, disturb()).await;
@@ -71,7 +76,7 @@ async fn play(seed: u64, plan: Plan, config: &Path) -> Duration {
     };
     let died = Instant::now();
     while !(senders.iter().all(|sender| sender.is_finished()) && with(is_at_rest)) {
-        if died.elapsed() > LONGEST_CALM {
+        if died.elapsed() > if plan == Plan::Calm { LONGEST_UNDISTURBED } else { LONGEST_CALM } {
             with(|world| world.broken.push("it never came to rest".into()));
             break;
         }
