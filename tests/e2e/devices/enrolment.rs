@@ -72,6 +72,10 @@ async fn a_fresh_folder_replaces_the_local_device() {
     world.stop().await;
     std::fs::rename(world.path(LOCAL), world.path("evidence")).unwrap();
     world.up().await;
+    // On a shared store, the old one might be another host's.
+    if world.database().is_some() {
+        world.cli(&["device", "revoke", id(&old)]).await;
+    }
 
     let devices = world.list("devices").await;
     assert_eq!(devices.len(), 2);

@@ -1,6 +1,6 @@
 //! A model that does whatever it reads, and ways to look at what came of it.
 
-use crate::{rig::*, scripts::*};
+use crate::{postgres::sql, rig::*, scripts::*};
 use reeve_standins::{
     github::{Repository, User},
     model::{Message, Reply, Request},
@@ -126,6 +126,10 @@ impl World {
 
     /// The files that hold this text: the store, logs, audit logs and clones are all searched.
     pub fn files_holding(&self, text: &str) -> Vec<PathBuf> {
+        if let Some(url) = self.database() {
+            let records = sql(&url, "select encode(key || value, 'escape') from reeve_records");
+            self.write("data/store.sql", &records);
+        }
         let holds = |path: &PathBuf| {
             path.is_file() && String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).contains(text)
         };

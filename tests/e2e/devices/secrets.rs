@@ -7,12 +7,6 @@ use serde_json::json;
 
 /// `marker` is something that did reach the store, which shows that the search can find things there.
 async fn assert_unseen(world: &World, secret: &str, marker: &str) {
-    if let Some(url) = world.database() {
-        world.write(
-            "data/store.sql",
-            &crate::postgres::sql(&url, "select encode(key || value, 'escape') from reeve_records"),
-        );
-    }
     assert!(world.files_holding(marker).iter().any(|path| path.to_string_lossy().contains("data/store")));
     let mut texts: Vec<String> = world.model.requests().into_iter().map(|request| request.body).collect();
     texts.extend(world.posted().into_iter().map(|(_, text)| text));

@@ -50,7 +50,10 @@ pub async fn receive(
 }
 
 pub async fn take_in(host: &Arc<Host>, channel: Arc<Channel>, input: ChannelInput) -> Answer<Ingested> {
-    host.cluster.may_act().map_err(|why| reeve_store::Error::Backend(why.into()))?;
+    // A host that is stopping has no pulse, yet it answers its last requests: intake needs no lease.
+    if !host.ending.is_cancelled() {
+        host.cluster.may_act().map_err(|why| reeve_store::Error::Backend(why.into()))?;
+    }
     let crowded =
         |_| Overloaded(format!("{MOST_IN_FLIGHT} deliveries from {} are being taken in", channel.name));
     let place = channel.intake.clone().try_acquire_owned().map_err(crowded)?;
