@@ -11,12 +11,11 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 /// A copy, which no thread of sled's still writes to.
 async fn used(format: &[u8]) -> TempDir {
     let ((folder, store), copy) = (sled(), TempDir::new().unwrap());
-    put(&store, "format", format).await;
     for number in 0..300 {
         put(&store, &format!("record/{number}"), &[7; 1000]).await;
     }
     drop(store);
-    drop(reopen(folder.path()));
+    put(&reopen(folder.path()), "format", format).await;
     tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     let copied =
         std::process::Command::new("cp").arg("-R").arg(folder.path().join(".")).arg(copy.path()).status();
@@ -63,7 +62,8 @@ async fn an_embedded_store_in_use_is_refused() {
     put(&store, "still", b"open").await;
 }
 
-#[tokio::test]
+/// `sql` blocks its thread, and waits for the refused connection to let go of its locks.
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
 async fn a_newer_or_damaged_database_is_refused() {
     let server = Postgres::start();
