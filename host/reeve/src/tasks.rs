@@ -129,6 +129,11 @@ pub async fn resume_all(host: &Host) -> Result<()> {
 pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     let entries = host.db.peek::<Mail>(queue, MAIL_PER_STEP).await?;
     let mut txn = host.begin();
+    if entries.is_empty() && txn.get_bytes(&keys::task(id)).await?.is_none() {
+        // The commit that was to make it failed, and woke this queue all the same.
+        host.give_up_slot(id);
+        return Ok(Next::Idle);
+    }
     let mut task: Task = txn.require(&keys::task(id)).await?;
     let take_slot = |task: &Task| {
         task.wants_slot().is_some_and(|place| lock(&host.slots).take(id, &task.mandate.requester, place))

@@ -33,7 +33,7 @@ pub enum Error {
     #[error("the other hosts have taken over this one's work")]
     Fenced,
     #[error("the record {key} is damaged: {cause}")]
-    Damaged { key: String, cause: String },
+    Damaged { key: String, cause: String, is_missing: bool },
     #[error("the store has format {found}, and this version of Reeve reads format {FORMAT}: upgrade Reeve")]
     Format { found: String },
     #[error("an import into this store was interrupted; run `reeve store import` again")]

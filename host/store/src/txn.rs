@@ -209,8 +209,11 @@ impl Txn<'_> {
 }
 
 pub fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes)
-        .map_err(|error| Error::Damaged { key: key.into(), cause: error.to_string() })
+    serde_json::from_slice(bytes).map_err(|error| Error::Damaged {
+        key: key.into(),
+        cause: error.to_string(),
+        is_missing: false,
+    })
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -218,5 +221,5 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 fn missing(key: &str) -> Error {
-    Error::Damaged { key: key.into(), cause: "it is missing".into() }
+    Error::Damaged { key: key.into(), cause: "it is missing".into(), is_missing: true }
 }

@@ -84,7 +84,11 @@ impl Segment {
     pub fn unpack(key: &str, bytes: &[u8]) -> reeve_store::Result<Self> {
         let mut json = Vec::new();
         let inflated = ZlibDecoder::new(bytes).read_to_end(&mut json);
-        inflated.map_err(|error| Error::Damaged { key: key.into(), cause: error.to_string() })?;
+        inflated.map_err(|error| Error::Damaged {
+            key: key.into(),
+            cause: error.to_string(),
+            is_missing: false,
+        })?;
         decode(key, &json)
     }
 

@@ -103,3 +103,23 @@ fn with_no_fault_no_queue_misses_its_wake() {
         assert_eq!(run::run(seed, Plan::Calm).broken, [""; 0], "seed {seed}");
     }
 }
+
+#[tokio::test]
+async fn a_record_that_lands_after_it_was_missed_is_kept() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let config = crate::config::Config::find(Some(&hosts::configure(folder.path()))).unwrap();
+    let store = reeve_store::SledStore::open(&folder.path().join("store")).unwrap();
+    let (host, _wakes) = crate::up::assemble_on(config, std::sync::Arc::new(store)).await.unwrap();
+    let (key, queue) = (crate::keys::task("tsk_late"), crate::keys::task_inbox("tsk_late"));
+    let early = crate::tasks::step(&host, &queue, "tsk_late").await;
+    assert!(matches!(early, Ok(crate::scheduler::Next::Idle)));
+
+    let missed = host.begin().require::<bool>(&key).await.unwrap_err().into();
+    let mut late = host.begin();
+    late.put(&key, &true);
+    late.push(&queue, &true);
+    late.commit().await.unwrap();
+    assert!(crate::watchdog::quarantine::mend(&host, Some(&queue), &missed).await.unwrap());
+    assert_eq!(host.db.get(&key).await.unwrap(), Some(true));
+    assert_eq!(host.db.peek::<bool>(&queue, 1).await.unwrap().len(), 1);
+}

@@ -86,7 +86,8 @@ impl Store for Connection {
         if with(|world| world.befalls("commit that fails", 0.01)) {
             return Err(failure());
         } else if self.is_shared && with(|world| world.befalls("commit that lands late", 0.01)) {
-            let delay = millis(0..12_000);
+            // Some land while the host is still dealing with the failure.
+            let delay = millis(0..if with(|world| world.rng.bool()) { 30 } else { 12_000 });
             tokio::spawn(async move {
                 sleep(delay).await;
                 with(|world| world.apply(process, acting, commit, true))

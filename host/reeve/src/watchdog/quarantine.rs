@@ -18,6 +18,7 @@ use reeve_core::{
 };
 use reeve_protocol::Call;
 use reeve_store::{Error, Range, Txn};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 /// The keys of what was set aside, in order of time.
@@ -37,11 +38,20 @@ pub async fn set_aside(txn: &mut Txn<'_>, key: &str) -> Result<Option<Vec<u8>>> 
 
 /// Deals with an error if it is about a damaged record. True if the work should be tried again at once.
 pub async fn mend(host: &Host, queue: Option<&str>, error: &anyhow::Error) -> Result<bool> {
-    let Some(Error::Damaged { key, cause }) = error.downcast_ref() else { return Ok(false) };
+    let Some(Error::Damaged { key, cause, is_missing }) = error.downcast_ref() else { return Ok(false) };
     if let Some((queue, _)) = key.strip_prefix("queue/").and_then(|rest| rest.split_once('/')) {
         return set_entry_aside(host, queue, key, "it does not parse").await.map(|()| true);
     }
-    let was_there = transact!(host, |txn| set_aside(txn, key).await?.is_some());
+    // A commit that seemed to fail may land at any moment, with the record and an entry that needs it.
+    // So only an entry that was there while the record was not is at fault.
+    let head = match queue.filter(|queue| !queue.starts_with(&keys::lane_inbox(""))) {
+        Some(queue) => host.db.peek::<IgnoredAny>(queue, 1).await?.pop(),
+        None => None,
+    };
+    if *is_missing && host.db.get_bytes(key).await?.is_some() {
+        return Ok(true);
+    }
+    let was_there = !is_missing && transact!(host, |txn| set_aside(txn, key).await?.is_some());
     if was_there {
         // A parser's message may quote the record.
         let cause = cause
@@ -53,10 +63,12 @@ pub async fn mend(host: &Host, queue: Option<&str>, error: &anyhow::Error) -> Re
     if let Some(task) = key.strip_prefix(&keys::task("")) {
         give_up(host, task).await?;
     }
-    match queue {
+    match queue.zip(head) {
         // With the record gone, whatever needs it can never be served.
-        Some(queue) if !was_there && !queue.starts_with(&keys::lane_inbox("")) => {
-            set_head_aside(host, queue, &format!("it needs {key}, which is missing")).await.map(|()| true)
+        Some((queue, head)) if !was_there => {
+            set_entry_aside(host, queue, &head.key, &format!("it needs {key}, which is missing"))
+                .await
+                .map(|()| true)
         }
         _ => Ok(was_there),
     }
@@ -65,7 +77,8 @@ pub async fn mend(host: &Host, queue: Option<&str>, error: &anyhow::Error) -> Re
 /// Clears up after a task whose record is lost, and tells its requester.
 async fn give_up(host: &Host, task: &str) -> Result<()> {
     let chart = transact!(host, |txn| {
-        let Some(chart) = txn.get::<Chart>(&Chart::key(task)).await? else { return Ok(()) };
+        let chart = txn.get::<Chart>(&Chart::key(task)).await?;
+        let (Some(chart), None) = (chart, txn.get_bytes(&keys::task(task)).await?) else { return Ok(()) };
         txn.delete(&Chart::key(task));
         txn.delete(&chart.index);
         // Retention and erasure find these only through the task's record.
