@@ -60,6 +60,11 @@ fn pulse_key(epoch: Epoch) -> String {
     format!("{PULSES}/{epoch}")
 }
 
+/// Each letter's commit checks its sender's.
+fn postmark_key(epoch: Epoch) -> String {
+    format!("{FOLDER}/postmark/{epoch}")
+}
+
 /// The folder of what other hosts have sent to this one.
 pub fn mailbox(epoch: Epoch) -> String {
     format!("{FOLDER}/mail/{epoch}")
@@ -111,6 +116,7 @@ impl Db {
             txn.put(HOSTS_KEY, &ledger);
             txn.delete(&member_key(epoch));
             txn.delete(&pulse_key(epoch));
+            txn.delete(&postmark_key(epoch));
             for held in self.leases_of(epoch).await? {
                 if txn.get::<lease::Record>(&held.key()).await?.is_some_and(|record| record.holder == epoch) {
                     txn.delete(&held.key());
@@ -126,6 +132,14 @@ impl Db {
         }
     }
 
+    /// Once this returns, none of the host's letters whose commits have failed can still land.
+    pub async fn recall_letters(&self, from: Epoch) -> Result<()> {
+        let mut txn = self.begin_as(from);
+        let postmark: u64 = txn.get(&postmark_key(from)).await?.unwrap_or_default();
+        txn.put(&postmark_key(from), &(postmark + 1));
+        txn.commit().await
+    }
+
     /// The oldest letters, which stay until they are consumed.
     pub async fn letters<T: DeserializeOwned>(&self, epoch: Epoch, limit: usize) -> Result<Vec<Entry<T>>> {
         self.entries(Range::below(&mailbox(epoch), limit)).await
@@ -134,7 +148,8 @@ impl Db {
 
 impl Txn<'_> {
     /// False if that host is gone.
-    pub async fn send(&mut self, to: Epoch, letter: &impl Serialize) -> Result<bool> {
+    pub async fn send(&mut self, from: Epoch, to: Epoch, letter: &impl Serialize) -> Result<bool> {
+        self.get_bytes(&postmark_key(from)).await?;
         let is_there = self.get_bytes(&member_key(to)).await?.is_some();
         if is_there {
             self.append(&mailbox(to), letter);

@@ -1,14 +1,16 @@
 //! Word of commits, for watchers in this process and in others. It only saves time, and may be lost.
 
-use crate::{Db, Peers, Result};
+use crate::{Db, Peers, Result, Waker};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
-use tokio::sync::broadcast::{Receiver, error::RecvError};
+use tokio::sync::broadcast::{Receiver, Sender, error::RecvError};
 
 /// PostgreSQL takes 8,000 bytes.
 const LONGEST_MESSAGE: usize = 7000;
 const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(1);
+/// A watcher that falls further behind than this many commits is told so.
+const WATCHERS_BACKLOG: usize = 1024;
 
 /// What a commit touched.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -19,13 +21,22 @@ pub struct Change {
     sender: Option<String>,
 }
 
-impl Db {
-    /// Later commits of this process, and those that [`Db::exchange_news`] hears of.
-    pub fn watch(&self) -> Receiver<Arc<Change>> {
-        self.changes.subscribe()
+/// Tells this process's queues and watchers.
+pub(crate) struct Herald {
+    waker: Waker,
+    changes: Sender<Arc<Change>>,
+}
+
+impl Herald {
+    pub fn new(waker: Waker) -> Self {
+        Self { waker, changes: Sender::new(WATCHERS_BACKLOG) }
     }
 
-    pub(crate) fn announce(&self, keys: Vec<String>, woken: BTreeSet<String>) {
+    pub fn is_watched(&self) -> bool {
+        self.changes.receiver_count() > 0
+    }
+
+    pub fn announce(&self, keys: Vec<String>, woken: BTreeSet<String>) {
         self.spread(Change { keys, woken: woken.into_iter().collect(), sender: None });
     }
 
@@ -33,6 +44,13 @@ impl Db {
         change.woken.iter().for_each(|queue| (self.waker)(queue));
         // There may be no watcher.
         let _ = self.changes.send(change.into());
+    }
+}
+
+impl Db {
+    /// Later commits of this process, and those that [`Db::exchange_news`] hears of.
+    pub fn watch(&self) -> Receiver<Arc<Change>> {
+        self.herald.changes.subscribe()
     }
 
     /// Wakes the other processes' queues and watchers, and has them wake this one's. It never ends.
@@ -53,7 +71,7 @@ impl Db {
         while let Some(message) = messages.next().await {
             let change = serde_json::from_str::<Change>(&message).ok();
             let theirs = change.filter(|change| change.sender.as_ref().is_some_and(|sender| sender != name));
-            theirs.into_iter().for_each(|change| self.spread(change));
+            theirs.into_iter().for_each(|change| self.herald.spread(change));
         }
         Ok(())
     }

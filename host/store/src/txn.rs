@@ -1,8 +1,9 @@
 //! Typed records and optimistic transactions.
 
 use crate::{
-    Change, Commit, Epoch, Error, FORMAT, Range, Result, Store, acting_host,
+    Commit, Epoch, Error, FORMAT, Range, Result, Store, acting_host,
     hosts::{MEMBER, member_key},
+    news::Herald,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -12,24 +13,20 @@ use std::{
         atomic::{AtomicU64, Ordering},
     },
 };
-use tokio::sync::broadcast;
 
 pub(crate) const FORMAT_KEY: &str = "format";
 /// How the format of a store begins while an import fills it.
 pub(crate) const IMPORTING: &[u8] = b"importing";
-/// A watcher that falls further behind than this many commits is told so.
-const WATCHERS_BACKLOG: usize = 1024;
 
 /// Hears the name of each queue that a commit touched.
 pub type Waker = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct Db {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) waker: Waker,
     last_order: AtomicU64,
     /// Below a thousand. It makes two hosts unlikely to pick one number in the same millisecond.
     pub(crate) order_offset: AtomicU64,
-    pub(crate) changes: broadcast::Sender<Arc<Change>>,
+    pub(crate) herald: Arc<Herald>,
 }
 
 /// Refuses the mark of a later version. An import's is let through.
@@ -57,7 +54,7 @@ impl Db {
             }
         }
         let (last_order, order_offset) = Default::default();
-        Ok(Self { store, waker, last_order, order_offset, changes: broadcast::Sender::new(WATCHERS_BACKLOG) })
+        Ok(Self { store, last_order, order_offset, herald: Herald::new(waker).into() })
     }
 
     /// Whether other processes may have the store open.
@@ -186,21 +183,29 @@ impl Txn<'_> {
     pub async fn commit(mut self) -> Result<()> {
         self.drop_idle_writes();
         let Self { db, host, mut read, written, woken, .. } = self;
-        let is_watched = db.changes.receiver_count() > 0;
+        let is_watched = db.herald.is_watched();
         let keys = written.keys().filter(|_| is_watched).cloned().collect();
         let member = host.map(member_key);
         read.extend(member.clone().map(|key| (key, Some(MEMBER.into()))));
         let (checks, writes) = (read.into_iter().collect(), written.into_iter().collect());
-        let outcome = db.store.commit(Commit { checks, writes }).await;
-        match (&outcome, member) {
-            (Err(Error::Conflict), Some(key)) if db.store.get(&key).await?.is_none() => {
-                return Err(Error::Fenced);
+        let (store, herald) = (db.store.clone(), db.herald.clone());
+        let committing = async move {
+            let outcome = store.commit(Commit { checks, writes }).await;
+            // One that failed in another way may have been written.
+            if !matches!(outcome, Err(Error::Conflict)) {
+                herald.announce(keys, woken);
             }
-            (Err(Error::Conflict), _) => {}
-            // One that failed may have been written.
-            _ => db.announce(keys, woken),
+            outcome
+        };
+        // A caller that stops waiting must not take the wakes with it. Hosts that share a store poll it.
+        let outcome = match db.is_shared() {
+            true => committing.await,
+            false => tokio::spawn(committing).await.map_err(Error::backend)?,
+        };
+        match (outcome, member) {
+            (Err(Error::Conflict), Some(key)) if db.store.get(&key).await?.is_none() => Err(Error::Fenced),
+            (outcome, _) => outcome,
         }
-        outcome
     }
 
     fn drop_idle_writes(&mut self) {

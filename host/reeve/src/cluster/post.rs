@@ -57,7 +57,7 @@ impl Cluster {
     async fn send(&self, to: Epoch, letter: &Letter) -> reeve_store::Result<bool> {
         loop {
             let mut txn = self.db.begin(now());
-            let is_there = txn.send(to, letter).await?;
+            let is_there = txn.send(self.epoch().ok_or(Error::Fenced)?, to, letter).await?;
             match txn.commit_changes().await {
                 Err(Error::Conflict) => {}
                 outcome => return outcome.map(|()| is_there),
@@ -77,7 +77,14 @@ impl Cluster {
         }
         match self.send(via, &Letter::Call { from, id, link, call: Blob(call) }).await {
             Ok(true) => answered.await.unwrap_or(Err(Unreached::Offline)).map(|reply| reply.0),
-            Ok(false) | Err(_) => Err(Unreached::Offline),
+            Ok(false) => Err(Unreached::Offline),
+            Err(_) => {
+                // If it landed after later calls, it could open a task that they had closed.
+                while !matches!(self.db.recall_letters(from).await, Ok(()) | Err(Error::Fenced)) {
+                    tokio::time::sleep(ASK_AGAIN).await;
+                }
+                Err(Unreached::Offline)
+            }
         }
     }
 

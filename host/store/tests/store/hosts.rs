@@ -88,3 +88,25 @@ async fn a_commit_wakes_another_process_also_after_the_server_has_restarted() {
         ended = tokio::time::timeout(Duration::from_secs(240), test) => ended.unwrap(),
     }
 }
+
+#[tokio::test]
+async fn a_recalled_letter_cannot_land() {
+    let (_folder, store) = sled();
+    let db = open(&store).await;
+    let (from, to) = (db.join(0).await.unwrap(), db.join(0).await.unwrap());
+    let mut late = db.begin(0);
+    assert!(late.send(from, to, &"open").await.unwrap());
+    db.recall_letters(from).await.unwrap();
+    assert!(matches!(late.commit().await, Err(Error::Conflict)));
+}
+
+#[tokio::test]
+async fn with_no_other_host_a_commit_that_nobody_waits_for_wakes_its_queue() {
+    let ((_folder, store), (waker, mut woken)) = (sled(), tokio::sync::mpsc::unbounded_channel());
+    let db = Db::open(store, Box::new(move |queue| waker.send(queue.to_owned()).unwrap())).await.unwrap();
+    let mut txn = db.begin(0);
+    txn.push("inbox", &true);
+    futures_util::FutureExt::now_or_never(txn.commit());
+    drop(db);
+    assert_eq!(woken.recv().await.as_deref(), Some("inbox"));
+}
