@@ -268,6 +268,11 @@ token.env = "GITHUB_TOKEN"
         self.write("reeve.toml", &pinned);
     }
 
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub fn process(&self) -> u32 {
+        self.host.as_ref().unwrap().id().unwrap()
+    }
+
     /// As `kill -9` does.
     pub async fn kill(&mut self) {
         self.host.take().unwrap().kill().await.unwrap();

@@ -22,6 +22,12 @@ impl Runtime {
 }
 
 impl Filter {
+    /// For benchmarks: the next call needs a fresh instance.
+    #[doc(hidden)]
+    pub fn drop_instances(&self) {
+        self.plugin.warm().clear();
+    }
+
     pub async fn check(&self, trigger: &Trigger) -> Result<Verdict, Fault> {
         let trigger = types::Trigger::from(trigger);
         let verdict =

@@ -86,7 +86,7 @@ pub(crate) struct Plugin<E: Exports> {
     warm: Mutex<Vec<Configured<E>>>,
 }
 
-struct Configured<E> {
+pub(crate) struct Configured<E> {
     store: Store<Host>,
     exports: E,
     first_memory: usize,
@@ -165,7 +165,7 @@ impl<E: Exports> Plugin<E> {
         }
     }
 
-    fn warm(&self) -> MutexGuard<'_, Vec<Configured<E>>> {
+    pub fn warm(&self) -> MutexGuard<'_, Vec<Configured<E>>> {
         self.warm.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -73,6 +73,7 @@ pub fn comment(
         ));
     }
     let comment = records.add_comment(repository, number.parse().ok()?, user, text, place);
+    records.awaiting_post.drain(..).for_each(|waiter| drop(waiter.send(comment.clone())));
     if let Some((url, webhook)) = records.echo_to.clone().zip(records.commented(&comment)) {
         let shared = shared.clone();
         // GitHub does not retry a failed delivery either.

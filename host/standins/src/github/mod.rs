@@ -127,6 +127,13 @@ impl GitHub {
         self.records().comments.iter().filter(|comment| comment.author.is_reeve()).cloned().collect()
     }
 
+    /// The first of those after this call, as soon as it is posted.
+    pub fn next_post(&self) -> impl Future<Output = Comment> + use<> {
+        let (waiter, posted) = tokio::sync::oneshot::channel();
+        self.records().awaiting_post.push(waiter);
+        async { posted.await.expect("the stand-in outlives those who wait for it") }
+    }
+
     /// What has Reeve's eyes on it, as `issues/7` or `issues/comments/ID`.
     pub fn reactions(&self) -> Vec<String> {
         self.records().reactions.clone()

@@ -5,12 +5,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, VecDeque};
 use std::{fs::File, io::Write};
+use tokio::sync::oneshot;
 
 #[derive(Default)]
 pub struct Records {
     pub repositories: BTreeMap<String, Repository>,
     pub issues: BTreeMap<(String, u64), Issue>,
     pub comments: Vec<Comment>,
+    pub awaiting_post: Vec<oneshot::Sender<Comment>>,
     pub reactions: Vec<String>,
     pub ci: Ci,
     pub app: Option<App>,
