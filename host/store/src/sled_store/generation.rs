@@ -6,6 +6,7 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     io,
+    ops::RangeBounds,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -125,6 +126,15 @@ impl Generation {
         }
         Ok(())
     }
+}
+
+/// Reads a range without filling memory. sled evicts pages only after 64 reads in one of its 256 shards, and
+/// its own iterator reads each page once, so a long scan would hold 16,000 of them. Here each record counts.
+pub fn records<K: AsRef<[u8]>>(
+    db: &sled::Db,
+    range: impl RangeBounds<K>,
+) -> impl DoubleEndedIterator<Item = sled::Result<(sled::IVec, sled::IVec)>> {
+    db.range(range).map(|pair| pair.and_then(|(key, value)| db.contains_key(&key).map(|_| (key, value))))
 }
 
 fn config(folder: &Path) -> sled::Config {

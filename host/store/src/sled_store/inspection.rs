@@ -2,7 +2,7 @@
 //! a spare copy beside it, compared with a count of its commits, and put back as it was if it is refused.
 
 use super::{
-    generation::{remove_files, sled_files, unless_gone},
+    generation::{records, remove_files, sled_files, unless_gone},
     rewrite::weight,
 };
 use crate::txn::{FORMAT_KEY, check_format};
@@ -71,7 +71,7 @@ fn inspect(root: &Path, config: &sled::Config) -> io::Result<Inspected> {
         check_format(&format).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
     }
     let mut live_bytes = 0;
-    for pair in db.iter() {
+    for pair in records::<&[u8]>(&db, ..) {
         live_bytes += pair.map(|(key, value)| weight(&key, &value)).map_err(unreadable)?;
     }
     let number = |bytes: &[u8]| bytes.try_into().map_or(0, u64::from_be_bytes);

@@ -102,7 +102,7 @@ impl Store for SledStore {
             Ok((String::from_utf8(key.to_vec()).map_err(Error::backend)?, value.to_vec()))
         };
         let db = self.db();
-        let pairs = db.range(range.from..range.until);
+        let pairs = generation::records(&db, range.from..range.until);
         if range.reverse {
             pairs.rev().take(range.limit).map(own).collect()
         } else {

@@ -1,6 +1,6 @@
 //! A copy of the live records in the making. The writer advances it between commits, so nothing races it.
 
-use super::generation::Generation;
+use super::generation::{Generation, records};
 use std::{collections::HashMap, io, ops::Bound};
 
 /// How much a commit may have to wait for.
@@ -41,7 +41,7 @@ impl Rewrite {
         }
         let until = self.unsynced + STEP_BYTES;
         let from = self.copied.clone().map_or(Bound::Unbounded, Bound::Excluded);
-        for pair in source.range((from, Bound::Unbounded)) {
+        for pair in records(source, (from, Bound::Unbounded)) {
             let (key, value) = pair?;
             self.unsynced += weight(&key, &value);
             self.target.db.insert(&key, value)?;

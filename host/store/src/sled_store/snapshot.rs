@@ -67,7 +67,7 @@ impl Snapshot {
         let db = self.current.read().unwrap_or_else(PoisonError::into_inner);
         let from = read_through.clone().map_or(Bound::Unbounded, |key| Bound::Excluded(key.into_bytes()));
         let (mut page, mut bytes) = (BTreeMap::new(), 0);
-        for pair in db.range((from, Bound::Excluded(COUNT_KEY.to_vec()))) {
+        for pair in super::generation::records(&db, (from, Bound::Excluded(COUNT_KEY.to_vec()))) {
             let (key, value) = pair.map_err(Error::backend)?;
             let key = String::from_utf8(key.to_vec()).map_err(Error::backend)?;
             bytes += key.len() + value.len();
