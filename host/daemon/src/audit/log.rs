@@ -23,7 +23,8 @@ pub(crate) struct Syncer {
     file: File,
     key: SecretKey,
     written: Mutex<Head>,
-    synced: tokio::sync::Mutex<Checkpoint>,
+    /// With its checkpoint, once somebody has asked for that.
+    synced: tokio::sync::Mutex<(Head, Option<Checkpoint>)>,
     /// After a failed sync nobody knows what the disk holds, so this is final.
     fault: OnceLock<String>,
 }
@@ -44,7 +45,7 @@ impl Log {
         }
         file.sync_all()?;
         File::open(path.parent().unwrap_or(path))?.sync_all()?;
-        let synced = Checkpoint::new(&key, head.seq, head.offset, head.hash).into();
+        let synced = (head, None).into();
         let shared = Arc::new(Syncer { file, key, written: head.into(), synced, fault: OnceLock::new() });
         Ok(Self { shared, path: path.into(), length, fault: None })
     }
@@ -108,7 +109,7 @@ impl Syncer {
     pub async fn sync(self: &Arc<Self>) -> Result<()> {
         let wanted = self.written().seq;
         let mut synced = self.synced.lock().await;
-        if synced.seq < wanted && self.fault.get().is_none() {
+        if synced.0.seq < wanted && self.fault.get().is_none() {
             let (head, shared) = (self.written(), self.clone());
             let sync = move || {
                 let result = shared.file.sync_data();
@@ -120,7 +121,7 @@ impl Syncer {
                 })
             };
             if tokio::task::spawn_blocking(sync).await?.is_ok() {
-                *synced = Checkpoint::new(&self.key, head.seq, head.offset, head.hash);
+                *synced = (head, None);
             }
         }
         self.fault.get().map_or(Ok(()), |fault| bail!("the audit log cannot be written: {fault}"))
@@ -128,6 +129,7 @@ impl Syncer {
 
     /// Of the last durable record.
     pub async fn checkpoint(&self) -> Checkpoint {
-        self.synced.lock().await.clone()
+        let (head, checkpoint) = &mut *self.synced.lock().await;
+        checkpoint.get_or_insert_with(|| Checkpoint::new(&self.key, head.seq, head.offset, head.hash)).clone()
     }
 }

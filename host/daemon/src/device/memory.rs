@@ -15,6 +15,8 @@ use std::{
 };
 
 const RECORDS_PER_SNAPSHOT: u64 = 2000;
+/// Each changed task costs a snapshot two syncs, so with many of them snapshots are further apart.
+const RECORDS_PER_CHANGED_TASK: u64 = 50;
 const MAX_ENDED_TASKS: usize = 256;
 
 pub struct Memory {
@@ -151,7 +153,8 @@ impl Memory {
     }
 
     pub(super) fn needs_snapshot(&self, seq: u64) -> bool {
-        seq - self.saved_through >= RECORDS_PER_SNAPSHOT
+        seq - self.saved_through
+            >= RECORDS_PER_SNAPSHOT.max(RECORDS_PER_CHANGED_TASK * self.unsaved.len() as u64)
             || self.tasks.len() - self.open_tasks().count() > MAX_ENDED_TASKS
     }
 

@@ -32,7 +32,10 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, RwLock},
 };
+use tokio::sync::Semaphore;
 
+/// A burst of new tasks must leave the machine to those that are at work.
+const CLONES_AT_ONCE: usize = 8;
 const VERSION: u32 = 1;
 const RECORD: &str = "record.json";
 
@@ -58,6 +61,7 @@ pub struct Workspaces {
     root: PathBuf,
     /// Read while a cache is copied, and written while one is replaced.
     shelves: Arc<RwLock<()>>,
+    cloning: Arc<Semaphore>,
 }
 
 impl Workspaces {
@@ -65,7 +69,8 @@ impl Workspaces {
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let root = root.as_ref();
         private_file::create_dir(&root.join("clones"))?;
-        let all = Self { root: root.canonicalize()?, shelves: Arc::default() };
+        let cloning = Semaphore::new(CLONES_AT_ONCE).into();
+        let all = Self { root: root.canonicalize()?, shelves: Arc::default(), cloning };
         if let Err(error) = tree::remove_path(&all.root.join("scratch")) {
             tracing::warn!("cannot clear {}/scratch: {error}", all.root.display());
         }
@@ -77,9 +82,11 @@ impl Workspaces {
     pub async fn checkout(&self, task: &str, source: &Source, taint: &Taint) -> Result<Checkout> {
         let checkout = match self.find(task)? {
             Some(checkout) => checkout,
-            None => clone::create(self, task, source, taint)
-                .await
-                .with_context(|| format!("cannot clone the workspace `{}`", source.name))?,
+            None => {
+                let _place = self.cloning.acquire().await?;
+                let created = clone::create(self, task, source, taint).await;
+                created.with_context(|| format!("cannot clone the workspace `{}`", source.name))?
+            }
         };
         let first = &checkout.record.workspace;
         ensure!(*first == source.name, "this task already works in the workspace `{first}`");
