@@ -22,6 +22,7 @@ use axum::{
 use reeve_core::slots::Slots;
 use reeve_daemon::private_file;
 use reeve_store::{Db, Store};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{Arc, Mutex, atomic::Ordering},
@@ -35,6 +36,8 @@ use tokio::{
 };
 use url::Url;
 
+/// macOS allows no more.
+const OPEN_FILES: u64 = 10_240;
 const SHORTEST_TOKEN: usize = 16;
 const LAST_ANSWERS: Duration = Duration::from_secs(10);
 /// A service that is down must not keep the host from starting.
@@ -43,6 +46,7 @@ const CHANNEL_START: Duration = Duration::from_secs(5);
 pub async fn run(config: Config) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let _data_dir = storage::hold_data_dir(&config)?;
+    allow_more_open_files();
     let mut started = None;
     let served = tokio::select! {
         served = serve(config, &mut started) => served,
@@ -52,6 +56,17 @@ pub async fn run(config: Config) -> Result<()> {
     match started {
         Some(started) => served.and(started.stop().await),
         None => served,
+    }
+}
+
+/// Each model call holds a connection, and the usual limit of 1,024 is below what `tasks.parallel` may ask.
+fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES);
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })
+    {
+        tracing::warn!("cannot raise the limit on open files to {wanted}: {error}");
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{host::Host, keys, scheduler::lease_of};
 use anyhow::Result;
 use reeve_protocol::Millis;
 use serde::de::IgnoredAny;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 const LONG_QUEUE: usize = 200;
 /// Restarts of a consumer that fails each time, before the entry that it fails on is set aside.
@@ -33,15 +33,19 @@ impl Seen {
     pub async fn check(&mut self, host: &Host, now: Millis) -> Result<()> {
         let patience = millis(host.config.watchdog.stalled_seconds);
         let mut heads = HashMap::new();
-        for queue in host.db.busy_queues().await?.iter().filter(|queue| host.cluster.serves(lease_of(queue)))
-        {
+        // Not all busy queues, since each running job has one. A part that is no queue has no entry.
+        let mut suspects: BTreeSet<String> = host.problems.all().into_keys().collect();
+        for kind in meant_to_move() {
+            suspects.extend(host.db.busy_queues_of(&kind).await?);
+        }
+        for queue in suspects.iter().filter(|queue| host.cluster.serves(lease_of(queue))) {
             // A consumer clears its failure only when it ends, and a job's next try may rightly last for days.
             if host.consumers.busy_since(queue).is_some_and(|since| since > 0 && now >= since + patience / 2)
             {
                 host.problems.clear(queue);
             }
             let is_failing = host.problems.get(queue);
-            if is_failing.is_none() && !is_meant_to_move(queue) {
+            if is_failing.is_none() && !meant_to_move().iter().any(|kind| queue.starts_with(kind)) {
                 continue;
             }
             let Some(entry) = host.db.peek::<IgnoredAny>(queue, 1).await?.pop() else { continue };
@@ -82,8 +86,8 @@ impl Backlog {
 }
 
 /// Jobs and timers may rightly wait for days. Sends have time-outs and a limit of their own.
-fn is_meant_to_move(queue: &str) -> bool {
-    queue.starts_with(&keys::lane_inbox("")) || queue.starts_with(&keys::task_inbox(""))
+fn meant_to_move() -> [String; 2] {
+    [keys::lane_inbox(""), keys::task_inbox("")]
 }
 
 async fn treat(host: &Host, queue: &str, head: &Head, failure: Option<String>, now: Millis) -> Result<()> {
