@@ -54,12 +54,12 @@ fn route(request: &Request) -> Reply {
 }
 
 async fn work(request: &Request, counts: &Counts) -> Reply {
-    if let Some(read) = request.new_results().last() {
-        assert!(read.text.contains("A line of"), "{}", read.text);
-        counts.reads.fetch_add(1, Relaxed);
-    } else {
-        counts.working.fetch_add(1, Relaxed);
-    }
+    match request.news().last().unwrap().text() {
+        _ if request.turns() == 0 => counts.working.fetch_add(1, Relaxed),
+        read if read.contains("A line of") => counts.reads.fetch_add(1, Relaxed),
+        slow if slow.starts_with("Started as job") => return Reply::text("Waiting."),
+        other => panic!("{other}"),
+    };
     let seed = counts.reads.load(Relaxed) + counts.working.load(Relaxed);
     tokio::time::sleep(Duration::from_millis(fastrand::Rng::with_seed(seed).u64(CALL_MILLIS))).await;
     Reply::call("read_file", json!({ "path": format!("source/{}", request.turns() % FILES) }))

@@ -49,6 +49,8 @@ async fn slowly_real_payloads() {
         serde_json::from_slice(&fs::read(samples.join(format!("{event}/{action}.payload.json"))).unwrap())
             .unwrap()
     });
+    // For a review with no words of its own, the channel would ask GitHub for its comments.
+    payloads[3]["review"]["body"] = "Two small things, and then this is good to go.".into();
     let mut request = |number: usize| {
         let ((event, _, object), payload) = (PAYLOADS[number % 5], &mut payloads[number % 5]);
         payload[object]["id"] = number.into();

@@ -60,7 +60,7 @@ async fn openclaw(world: &World) -> Figures {
     let (model, port) = (ModelServer::start(async |_| Reply::text("pong")).await, free_port());
     let provider = json!({
         "baseUrl": format!("{}/v1", model.url()), "apiKey": KEY, "api": "openai-completions",
-        "models": [{ "id": "scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 1000 }],
+        "models": [{ "id": "gpt-scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 1000 }],
     });
     let settings = json!({
         "update": { "checkOnStart": false },
@@ -68,7 +68,7 @@ async fn openclaw(world: &World) -> Figures {
             "mode": "local", "bind": "loopback", "port": port, "auth": { "mode": "token", "token": TOKEN },
             "http": { "endpoints": { "chatCompletions": { "enabled": true } } },
         },
-        "agents": { "defaults": { "model": { "primary": "standin/scripted" } } },
+        "agents": { "defaults": { "model": { "primary": "standin/gpt-scripted" } } },
         "models": { "providers": { "standin": provider } },
     });
     world.write("peer/.openclaw/openclaw.json", &settings.to_string());

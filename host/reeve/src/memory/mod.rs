@@ -2,7 +2,6 @@
 //!
 //! All of it is in the store, and follows the logs there, so that an ingest pays nothing for it.
 
-pub mod allocator;
 pub(crate) mod archive;
 pub(crate) mod archiving;
 pub(crate) mod erasure;
@@ -51,8 +50,14 @@ pub(crate) async fn keep_up(host: Arc<Host>) {
             Ok(()) if is_due => host.problems.clear(PART),
             Ok(()) => {}
         }
+        release_freed_memory();
         tokio::time::sleep(INDEX_EVERY).await;
     }
+}
+
+/// The allocator does so by itself only while the host is busy.
+fn release_freed_memory() {
+    mimalloc::collect(true);
 }
 
 /// Each commit leaves the store whole, so a pass may stop anywhere.
