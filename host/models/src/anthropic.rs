@@ -1,8 +1,9 @@
 //! Anthropic's Messages format.
 
+use crate::parameters::acceptable;
 use crate::repair::{Entry, Exchange, History};
 use crate::wire::{Assemble, Body, Target, items, text, unfinished};
-use crate::{Completion, Error, Request};
+use crate::{Completion, Error, Request, concessions::Concessions};
 use reeve_core::transcript::{Call, ToolSpec, Turn, Usage};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
@@ -10,11 +11,11 @@ use std::collections::BTreeMap;
 pub(crate) const VERSION: &str = "2023-06-01";
 const DEFAULT_MAX_TOKENS: u32 = 16_384;
 
-pub(crate) fn body(target: &Target, request: &Request, history: &History) -> Body {
+pub(crate) fn body(target: &Target, request: &Request, history: &History, concessions: Concessions) -> Body {
     let mut fields = Map::new();
     fields.insert("max_tokens".into(), target.settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).into());
     if !request.tools.is_empty() {
-        let tool = |tool: &ToolSpec| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters });
+        let tool = |tool: &ToolSpec| json!({ "name": tool.name, "description": tool.description, "input_schema": acceptable(&tool.parameters) });
         fields.insert("tools".into(), request.tools.iter().map(tool).collect());
     }
     // Tools and instructions are cached apart, since every task shares them.
@@ -24,11 +25,13 @@ pub(crate) fn body(target: &Target, request: &Request, history: &History) -> Bod
         fields.insert("system".into(), json!([system]));
     }
     let mut messages = Vec::new();
-    for (count, entry) in (1..).zip(&history.entries) {
+    for ((count, entry), reasoning) in (1..).zip(&history.entries).zip(target.reasoning(history, concessions))
+    {
         let mut content = match entry {
             Entry::User(text) => vec![text_block(text)],
             Entry::Model(turn, exchanges) => {
-                messages.push(json!({ "role": "assistant", "content": assistant(target, turn, exchanges) }));
+                messages
+                    .push(json!({ "role": "assistant", "content": assistant(turn, exchanges, reasoning) }));
                 exchanges.iter().map(result).collect()
             }
         };
@@ -52,7 +55,7 @@ fn text_block(text: &str) -> Value {
 }
 
 /// Puts the turn's text and calls back among its thinking blocks, in the order in which they came.
-fn assistant(target: &Target, turn: &Turn, exchanges: &[Exchange]) -> Vec<Value> {
+fn assistant(turn: &Turn, exchanges: &[Exchange], reasoning: Option<&Value>) -> Vec<Value> {
     let mut calls = exchanges.iter().map(|call| {
         let input: Map<String, Value> = serde_json::from_str(&call.arguments).unwrap_or_default();
         json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input })
@@ -60,7 +63,7 @@ fn assistant(target: &Target, turn: &Turn, exchanges: &[Exchange]) -> Vec<Value>
     let mut said = turn.text.chars();
     let spoken = |text: String| (!text.trim().is_empty()).then(|| text_block(&text));
     let mut blocks = Vec::new();
-    for kept in target.kept(turn).map(items).unwrap_or_default() {
+    for kept in reasoning.map(items).unwrap_or_default() {
         blocks.extend(match text(&kept["type"]) {
             "text" => spoken(said.by_ref().take(kept["chars"].as_u64().unwrap_or(0) as usize).collect()),
             "tool_use" => calls.next(),

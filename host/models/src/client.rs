@@ -1,5 +1,6 @@
 //! Sends a request, within limits of time and size, and retries what may pass.
 
+use crate::concessions::Concessions;
 use crate::repair::History;
 use crate::wire::{self, Target};
 use crate::{Api, Completion, Error, Request, Settings, SettingsError, anthropic, openai};
@@ -7,7 +8,8 @@ use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Response, redirect};
 use secrecy::{ExposeSecret, SecretString};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{sync::Arc, time::Duration};
 use url::Host;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -25,6 +27,8 @@ pub struct Model {
     target: Target,
     http: Client,
     timeout: Duration,
+    /// That concession holds for every request, so it is learnt once.
+    needs_no_reasoning: Arc<AtomicBool>,
 }
 
 impl Model {
@@ -51,7 +55,7 @@ impl Model {
             setting: "url",
             problem: format!("cannot be used: {}", root_cause(error)),
         })?;
-        Ok(Self { target: Target { settings, endpoint }, http, timeout })
+        Ok(Self { target: Target { settings, endpoint }, http, timeout, needs_no_reasoning: Arc::default() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -69,7 +73,9 @@ impl Model {
         let key = key.map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
         let headers = self.headers(key)?;
         let mut history = History::repair(request.messages);
-        let body = self.body(&request, &history)?;
+        let no_reasoning = self.needs_no_reasoning.load(Ordering::Relaxed);
+        let mut concessions = Concessions { no_reasoning, ..Concessions::default() };
+        let mut body = self.body(&request, &history, concessions)?;
         let mut pauses = PAUSES.into_iter();
         let mut completion = loop {
             let attempt = tokio::time::timeout(self.timeout, self.attempt(headers.clone(), body.clone()));
@@ -79,6 +85,10 @@ impl Model {
                     Ok(completion) => break completion,
                     Err(error) => error.presentable(key.into_iter().chain(self.target.endpoint.query())),
                 };
+            if concessions.make(&error, self.settings()) {
+                body = self.body(&request, &history, concessions)?;
+                continue;
+            }
             let (Error::Unavailable { reason, retry_after }, Some(pause)) = (&error, pauses.next()) else {
                 return Err(error);
             };
@@ -89,6 +99,10 @@ impl Model {
             on_retry(reason);
             tokio::time::sleep(pause).await;
         };
+        self.needs_no_reasoning.fetch_or(concessions.no_reasoning, Ordering::Relaxed);
+        if concessions.no_earlier_reasoning {
+            self.target.mark_fresh_start(&mut completion.turn);
+        }
         for call in &mut completion.turn.calls {
             call.id = history.ids.claim(&call.id);
             if call.arguments.trim().is_empty() {
@@ -117,10 +131,10 @@ impl Model {
         Ok(headers)
     }
 
-    fn body(&self, request: &Request, history: &History) -> Result<Bytes, Error> {
+    fn body(&self, request: &Request, history: &History, concessions: Concessions) -> Result<Bytes, Error> {
         let mut body = match self.settings().api {
-            Api::OpenAi => openai::body(&self.target, request, history),
-            Api::Anthropic => anthropic::body(&self.target, request, history),
+            Api::OpenAi => openai::body(&self.target, request, history, concessions),
+            Api::Anthropic => anthropic::body(&self.target, request, history, concessions),
         };
         body.fields.insert("model".into(), self.settings().name.clone().into());
         body.fields.insert("stream".into(), true.into());

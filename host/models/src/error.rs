@@ -14,10 +14,14 @@ const OVERFLOW_SIGNS: [&str; 6] = [
     "exceed_context_size",
 ];
 
-/// Providers report these under statuses that usually mean something else.
-const ACCOUNT_SIGNS: [&str; 5] = [
+/// Providers report these under statuses that usually mean something else. Each would fail every request.
+const ACCOUNT_SIGNS: [&str; 9] = [
     "insufficient_quota",
     "credit balance",
+    "api usage limits",
+    "unsupported_parameter",
+    "unsupported_value",
+    "tools with reasoning_effort",
     "model_not_found",
     "model not exist",
     "supported api model names",
@@ -32,8 +36,8 @@ pub enum Error {
     /// Ask again later.
     #[error("the model is unavailable: {reason}")]
     Unavailable { reason: String, retry_after: Option<Duration> },
-    /// A person must mend the key, the balance, the URL or the model's name.
-    #[error("the model's key, balance, URL or name needs attention: {0}")]
+    /// A person must mend the key, the balance or the model's settings.
+    #[error("the model's key, balance or settings need attention: {0}")]
     Account(String),
     /// This request will never work.
     #[error("the model refused the request: {0}")]

@@ -2,8 +2,10 @@
 
 mod anthropic;
 mod client;
+mod concessions;
 mod error;
 mod openai;
+mod parameters;
 mod providers;
 mod repair;
 mod settings;

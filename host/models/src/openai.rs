@@ -1,5 +1,7 @@
 //! Chat completions, as OpenAI, DeepSeek, Ollama and llama.cpp speak them.
 
+use crate::concessions::{Concessions, EFFORT};
+use crate::parameters::acceptable;
 use crate::repair::{Entry, Exchange, History};
 use crate::wire::{Assemble, Body, Target, items, text, unfinished};
 use crate::{Completion, Error, Request};
@@ -9,8 +11,10 @@ use std::collections::HashMap;
 
 /// DeepSeek and llama.cpp use the first name, Ollama the second.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
+/// A field of a call, in which Gemini signs its reasoning.
+const CALL_EXTRA: &str = "extra_content";
 
-pub(crate) fn body(target: &Target, request: &Request, history: &History) -> Body {
+pub(crate) fn body(target: &Target, request: &Request, history: &History, concessions: Concessions) -> Body {
     let mut fields = Map::new();
     fields.insert("stream_options".into(), json!({ "include_usage": true }));
     if let Some(limit) = target.settings.max_tokens {
@@ -19,16 +23,19 @@ pub(crate) fn body(target: &Target, request: &Request, history: &History) -> Bod
     }
     if !request.tools.is_empty() {
         fields.insert("tools".into(), request.tools.iter().map(tool).collect());
+        if concessions.no_reasoning {
+            fields.insert(EFFORT.into(), "none".into());
+        }
     }
     let mut messages = Vec::new();
     if !request.instructions.trim().is_empty() {
         messages.push(json!({ "role": "system", "content": request.instructions }));
     }
-    for entry in &history.entries {
+    for (entry, reasoning) in history.entries.iter().zip(target.reasoning(history, concessions)) {
         match entry {
             Entry::User(text) => messages.push(json!({ "role": "user", "content": text })),
             Entry::Model(turn, exchanges) => {
-                messages.push(assistant(target, turn, exchanges));
+                messages.push(assistant(target, turn, exchanges, reasoning.unwrap_or(&Value::Null)));
                 messages.extend(exchanges.iter().map(result));
             }
         }
@@ -46,25 +53,29 @@ fn is_openai(target: &Target) -> bool {
 }
 
 fn tool(tool: &ToolSpec) -> Value {
-    let function =
-        json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
+    let function = json!({ "name": tool.name, "description": tool.description, "parameters": acceptable(&tool.parameters) });
     json!({ "type": "function", "function": function })
 }
 
-fn assistant(target: &Target, turn: &Turn, exchanges: &[Exchange]) -> Value {
+fn assistant(target: &Target, turn: &Turn, exchanges: &[Exchange], kept: &Value) -> Value {
     let mut message = json!({ "role": "assistant", "content": turn.text });
     // DeepSeek wants the field on every turn, even on one that another provider wrote.
     if target.settings.name.starts_with("deepseek-") {
         message["reasoning_content"] = "".into();
     }
     for field in REASONING_FIELDS {
-        if let Some(reasoning) = target.kept(turn).and_then(|kept| kept.get(field)) {
+        if let Some(reasoning) = kept.get(field) {
             message[field] = reasoning.clone();
         }
     }
     if !exchanges.is_empty() {
         let call = |call: &Exchange| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } });
         message["tool_calls"] = exchanges.iter().map(call).collect();
+    }
+    for place in 0..exchanges.len() {
+        if let Some(extra) = kept[CALL_EXTRA].get(place.to_string()) {
+            message["tool_calls"][place][CALL_EXTRA] = extra.clone();
+        }
     }
     message
 }
@@ -80,6 +91,8 @@ pub(crate) struct Reply {
     /// From a fragment's `index` to its place among the turn's calls.
     places: HashMap<u64, usize>,
     reasoning: HashMap<&'static str, String>,
+    /// By the call's place.
+    call_extras: Map<String, Value>,
     finish_reason: Option<String>,
     usage: Usage,
 }
@@ -104,8 +117,13 @@ impl Assemble for Reply {
             }
             _ => {}
         }
-        if !self.reasoning.is_empty() {
-            self.turn.replay = target.keep(json!(self.reasoning));
+        let texts = self.reasoning.into_iter().map(|(field, text)| (field.into(), text.into()));
+        let mut kept: Map<String, Value> = texts.collect();
+        if !self.call_extras.is_empty() {
+            kept.insert(CALL_EXTRA.into(), self.call_extras.into());
+        }
+        if !kept.is_empty() {
+            self.turn.replay = target.keep(kept.into());
         }
         Ok(Completion { turn: self.turn, usage: self.usage })
     }
@@ -160,6 +178,9 @@ impl Reply {
                 self.places.insert(index, self.turn.calls.len());
                 self.turn.calls.push(Call { id: id.into(), name: name.into(), arguments });
             }
+        }
+        if fragment[CALL_EXTRA].is_object() {
+            self.call_extras.insert(self.places[&index].to_string(), fragment[CALL_EXTRA].clone());
         }
     }
 }

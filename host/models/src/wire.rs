@@ -1,6 +1,7 @@
 //! What the two wire formats share.
 
-use crate::{Completion, Error, Settings};
+use crate::repair::{Entry, History};
+use crate::{Completion, Error, Settings, concessions::Concessions};
 use eventsource_stream::Eventsource;
 use futures_util::{StreamExt, stream};
 use reeve_core::transcript::Turn;
@@ -29,13 +30,30 @@ impl Target {
         json!({ "version": REPLAY_VERSION, "api": self.settings.api, "origin": self.origin(), "data": data })
     }
 
-    /// A turn's reasoning, if this provider issued it. Any other would refuse its signature.
-    pub fn kept<'a>(&self, turn: &'a Turn) -> Option<&'a Value> {
-        let replay = &turn.replay;
-        let ours = replay["version"] == REPLAY_VERSION
-            && replay["api"] == self.settings.api.to_string()
-            && replay["origin"] == self.origin();
-        ours.then(|| &replay["data"])
+    /// Notes that a turn was made without the reasoning before it, so that later requests leave that out too.
+    pub fn mark_fresh_start(&self, turn: &mut Turn) {
+        turn.replay = self.keep(turn.replay["data"].take());
+        turn.replay["fresh_start"] = true.into();
+    }
+
+    /// Each entry's reasoning, where this provider would take it back.
+    pub fn reasoning<'a>(&self, history: &History<'a>, concessions: Concessions) -> Vec<Option<&'a Value>> {
+        let (api, origin) = (self.settings.api.to_string(), self.origin());
+        // Any other provider would refuse the signature.
+        let is_ours = |replay: &&Value| {
+            replay["version"] == REPLAY_VERSION && replay["api"] == api && replay["origin"] == origin
+        };
+        let mut is_wanted = !concessions.no_earlier_reasoning;
+        let mut reasoning = vec![None; history.entries.len()];
+        for (entry, kept) in history.entries.iter().zip(&mut reasoning).rev() {
+            if let Entry::Model(turn, _) = entry
+                && let Some(replay) = Some(&turn.replay).filter(|replay| is_wanted && is_ours(replay))
+            {
+                *kept = Some(&replay["data"]);
+                is_wanted = replay["fresh_start"] != true;
+            }
+        }
+        reasoning
     }
 }
 

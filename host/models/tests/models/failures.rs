@@ -61,6 +61,9 @@ async fn other_failures_are_sorted_and_not_retried() {
             (Reply::status(400, "Model Not Exist"), "Account"),
             (Reply::status(400, "Your credit balance is too low"), "Account"),
             (coded(429, "insufficient_quota"), "Account"),
+            (Reply::status(400, "You have reached your specified API usage limits."), "Account"),
+            (coded(400, "unsupported_parameter"), "Account"),
+            (coded(400, "unsupported_value"), "Account"),
             (Reply::status(400, "Invalid schema"), "Rejected"),
             (Reply::status(422, "Invalid parameter"), "Rejected"),
         ] {

@@ -1,7 +1,9 @@
 //! The client against a strict server, in both wire formats.
 
+mod concessions;
 mod failures;
 mod llama;
+mod parameters;
 mod prefixes;
 mod repair;
 mod rig;

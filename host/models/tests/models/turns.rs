@@ -65,7 +65,8 @@ async fn reasoning_returns_unchanged_after_a_restart() {
         for damaged in [stored.replace(" Scripted", "Scripted"), stored.replace("\"replay\"", "\"lost\"")] {
             assert!(rig.attempt(reeve_standins::model::KEY, &load(&damaged)).await.0.is_err());
         }
-        assert_eq!(rig.server.violations().len(), 2);
+        // A refused signature is followed by an attempt without it.
+        assert_eq!(rig.server.violations().len(), if dialect == ANTHROPIC { 3 } else { 2 });
     }
 }
 
@@ -118,4 +119,19 @@ async fn missing_odd_and_repeated_call_ids_become_unique() {
             request.results().iter().all(|outcome| outcome.text == format!("result of {}", outcome.call.id))
         );
     }
+}
+
+#[tokio::test]
+async fn a_signature_inside_a_call_returns_with_that_call() {
+    let extra = json!({ "google": { "thought_signature": "c2lnbmVk" } });
+    let call = |id| json!({ "id": id, "function": { "name": "read_file", "arguments": "{}" } });
+    let mut calls = [call("plain"), call("signed")];
+    calls[1]["extra_content"] = extra.clone();
+    let chunk = json!({ "choices": [{ "delta": { "tool_calls": calls }, "finish_reason": "stop" }] });
+    let rig = Rig::new(OPENAI, [Reply::verbatim(200, format!("data: {chunk}\n\n"))]).await;
+    let mut messages = vec![user("Hello")];
+    rig.step(&mut messages).await;
+    rig.ask(&messages).await;
+    let sent = &rig.last_body()["messages"][2]["tool_calls"];
+    assert_eq!((sent[0].get("extra_content"), sent[1].get("extra_content")), (None, Some(&extra)));
 }

@@ -43,7 +43,7 @@ async fn one(config: &Config, role: &str, model: &Model) -> Finding {
             "Choose a model that can call tools. A local server may need them turned on, as by llama.cpp's --jinja.",
         ),
         Err(error) => check.failed_to_load(&error, match error.downcast_ref() {
-            Some(Error::Account(_)) => "Check the key and its balance with the provider, then `url` and `name`.",
+            Some(Error::Account(_)) => "Check the key and its balance with the provider, then `url`, `name` and `extra`.",
             Some(Error::Rejected(_) | Error::Overflow(_)) => "Check `api`, `name`, `max_tokens` and `extra`.",
             _ => {
                 "Check `url`, and that the server is up. Behind a company's proxy, set HTTPS_PROXY and \
