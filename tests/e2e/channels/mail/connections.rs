@@ -5,6 +5,7 @@ use super::{
 };
 use crate::rig::{Setup, World};
 use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 fn trusting(servers: &Servers, imap: &str, smtp: &str) -> Setup {
     let mut setup = setup(&format!("imap = \"{imap}\"\nsmtp = \"{smtp}\""));
@@ -99,6 +100,31 @@ async fn a_wrong_password_shows_as_health_until_it_is_put_right() {
     servers.exchange("1@x", "", "Hi").await;
     assert!(!world.get("status").await["problems"].to_string().contains("mail"));
     assert!(!world.read("host.log").contains("-password"));
+}
+
+#[tokio::test]
+async fn a_server_that_offers_id_is_told_the_clients_name_before_a_folder_is_opened() {
+    for (offered, expected) in [(" ID", &["LOGIN", "CAPABILITY", "ID"][..]), ("", &["LOGIN", "CAPABILITY"])] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let _world =
+            World::start(setup(&format!("imap = 'imap://{address}'\nsmtp = 'smtp://{address}'")), echo).await;
+        let (reader, mut writer) = listener.accept().await.unwrap().0.into_split();
+        writer.write_all(b"* OK ready\r\n").await.unwrap();
+        let (mut lines, mut commands) = (BufReader::new(reader).lines(), Vec::new());
+        loop {
+            let line = lines.next_line().await.unwrap().unwrap();
+            let [tag, command, ..] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+            let news = match command {
+                "EXAMINE" => break,
+                "CAPABILITY" => format!("* CAPABILITY IMAP4rev1{offered}\r\n"),
+                _ => String::new(),
+            };
+            writer.write_all(format!("{news}{tag} OK done\r\n").as_bytes()).await.unwrap();
+            commands.push(command.to_owned());
+        }
+        assert_eq!(commands, expected);
+    }
 }
 
 #[tokio::test]

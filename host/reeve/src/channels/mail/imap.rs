@@ -47,8 +47,13 @@ impl Session {
         let login = async { client.login(user, password.expose_secret()).await.map_err(|(error, _)| error) };
         let mut inner =
             within(PATIENCE, login).await.with_context(|| format!("cannot log in to {server} as {user}"))?;
-        let can_idle = within(PATIENCE, inner.capabilities()).await?.has_str("IDLE");
-        Ok(Self { inner, can_idle })
+        let capabilities = within(PATIENCE, inner.capabilities()).await?;
+        // NetEase opens no folder for a client that has not said who it is.
+        if capabilities.has_str("ID") {
+            let own = [("name", Some("Reeve")), ("version", Some(env!("CARGO_PKG_VERSION")))];
+            within(PATIENCE, inner.id(own)).await?;
+        }
+        Ok(Self { inner, can_idle: capabilities.has_str("IDLE") })
     }
 
     pub async fn examine(&mut self, name: &str) -> Result<Folder> {
