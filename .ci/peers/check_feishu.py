@@ -1,4 +1,4 @@
-"""Uses the stand-in as an app would use Feishu. host/runtime/tests/feishu/peer.rs drives it."""
+"""Uses the stand-in as an app would use Feishu. host/runtime/tests/channels/feishu/peer.rs drives it."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Uses the stand-in as a Bolt app would use Slack. host/runtime/tests/slack/peer.rs drives it."""
+"""Uses the stand-in as a Bolt app would use Slack. host/runtime/tests/channels/slack/peer.rs drives it."""
 
 import sys
 from typing import Any

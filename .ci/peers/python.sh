@@ -8,5 +8,5 @@ check_with() {
     install_wanted
     python3 -m venv "$environment"
     "$environment/bin/pip" install --quiet --disable-pip-version-check --no-compile "${@:2}"
-    REEVE_PEER_PYTHON=$environment/bin/python cargo test --workspace "${with_clippy[@]}" --test "$1" peer -- --nocapture
+    REEVE_PEER_PYTHON=$environment/bin/python cargo test --workspace "${with_clippy[@]}" --test channels "$1::peer" -- --nocapture
 }

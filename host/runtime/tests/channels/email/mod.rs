@@ -1,0 +1,9 @@
+//! The `email` component. Python's `email` package is the second reader.
+
+mod chains;
+mod machines;
+mod reading;
+mod rig;
+mod samples;
+mod senders;
+mod writing;

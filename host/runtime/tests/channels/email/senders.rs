@@ -1,0 +1,94 @@
+use super::rig::{MEMBER, Rig, STRANGER, mail, pass, verified};
+use crate::host::load;
+use reeve_protocol::Audience;
+use reeve_runtime::ChannelError;
+use serde_json::json;
+
+fn results(value: &str) -> String {
+    format!("Authentication-Results: {value}\n")
+}
+
+#[tokio::test]
+async fn a_dmarc_pass_from_the_trusted_server_is_believed_however_it_is_written() {
+    let rig = Rig::new().await;
+    let believed = [
+        results(
+            "mx.team.example;\n  dkim=pass header.i=@team.example header.b=\"Ab/c+=\";\n  spf=pass (mx: domain of \
+             member@team.example designates 192.0.2.1; (nested)) smtp.mailfrom=member@team.example;\n  \
+             dmarc=pass (p=REJECT sp=REJECT dis=NONE) header.from=team.example",
+        ),
+        results("(ours) MX.Team.Example 1; DMARC = Pass header.from = \"Team.Example\""),
+        results("filter.example; none") + &pass(MEMBER),
+    ];
+    for headers in believed {
+        let event = rig.event(mail("\"A, member@x\" <Member@Team.Example>", &headers, "Hi")).await;
+        assert_eq!((event.author.id.as_str(), event.data.get("unverified")), (MEMBER, None), "{headers}");
+        assert_eq!(event.audience, Audience::Private(MEMBER.into()));
+    }
+    let tagged = verified(MEMBER, "", "Hi").replace("To: reeve@", "To: other@team.example\nCc: reeve+tag@");
+    let event = rig.event(tagged).await;
+    assert_eq!((event.data.get("unverified"), event.addressed), (None, false));
+}
+
+#[tokio::test]
+async fn anything_less_leaves_the_sender_unverified() {
+    let rig = Rig::new().await;
+    let claim = "dmarc=pass header.from=team.example";
+    let headers = [
+        String::new(),
+        results(&format!("mx.far.example; {claim}")),
+        results(&format!("mx.team.example.far.example; {claim}")),
+        results(claim),
+        results("mx.team.example; dmarc=fail header.from=team.example") + &pass(MEMBER),
+        results("mx.team.example; spf=pass") + &pass(MEMBER),
+        results("mx.team.example; spf=none (unclosed") + &pass(MEMBER),
+        results("mx.team.example; dmarc=pass"),
+        results("mx.team.example; dmarc=bestguesspass header.from=team.example"),
+        results("mx.team.example; dkim=pass header.from=team.example"),
+        pass(STRANGER),
+        pass("member@sub.team.example"),
+        results(&format!("mx.team.example; spf=pass (x; {claim} )")),
+        results(&format!("mx.team.example; spf=pass smtp.mailfrom=\"x; {claim} \"@far.example")),
+        results(&format!("mx.team.example; smtp.helo=x; {claim}; dmarc=fail header.from=team.example")),
+        format!("ARC-{}", pass(MEMBER)),
+        format!("{}From: {MEMBER}\n", pass(MEMBER)),
+    ];
+    let mut mails: Vec<String> = headers.iter().map(|headers| mail(MEMBER, headers, "Hi")).collect();
+    for from in [format!("{MEMBER}, {STRANGER}"), format!("<{STRANGER}> <{MEMBER}>")] {
+        mails.push(mail(&from, &pass(MEMBER), "Hi"));
+    }
+    // A real mail to somebody else, sent on as it was, or with a header put before the signed one.
+    mails.push(verified(MEMBER, "", "Hi").replace("To: reeve@team.example", &format!("To: {STRANGER}")));
+    mails.push(verified(MEMBER, &format!("To: {STRANGER}\n"), "Hi"));
+    for mail in mails {
+        let event = rig.event(mail.clone()).await;
+        assert_eq!((&event.data["unverified"], event.audience), (&json!(true), Audience::Public), "{mail}");
+    }
+    let trusting_nobody = Rig::with(json!({ "address": "reeve@team.example" })).await;
+    assert_eq!(trusting_nobody.event(verified(MEMBER, "", "Hi")).await.data["unverified"], true);
+}
+
+#[tokio::test]
+async fn a_name_or_a_look_alike_is_no_address() {
+    let rig = Rig::new().await;
+    let event = rig.event(mail(&format!("\"{MEMBER}\" <{STRANGER}>"), &pass(STRANGER), "Hi")).await;
+    assert_eq!((event.author.id.as_str(), event.audience), (STRANGER, Audience::Public));
+    assert_ne!(rig.event(verified("\u{212a}@team.example", "", "Hi")).await.author.id, "k@team.example");
+}
+
+#[tokio::test]
+async fn faulty_settings_are_named() {
+    let without_address = Rig::with(json!({})).await.input("start", "").await;
+    assert!(matches!(without_address, Err(ChannelError::Refused(why)) if why.contains("`address`")));
+    for (settings, told) in [
+        (json!({ "address": "Reeve <reeve@team.example>" }), "bare address"),
+        (json!({ "trusted_server": "mx.team.example; dmarc=pass" }), "first word"),
+    ] {
+        assert!(load("email", settings).await.err().unwrap().to_string().contains(told));
+    }
+    let mut rig = Rig::new().await;
+    rig.state = json!({ "version": 2 });
+    assert!(
+        matches!(rig.input("start", "").await, Err(ChannelError::Refused(why)) if why.contains("version 2"))
+    );
+}

@@ -1,0 +1,9 @@
+//! The `github` component, against a stand-in for GitHub.
+
+mod checks;
+mod delivery;
+mod mentions;
+mod polling;
+mod rig;
+mod samples;
+mod webhooks;

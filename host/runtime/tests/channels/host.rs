@@ -1,0 +1,101 @@
+//! As little of the host as a channel's component needs.
+
+use reeve_core::event::Event;
+use reeve_runtime::{
+    Channel, LoadError, Outgoing, Runtime, Service, ServiceError, ServiceRequest, ServiceResponse, builtins,
+};
+use reqwest::{RequestBuilder, Url, redirect};
+use serde_json::{Value, json};
+use std::{
+    collections::HashMap,
+    error::Error,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+use tokio::sync::Mutex;
+
+pub async fn load(name: &str, settings: Value) -> Result<Channel, LoadError> {
+    static RUNTIME: LazyLock<Runtime> =
+        LazyLock::new(|| Runtime::new(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("components")).unwrap());
+    static LOADED: LazyLock<Mutex<HashMap<String, Channel>>> = LazyLock::new(Mutex::default);
+    // Held while loading, so that only the first test compiles a component.
+    let (mut loaded, key) = (LOADED.lock().await, format!("{name} {settings}"));
+    if !loaded.contains_key(&key) {
+        loaded.insert(key.clone(), RUNTIME.load_channel(name, builtins()[name].bytes, settings).await?);
+    }
+    Ok(loaded[&key].clone())
+}
+
+pub fn outgoing(kind: &str, id: &str, to: &Event, text: &str) -> Outgoing {
+    Outgoing { kind: kind.into(), reply_to: to.reply_to.clone(), data: json!({}), ..post(id, "", text) }
+}
+
+pub fn reply(id: &str, to: &Event, text: &str) -> Outgoing {
+    outgoing("reply", id, to, text)
+}
+
+pub fn post(id: &str, to: &str, text: &str) -> Outgoing {
+    let (reply_to, text, data) = (Value::Null, text.into(), json!({ "to": to }));
+    Outgoing { id: id.into(), kind: "post".into(), reply_to, text, maybe_sent: false, data }
+}
+
+pub fn again(message: Outgoing) -> Outgoing {
+    Outgoing { maybe_sent: true, ..message }
+}
+
+pub fn texts(events: &[Event]) -> Vec<&str> {
+    events.iter().map(|event| event.text.as_str()).collect()
+}
+
+pub struct NoService;
+
+#[async_trait::async_trait]
+impl Service for NoService {
+    async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
+        panic!("the component asked for {}", request.path)
+    }
+}
+
+/// Adds what the named credential stands for.
+pub type Sign = Box<dyn Fn(&str, RequestBuilder) -> RequestBuilder + Send + Sync>;
+
+/// Reaches one stand-in.
+pub struct Http {
+    client: reqwest::Client,
+    url: String,
+    sign: Sign,
+}
+
+#[async_trait::async_trait]
+impl Service for Http {
+    async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
+        self.exchange(request).await.map_err(|error| ServiceError::Unanswered(error.to_string()))
+    }
+}
+
+impl Http {
+    pub fn new(url: &str, sign: Sign) -> Arc<Self> {
+        let client =
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(redirect::Policy::none());
+        Arc::new(Self { client: client.build().unwrap(), url: url.into(), sign })
+    }
+
+    async fn exchange(&self, request: ServiceRequest) -> Result<ServiceResponse, Box<dyn Error>> {
+        let base = if request.path.starts_with('/') { self.url.as_str() } else { "" };
+        let url = Url::parse(&format!("{base}{}", request.path))?;
+        assert_eq!(url.origin(), Url::parse(&self.url)?.origin());
+        let mut sent = self.client.request(request.method.parse()?, url).body(request.body);
+        for (name, value) in request.headers {
+            sent = sent.header(name, value);
+        }
+        if let Some(credential) = request.credential {
+            sent = (self.sign)(&credential, sent);
+        }
+        let response = sent.send().await?;
+        let (status, mut headers) = (response.status().as_u16(), Vec::new());
+        for (name, value) in response.headers() {
+            headers.push((name.to_string(), value.to_str()?.into()));
+        }
+        Ok(ServiceResponse { status, headers, body: response.bytes().await?.into() })
+    }
+}

@@ -1,0 +1,12 @@
+//! The built-in channels, each through the real runtime.
+
+mod calendar;
+mod chat;
+mod email;
+mod feishu;
+mod github;
+mod host;
+mod offline;
+mod slack;
+mod vendor;
+mod webhook;

@@ -1,9 +1,0 @@
-//! The `email` component, through the real runtime. Python's `email` package is the second reader.
-
-mod chains;
-mod machines;
-mod reading;
-mod rig;
-mod samples;
-mod senders;
-mod writing;

@@ -1,9 +1,0 @@
-//! The `github` component, through the real runtime, against a stand-in for GitHub.
-
-mod checks;
-mod delivery;
-mod mentions;
-mod polling;
-mod rig;
-mod samples;
-mod webhooks;
