@@ -10,6 +10,7 @@ use std::{
 };
 
 const POLICY_FILE: &str = "policy.toml";
+const PACKAGE_FOLDERS: [&str; 3] = [".venv", "venv", "node_modules"];
 pub const USUAL_OWNER: &str = "owner";
 const CHANNEL_EXAMPLE: &str = r#"# To answer mentions on GitHub:
 # [channels.github]
@@ -170,7 +171,21 @@ fn write_policy(file: &Path, repository: &Path) -> Result<String> {
         "  What they publish arrives there as branches. Your checkout is never changed.".into(),
     ];
     chosen.extend(toolchains.read_only.iter().map(|path| format!("  Commands may read {}.", path.display())));
+    chosen.extend(untracked_packages(repository).map(|folder| {
+        format!(
+            "  Clones lack {folder}, so tests may fail there. The policy's [sandbox] says how to lend it."
+        )
+    }));
     Ok(chosen.join("\n"))
+}
+
+/// With no network, a task cannot install them again.
+fn untracked_packages(repository: &Path) -> impl Iterator<Item = &'static str> {
+    PACKAGE_FOLDERS.into_iter().filter(move |folder| {
+        let mut git = Command::new("git");
+        git.arg("-C").arg(repository).args(["ls-files", "--", folder]);
+        repository.join(folder).is_dir() && git.output().is_ok_and(|listed| listed.stdout.is_empty())
+    })
 }
 
 /// Whoever starts Reeve in a second repository expects tasks to work on that one.
