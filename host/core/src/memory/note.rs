@@ -5,7 +5,7 @@ use crate::{derive_id, lane::Lane, task::Task, thread::Received};
 use reeve_protocol::{Audience, Millis, Role, Taint};
 use serde::{Deserialize, Serialize};
 
-pub const LONGEST_NOTE: usize = 1000;
+const LONGEST_NOTE: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {

@@ -9,7 +9,13 @@ mod throttle;
 pub use throttle::Throttle;
 
 use crate::{config::Standing, host::Host};
-use reeve_core::{control::Actor, lane::Lane, memory::Document, task::Task, thread::Received};
+use reeve_core::{
+    control::Actor,
+    lane::Lane,
+    memory::{Document, note::Note},
+    task::Task,
+    thread::Received,
+};
 use reeve_protocol::{Audience, Role, Taint};
 
 #[derive(Clone)]
@@ -68,5 +74,9 @@ impl Viewer {
 
     pub fn recalls(&self, document: &Document) -> bool {
         self.lane().is_none_or(|lane| document.is_visible_to(&lane))
+    }
+
+    pub fn recalls_note(&self, note: &Note) -> bool {
+        self.lane().is_none_or(|lane| note.is_visible_to(&lane))
     }
 }

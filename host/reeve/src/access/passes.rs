@@ -12,7 +12,7 @@ use reeve_store::{Range, Txn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub const LINK_LASTS: Millis = 3600 * 1000;
+const LINK_LASTS: Millis = 3600 * 1000;
 pub const SIGN_IN_LASTS: Millis = 14 * DAY;
 /// Of each kind, for one person.
 const MOST: usize = 100;

@@ -80,14 +80,14 @@ async fn list(
     let (db, viewer) = (&host.db, &viewer);
     let show = |id: String| async move {
         let current = db.get::<Note>(&keys::note(&id)).await?.filter(|note| note.replaced_by.is_none());
-        Ok(current.filter(|note| viewer.recalls(&note.clone().into())).map(Into::into))
+        Ok(current.filter(|note| viewer.recalls_note(note)).map(Into::into))
     };
     Paging { after, limit, newest: true }.of(&host, keys::NOTE_LOG, show).await
 }
 
 async fn note(host: &Host, viewer: &Viewer, id: &str) -> Result<Note, Failure> {
     let note = host.db.get::<Note>(&keys::note(id)).await?;
-    note.filter(|note| viewer.recalls(&note.clone().into())).ok_or(Failure::not_found("note"))
+    note.filter(|note| viewer.recalls_note(note)).ok_or(Failure::not_found("note"))
 }
 
 async fn show(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<RecordView> {
