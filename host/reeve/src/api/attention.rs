@@ -2,8 +2,8 @@
 
 use super::{
     Access, Answer, Shared, Table, approvals,
+    filters::ChangeView,
     operations::parked,
-    supervision::ChangeView,
     views::{ApprovalView, MessageView, TaskView},
 };
 use crate::{

@@ -3,10 +3,12 @@
 mod approvals;
 mod attention;
 mod audit;
+pub mod budgets;
 mod devices;
 mod events;
 mod extract;
 mod failure;
+pub mod filters;
 mod guard;
 mod hooks;
 mod link;
@@ -16,11 +18,11 @@ mod paging;
 pub mod people;
 pub mod plugins;
 mod sign_in;
-pub mod supervision;
 mod table;
 mod tasks;
 mod triggers;
 pub mod views;
+pub mod watchdog;
 
 pub use events::FOLLOWED;
 
@@ -57,7 +59,9 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
         approvals::routes,
         devices::routes,
         audit::routes,
-        supervision::routes,
+        watchdog::routes,
+        filters::routes,
+        budgets::routes,
         plugins::routes,
         memory::routes,
         events::routes,

@@ -2,6 +2,7 @@
 
 mod access;
 mod approve;
+mod budget;
 mod chat;
 pub(crate) mod client;
 mod devices;
@@ -12,7 +13,7 @@ mod memory;
 mod plugin;
 mod reports;
 mod schema;
-mod supervision;
+mod watchdog;
 
 use crate::{
     config::{self, Config, starter},
@@ -85,10 +86,10 @@ enum Command {
     Memory(memory::Command),
     /// Ask the Watchdog, and see what it has done
     #[command(subcommand)]
-    Watchdog(supervision::WatchdogCommand),
+    Watchdog(watchdog::Command),
     /// Show and raise budgets
     #[command(subcommand)]
-    Budget(supervision::BudgetCommand),
+    Budget(budget::Command),
     /// Write, sign, install and swap plugins
     #[command(subcommand)]
     Plugin(plugin::Command),

@@ -2,22 +2,24 @@
 
 mod budgets;
 mod destinations;
+mod initiative;
+mod location;
 pub mod memory;
 mod people;
 pub mod schema;
 pub mod starter;
 
 pub use budgets::Limit;
+pub use location::locate;
 pub use people::{People, Roster, Standing};
 
 use crate::{packages::Trust, timing::QuietHours};
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
-use reeve_core::{admission::Mode, control::Actor, router::Rule, task::Limits};
-use reeve_daemon::{
-    secret::SecretSource,
-    toml_file::{TomlFile, closest},
-};
+use initiative::Initiative;
+use location::user_folder;
+use reeve_core::{admission::Mode, router::Rule, task::Limits};
+use reeve_daemon::{secret::SecretSource, toml_file::TomlFile};
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -30,7 +32,6 @@ use std::{
 use url::Url;
 
 const FORMAT: u32 = 1;
-const FILE_NAME: &str = "reeve.toml";
 pub const TOKEN_VARIABLE: &str = "REEVE_TOKEN";
 pub const NAME_RULE: &str = "a name is up to 64 letters, digits, `_`, `-` or `.`";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7340";
@@ -172,16 +173,6 @@ impl Tasks {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Initiative {
-    when: String,
-    #[serde(default)]
-    silent: bool,
-    channels: Option<Vec<String>>,
-    on_behalf_of: Option<String>,
-}
-
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Prompts {
@@ -196,31 +187,6 @@ struct Prompts {
 #[serde(deny_unknown_fields)]
 struct Device {
     policy: PathBuf,
-}
-
-/// The file that `--config` names, else the one in the current folder, else the user's. It may not exist.
-pub fn locate(named: Option<&Path>) -> Result<PathBuf> {
-    match named {
-        Some(path) => Ok(path.into()),
-        None if !Path::new(FILE_NAME).exists() => Ok(user_folder(dirs::config_dir())?.join(FILE_NAME)),
-        None if came_with_a_clone() => bail!(
-            "the {FILE_NAME} here came with a cloned repository, and it says where your keys are sent; \
-             if you trust it, pass `--config {FILE_NAME}`"
-        ),
-        None => Ok(FILE_NAME.into()),
-    }
-}
-
-fn came_with_a_clone() -> bool {
-    let mut git = std::process::Command::new("git");
-    git.args(["rev-list", "--max-count=1", "--remotes", "--", FILE_NAME]);
-    git.output().is_ok_and(|output| !output.stdout.is_empty())
-}
-
-fn user_folder(base: Option<PathBuf>) -> Result<PathBuf> {
-    Ok(base
-        .context("this user has no home folder; pass --config, and set `data_dir` in that file")?
-        .join("reeve"))
 }
 
 impl Config {
@@ -336,32 +302,6 @@ impl Config {
 
     pub fn device_dir(&self) -> PathBuf {
         self.data_dir.join("device")
-    }
-}
-
-impl Initiative {
-    fn check(
-        self,
-        name: String,
-        people: &People,
-        channels: &IndexMap<String, toml::Table>,
-        file: &TomlFile,
-    ) -> Result<Rule> {
-        let unknown = |key: &str, value: &str, known: Vec<&str>| {
-            let hint =
-                closest(value, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-            file.error_at(&["initiative", &name, key], format!("`{value}` is not configured{hint}"))
-        };
-        if let Some(channel) = self.channels.iter().flatten().find(|channel| !channels.contains_key(*channel))
-        {
-            bail!(unknown("channels", channel, channels.keys().map(String::as_str).collect()));
-        }
-        let on_behalf_of = self.on_behalf_of.map(|person| match people.role(&person) {
-            Some(role) => Ok(Actor { name: person, role }),
-            None => Err(unknown("on_behalf_of", &person, people.configured().collect())),
-        });
-        let on_behalf_of = on_behalf_of.transpose()?;
-        Ok(Rule { name, when: self.when, silent: self.silent, channels: self.channels, on_behalf_of })
     }
 }
 

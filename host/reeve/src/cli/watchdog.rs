@@ -1,20 +1,12 @@
-//! `reeve watchdog` and `reeve budget`.
+//! `reeve watchdog`.
 
-use super::{
-    chat,
-    client::Client,
-    reports::{Format, Listing},
-    say,
-};
-use crate::api::{
-    supervision::{BudgetView, ChangeView, IncidentView},
-    views::{Outcome, Page},
-};
+use super::{chat, client::Client, reports::Listing, say};
+use crate::api::{filters::ChangeView, watchdog::IncidentView};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 #[derive(clap::Subcommand)]
-pub enum WatchdogCommand {
+pub enum Command {
     /// Ask why something failed, or for other filter rules, in plain language
     Ask {
         #[arg(required = true)]
@@ -32,7 +24,7 @@ pub enum WatchdogCommand {
     Digest,
 }
 
-impl WatchdogCommand {
+impl Command {
     pub async fn run(self, host: Client) -> Result<()> {
         match self {
             Self::Ask { question } => {
@@ -59,48 +51,6 @@ impl WatchdogCommand {
                 .get(&["digest"], &[])
                 .await
                 .map(|digest: Value| say(digest["text"].as_str().unwrap_or_default())),
-        }
-    }
-}
-
-#[derive(clap::Subcommand)]
-pub enum BudgetCommand {
-    /// Show what today and the open tasks have spent
-    List(Format),
-    /// Add to one budget [default: as much again as is configured]
-    Raise {
-        id: String,
-        #[arg(long)]
-        tokens: Option<u64>,
-        #[arg(long)]
-        money: Option<f64>,
-    },
-}
-
-impl BudgetCommand {
-    pub async fn run(self, host: &Client) -> Result<()> {
-        match self {
-            Self::List(format) => {
-                let page: Page<BudgetView> = host.get(&["budgets"], &[]).await?;
-                format.print(
-                    &page.items,
-                    "Nothing has been spent today.",
-                    |BudgetView { id, scope, spent, limit, .. }| {
-                        let (tokens, money) = ((spent.tokens, limit.tokens), (spent.money, limit.money));
-                        format!(
-                            "{id}  {} of {} tokens  {:.2} of {:.2} in money  {scope}",
-                            tokens.0, tokens.1, money.0, money.1
-                        )
-                    },
-                )
-            }
-            Self::Raise { id, tokens, money } => {
-                let by = match (tokens, money) {
-                    (None, None) => json!({}),
-                    _ => json!({ "tokens": tokens.unwrap_or(0), "money": money.unwrap_or(0.0) }),
-                };
-                host.post(&["budgets", &id, "raise"], &by).await.map(|Outcome { outcome }| say(outcome))
-            }
         }
     }
 }

@@ -1,35 +1,22 @@
-//! The routes of the Watchdog and of budgets.
+//! The routes that show and change the filters' settings.
 
 use super::{
-    Access, Answer, Body, Failure, Path, Query, Shared, Table,
-    paging::Paging,
-    tasks::obey,
-    views::{Outcome, Page, outcome},
+    Access, Answer, Body, Failure, Path, Query, Shared, Table, paging::Paging, tasks::obey, views::Page,
 };
 use crate::{
     access::Viewer,
-    budgets::{self, digest},
-    config::Limit,
-    host::{Host, now},
+    host::Host,
     timing::{Moment, timestamp},
-    watchdog::{
-        filters::{self, Change},
-        incidents::{self, Incident},
-    },
+    watchdog::filters::{self, Change},
 };
 use axum::{Json, extract::State};
 use jiff::Timestamp;
-use reeve_core::{
-    budget::{Amount, Scope},
-    control::Verb,
-    transcript::Usage,
-};
+use reeve_core::control::Verb;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub fn routes(table: &mut Table) {
-    table.add("GET /incidents", Access::SignedIn, "List what the Watchdog saw and did", list_incidents);
     table.add(
         "GET /filters",
         Access::SignedIn,
@@ -62,44 +49,6 @@ pub fn routes(table: &mut Table) {
             },
         );
     }
-    table.add(
-        "GET /budgets",
-        Access::SignedIn,
-        "List today's budgets, and those of open tasks",
-        list_budgets,
-    );
-    table.add(
-        "POST /budgets/{id}/raise",
-        Access::Owners,
-        "Raise a budget; what is left out rises by its configured limit",
-        raise,
-    );
-    table.add("GET /digest", Access::SignedIn, "Sum up the last seven days", show_digest);
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct IncidentView {
-    pub id: String,
-    #[schemars(with = "Moment")]
-    pub at: Timestamp,
-    pub subject: String,
-    pub symptom: String,
-    pub evidence: String,
-    pub remedy: String,
-}
-
-async fn list_incidents(
-    State(host): Shared,
-    viewer: Viewer,
-    Query(paging): Query<Paging>,
-) -> Answer<Page<IncidentView>> {
-    let viewer = &viewer;
-    let show = |Incident { id, at, subject, symptom, evidence, remedy, taint }| async move {
-        let evidence =
-            if viewer.reads(&taint) { evidence } else { "It quotes a private conversation.".into() };
-        Ok(Some(IncidentView { id, at: timestamp(at), subject, symptom, evidence, remedy }))
-    };
-    paging.of(&host, incidents::LOG, show).await
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -202,60 +151,4 @@ async fn list_changes(State(host): Shared, Query(paging): Query<Paging>) -> Answ
     let db = &host.db;
     let show = |id: String| async move { Ok(db.get::<Change>(&filters::key(&id)).await?.map(Into::into)) };
     paging.of(&host, filters::LOG, show).await
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct AmountView {
-    pub tokens: u64,
-    pub money: f64,
-}
-
-impl From<Amount> for AmountView {
-    fn from(amount: Amount) -> Self {
-        Self { tokens: amount.tokens, money: amount.money() }
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct BudgetView {
-    pub id: String,
-    pub scope: Scope,
-    pub spent: AmountView,
-    pub reserved: AmountView,
-    pub limit: AmountView,
-    /// None for a person.
-    pub usage: Option<Usage>,
-}
-
-async fn list_budgets(State(host): Shared) -> Answer<Page<BudgetView>> {
-    let accounts = budgets::current(&host).await?.into_iter().map(|account| BudgetView {
-        id: account.scope.id(),
-        spent: account.spent.into(),
-        reserved: account.reserved.into(),
-        limit: host.config.budgets.limit(&account.scope).plus(account.raised).into(),
-        usage: (!matches!(account.scope, Scope::Person { .. })).then_some(account.usage),
-        scope: account.scope,
-    });
-    Ok(Json(accounts.collect()))
-}
-
-async fn raise(
-    State(host): Shared,
-    viewer: Viewer,
-    Path(id): Path,
-    Body(by): Body<Limit>,
-) -> Answer<Outcome> {
-    let actor = viewer.actor();
-    outcome(transact!(host, |txn| budgets::raise(&host, txn, &id, &actor, by).await?))
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Digest {
-    text: String,
-}
-
-async fn show_digest(State(host): Shared) -> Answer<Digest> {
-    let text =
-        digest::write(&host, now()).await?.unwrap_or("Nothing happened in the last seven days.".into());
-    Ok(Json(Digest { text }))
 }
