@@ -47,18 +47,8 @@ fn marks(occurrence: &Occurrence) -> [String; 2] {
 
 impl Agenda {
     pub fn load(state: &str, now: i64) -> Result<Self, Failure> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let unreadable = |error| Failure::Refused(format!("the channel's state cannot be read: {error}"));
-        match serde_json::from_str(state).map_err(unreadable)? {
-            None => Ok(Self { version: VERSION, since: now, ..Self::default() }),
-            Some(Versioned { version: VERSION }) => serde_json::from_str(state).map_err(unreadable),
-            Some(Versioned { version }) => Err(Failure::Refused(format!(
-                "the channel's state has version {version}, and this plugin reads {VERSION}"
-            ))),
-        }
+        let first = || Self { version: VERSION, since: now, ..Self::default() };
+        Ok(crate::versioned::read(state, VERSION)?.unwrap_or_else(first))
     }
 
     pub fn window(&self, Timing { now, lead, grace }: Timing) -> Window {

@@ -10,6 +10,7 @@ mod occurrence;
 mod rule;
 mod series;
 mod syntax;
+mod versioned;
 mod zone_names;
 mod zones;
 

@@ -1,7 +1,7 @@
 //! How many mails are taken up in a day. It ends a loop with a responder that bears no mark, and keeps
 //! Reeve from being used to flood the owner of a forged address.
 
-use crate::{digest, head, translate::Mail};
+use crate::{digest, head, translate::Mail, versioned};
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, Serialize};
 
@@ -30,14 +30,7 @@ struct Taken {
 
 impl Allowance {
     pub fn read(state: &str) -> Result<Self, Failure> {
-        match serde_json::from_str::<Option<Self>>(state) {
-            Ok(None) => Ok(Self { version: VERSION, taken: Vec::new() }),
-            Ok(Some(known)) if known.version == VERSION => Ok(known),
-            Ok(Some(Self { version, .. })) => Err(Failure::Refused(format!(
-                "the channel's state has version {version}, and this plugin reads {VERSION}"
-            ))),
-            Err(error) => Err(Failure::Refused(format!("the channel's state cannot be read: {error}"))),
-        }
+        Ok(versioned::read(state, VERSION)?.unwrap_or(Self { version: VERSION, taken: Vec::new() }))
     }
 
     pub fn write(&self) -> String {

@@ -10,6 +10,7 @@ mod headers;
 mod html;
 mod quotes;
 mod translate;
+mod versioned;
 
 use allowance::Allowance;
 use mail_parser::mailbox::mbox::MessageIterator;

@@ -16,6 +16,7 @@ mod reviews;
 mod settings;
 mod state;
 mod timeline;
+mod versioned;
 mod webhook;
 
 use api::{Api, Credential};

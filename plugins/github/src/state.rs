@@ -1,6 +1,6 @@
 //! What the host stores for the channel. A field may be added only with a default.
 
-use crate::polling::Progress;
+use crate::{polling::Progress, versioned};
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, Serialize};
 
@@ -26,18 +26,8 @@ pub struct Account {
 
 impl State {
     pub fn read(json: &str) -> Result<Self, Failure> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let unreadable = |error| Failure::Refused(format!("the channel's state cannot be read: {error}"));
-        match serde_json::from_str(json).map_err(unreadable)? {
-            None => Ok(Self { version: VERSION, account: None, polling: Progress::default() }),
-            Some(Versioned { version: VERSION }) => serde_json::from_str(json).map_err(unreadable),
-            Some(Versioned { version }) => Err(Failure::Refused(format!(
-                "the channel's state has version {version}, and this plugin reads {VERSION}"
-            ))),
-        }
+        let first = || Self { version: VERSION, account: None, polling: Progress::default() };
+        Ok(versioned::read(json, VERSION)?.unwrap_or_else(first))
     }
 
     pub fn write(&self) -> String {

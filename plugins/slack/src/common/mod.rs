@@ -3,14 +3,15 @@
 pub mod gap;
 pub mod markdown;
 pub mod rooms;
+mod versioned;
 
 use reeve_sdk::channel::{Delay, Failure, Output};
 use reeve_sdk::{Author, Event};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 pub const HISTORY_LENGTH: usize = 50;
-const STATE_VERSION: u64 = 1;
+const STATE_VERSION: u32 = 1;
 
 /// Why an item yields no event.
 pub enum NoEvent {
@@ -52,16 +53,11 @@ pub fn with_state<S: Serialize + DeserializeOwned + Default + Clone + PartialEq>
 }
 
 pub fn state<S: DeserializeOwned + Default>(stored: &str) -> Result<S, Failure> {
-    let mut stored: Value = read("the channel's state", stored)?;
-    if stored.is_null() {
-        return Ok(S::default());
+    #[derive(Deserialize)]
+    struct Stored<S> {
+        state: S,
     }
-    if stored["version"] != STATE_VERSION {
-        let version = &stored["version"];
-        return Err(refused(format!("the channel's state has version {version}, not {STATE_VERSION}")));
-    }
-    serde_json::from_value(stored["state"].take())
-        .map_err(|error| refused(format!("the channel's state cannot be read: {error}")))
+    Ok(versioned::read(stored, STATE_VERSION)?.map_or_else(S::default, |Stored { state }| state))
 }
 
 pub fn read<T: DeserializeOwned>(what: &str, json: &str) -> Result<T, Failure> {

@@ -1,0 +1,1 @@
+../../versioned.rs

@@ -1,0 +1,19 @@
+//! Reads a channel's stored state. Each channel that has one links to this file.
+
+use reeve_sdk::channel::Failure;
+use serde::{Deserialize, de::DeserializeOwned};
+
+/// None before the first is stored. Another version is refused by its number, whatever its shape.
+pub fn read<T: DeserializeOwned>(json: &str, known: u32) -> Result<Option<T>, Failure> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let unreadable = |error| Failure::Refused(format!("the channel's state cannot be read: {error}"));
+    match serde_json::from_str(json).map_err(unreadable)? {
+        Some(Versioned { version }) if version != known => Err(Failure::Refused(format!(
+            "the channel's state has version {version}, and this plugin reads {known}"
+        ))),
+        _ => serde_json::from_str(json).map_err(unreadable),
+    }
+}
