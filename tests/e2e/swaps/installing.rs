@@ -63,6 +63,19 @@ async fn a_refused_install_names_its_cause_and_leaves_the_running_version() {
 }
 
 #[tokio::test]
+async fn an_install_says_when_a_mistake_keeps_its_table_out() {
+    let world = started_with(&gate("1.0.0"), "").await;
+    let strict =
+        |version| Build { manifest: "[settings.properties.limit]\ntype = \"string\"", ..gate(version) };
+    world.edit_config(|text| format!("{text}\n{GATE}limit = 5"));
+    let said = world.install_build(&strict("2.0.0"), &[]).await.unwrap();
+    assert!(said.contains("latest edit is refused") && !said.contains("add a table"), "{said}");
+    world.edit_config(|text| text.replace("limit = 5", "limit = '5'"));
+    let said = world.install_build(&strict("3.0.0"), &[]).await.unwrap();
+    assert!(said.contains("now serves filters.gate") && !said.contains("refused"), "{said}");
+}
+
+#[tokio::test]
 async fn trust_is_checked_at_each_install_and_each_start() {
     let mut world = started_with(&gate("1.0.0"), GATE).await;
     world.edit_config(|text| text.replace(DEVELOPMENT, ""));

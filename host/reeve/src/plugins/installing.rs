@@ -12,6 +12,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use reeve_core::derive_id;
+use reeve_daemon::toml_file::TomlFile;
 use reeve_runtime::{Manifest, World};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,7 +65,8 @@ impl Desk {
         change.package = Some(package);
         let next = self.prepare(&change, |table| table.plugin() == Some(name)).await?;
         let tables = next.tables_of(name);
-        let outcome = match tables.join(", ") {
+        let is_behind_file = next.is_behind_file();
+        let mut outcome = match tables.join(", ") {
             _ if options.dry_run => {
                 format!("{title} can be installed.{}", self.preview(&next, *world).await?)
             }
@@ -77,11 +79,15 @@ impl Desk {
                 )
             }
             _ if self.running().is_none() => format!("Installed {title}, for the next `reeve up`."),
+            _ if tables.is_empty() && is_behind_file => format!("Installed {title}."),
             _ if tables.is_empty() => {
                 format!("Installed {title}. To use it, add a table [{world}s.NAME] with plugin = \"{name}\".")
             }
             tables => format!("Installed {title}. It now serves {tables}."),
         };
+        if is_behind_file {
+            outcome += " The configuration's latest edit is refused: `reeve plugin reload` says why.";
+        }
         if !options.dry_run {
             self.commit(change, next).await?;
             tracing::info!("installed {title}, {}", package.digest);
@@ -136,6 +142,12 @@ impl Desk {
 }
 
 impl Plugins {
+    /// A file with a mistake is passed over for the text that was in force.
+    fn is_behind_file(&self) -> bool {
+        let used = &self.config.file;
+        TomlFile::read(used.path()).is_ok_and(|saved| saved.text() != used.text())
+    }
+
     fn tables_of(&self, name: &str) -> Vec<&str> {
         let names_it = |plugin: &Plugin| plugin.manifest.name == name;
         let using = self.origins.iter().filter(|(_, origin)| origin.plugin.as_deref().is_some_and(names_it));
