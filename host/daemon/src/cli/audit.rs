@@ -87,7 +87,7 @@ struct Filter {
     /// A trigger's id
     #[arg(long)]
     trigger: Option<String>,
-    /// A component's name or digest
+    /// A tool as TABLE.NAME, such as workspace.run, or its component's digest
     #[arg(long)]
     component: Option<String>,
     /// A credential's name
