@@ -92,6 +92,14 @@ async fn failed_sends_are_parked_or_retried_and_never_doubled() {
     }
     assert_eq!(world.posted(), [(2, "request 2".into()), (3, "request 3".into())]);
     assert!(world.cli(&["status"]).await.contains("to github is parked"));
+
+    let messages = world.list("messages").await;
+    let refusal = world.try_cli(&["retry", id(&messages[1])]).await.unwrap_err();
+    assert!(refusal.contains("not a recent message that is parked"), "{refusal}");
+    world.cli(&["retry", id(&messages[0])]).await;
+    world.settle().await;
+    assert_eq!(world.posted()[2..], [(1, "request 1".into())]);
+    assert!(!world.cli(&["status"]).await.contains("parked"));
 }
 
 #[tokio::test]

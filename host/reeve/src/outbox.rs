@@ -192,6 +192,24 @@ pub async fn quiet_until(host: &Host, to: &Received) -> Result<Option<Millis>> {
     Ok((!latest.iter().chain([to]).any(is_awake)).then_some(end))
 }
 
+/// Puts a parked message at the end of its thread's queue. False if no recent one has this id.
+pub async fn resend(host: &Host, id: &str) -> Result<bool> {
+    let listed = host.db.scan::<String>(Range::below(keys::PARKED, usize::MAX)).await?;
+    transact!(host, |txn| {
+        let message: Option<Outgoing> = txn.get(&keys::message(id)).await?;
+        let Some(message) = message.filter(|message| matches!(message.delivery, Delivery::Parked { .. }))
+        else {
+            return Ok(false);
+        };
+        txn.push(&keys::outbox(&message.thread), &id);
+        // With one attempt on record, the next first looks whether any got through.
+        let delivery = Delivery::Pending { not_before: 0, reason: None };
+        txn.put(&keys::message(id), &Outgoing { attempts: 1, delivery, ..message });
+        listed.iter().filter(|(_, parked)| parked == id).for_each(|(key, _)| txn.delete(key));
+    });
+    Ok(true)
+}
+
 pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     let Some(entry) = host.db.peek::<String>(queue, 1).await?.pop() else { return Ok(Next::Idle) };
     let key = keys::message(&entry.value);

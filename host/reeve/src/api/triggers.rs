@@ -14,6 +14,7 @@ use crate::{
     ingest::{Ingested, Skipped},
     keys,
     memory::archive,
+    outbox,
     timing::{Moment, timestamp},
     why,
 };
@@ -48,6 +49,7 @@ pub fn routes(table: &mut Table) {
     table.add("GET /why/{id}", Access::SignedIn, "Tell the story of an event, task, thread or message", tell);
     table.add("GET /threads/{id}", Access::SignedIn, "List what was said in a thread", thread);
     table.add("GET /messages", Access::SignedIn, "List what Reeve has said", messages);
+    table.add_recorded("POST /messages/{id}/retry", Access::Owners, "Send a parked message again", resend);
     table.add("GET /skipped", Access::Auditors, "List deliveries that were no event", skipped);
 }
 
@@ -186,6 +188,14 @@ async fn messages(
     let (host, viewer) = (&host, &viewer);
     let show = |id: String| async move { Ok(visible_message(host, viewer, &id).await?.map(Into::into)) };
     paging.of(host, keys::MESSAGE_LOG, show).await
+}
+
+async fn resend(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
+    visible_message(&host, &viewer, &id).await?.ok_or(Failure::not_found("message"))?;
+    match outbox::resend(&host, &id).await? {
+        true => Ok(Json(Outcome { outcome: format!("{id} is being sent again.") })),
+        false => Err(Failure::refused(format!("{id} is not a recent message that is parked."))),
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

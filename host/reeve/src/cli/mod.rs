@@ -73,8 +73,8 @@ enum Command {
     Pause { task: String },
     /// Let a paused task go on
     Resume { task: String },
-    /// Start a failed or stopped task afresh
-    Retry { task: String },
+    /// Start a failed or stopped task afresh, or send a parked message again
+    Retry { id: String },
     /// Start a task for an event that has none
     Promote { trigger: String },
     /// List schedules
@@ -180,7 +180,10 @@ impl Cli {
             Command::Stop { task } => host()?.order(&["tasks", &task, "stop"]).await,
             Command::Pause { task } => host()?.order(&["tasks", &task, "pause"]).await,
             Command::Resume { task } => host()?.order(&["tasks", &task, "resume"]).await,
-            Command::Retry { task } => host()?.order(&["tasks", &task, "retry"]).await,
+            Command::Retry { id } => {
+                let kind = if id.trim().starts_with("out_") { "messages" } else { "tasks" };
+                host()?.order(&[kind, &id, "retry"]).await
+            }
             Command::Promote { trigger } => host()?.order(&["triggers", &trigger, "promote"]).await,
             Command::Schedules(format) => reports::schedules(&host()?, &format).await,
             Command::Unschedule { schedule } => host()?.delete(&["schedules", &schedule]).await,
