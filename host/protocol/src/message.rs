@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub const MAX_CALL: usize = 16 << 20;
 /// Room for a command's output, however much of it JSON must escape.
-pub const MAX_REPLY: usize = 96 << 20;
+const MAX_REPLY: usize = 96 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]

@@ -14,7 +14,7 @@ use std::{collections::HashMap, sync::Mutex};
 /// Of one channel's deliveries, on one host.
 pub const MOST_IN_FLIGHT: usize = 256;
 /// Of one channel's cards in a lane, of a task's mail, and of a thread's unsent messages.
-pub const MOST_WAITING: usize = 2000;
+const MOST_WAITING: usize = 2000;
 const MOST_QUEUED_TASKS: usize = 1000;
 /// A queue is counted again after this many entries. So each host can overshoot by these and those in flight.
 const COUNT_EVERY: usize = 100;

@@ -13,7 +13,7 @@ use reeve_core::{
 };
 use reeve_protocol::{Action, Component, Digest, McpTool, Output, Right, Taint, visible};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 const PREFIX: &str = "mcp__";
 /// Providers take 128, and a worker may add some of its own.
@@ -132,9 +132,8 @@ fn map(
     taken: &[String],
 ) -> Option<Mapped> {
     let mut schema: Map<String, Value> = serde_json::from_str(&parameters).ok()?;
-    schema.retain(|key, _| !["$schema", "oneOf", "anyOf", "allOf", "not", "enum"].contains(&key.as_str()));
+    schema.remove("$schema");
     schema.insert("type".into(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
 
     let whole = format!("{PREFIX}{server}__{tool}");
     let mut name = whole.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");

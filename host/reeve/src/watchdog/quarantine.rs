@@ -25,7 +25,7 @@ use serde_json::Value;
 pub const LOG: &str = "log/quarantine";
 
 /// Returns the bytes, if there were any.
-pub async fn set_aside(txn: &mut Txn<'_>, key: &str) -> Result<Option<Vec<u8>>> {
+async fn set_aside(txn: &mut Txn<'_>, key: &str) -> Result<Option<Vec<u8>>> {
     let bytes = txn.get_bytes(key).await?;
     if let Some(bytes) = &bytes {
         let kept = format!("quarantine/{key}");
