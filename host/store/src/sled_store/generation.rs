@@ -15,6 +15,7 @@ use std::{
 const CACHE_BYTES: u64 = 8 << 20;
 /// Commits flush by themselves, but only the periodic flush has sled reclaim the space of deleted records.
 const RECLAIM_EVERY_MILLIS: u64 = 1000;
+const BYTES_PER_USE: usize = 1024;
 const FILE_TIME_GRAIN: Duration = Duration::from_secs(2);
 const PREFIX: &str = "generation-";
 const COMPLETE: &str = "complete";
@@ -128,13 +129,19 @@ impl Generation {
     }
 }
 
-/// Reads a range without filling memory. sled evicts pages only after 64 reads in one of its 256 shards, and
-/// its own iterator reads each page once, so a long scan would hold 16,000 of them. Here each record counts.
+/// Reads a range without filling memory.
 pub fn records<K: AsRef<[u8]>>(
     db: &sled::Db,
     range: impl RangeBounds<K>,
 ) -> impl DoubleEndedIterator<Item = sled::Result<(sled::IVec, sled::IVec)>> {
-    db.range(range).map(|pair| pair.and_then(|(key, value)| db.contains_key(&key).map(|_| (key, value))))
+    db.range(range)
+        .map(|pair| pair.and_then(|(key, value)| count_use(db, &key, &value).map(|()| (key, value))))
+}
+
+/// sled evicts only after 64 uses of one of its 256 shards, and its iterator uses each page once, so a long
+/// scan would hold 16,000 pages. This has each record count as a use, and a large one as several.
+pub fn count_use(db: &sled::Db, key: &[u8], value: &[u8]) -> sled::Result<()> {
+    (0..=(value.len() / BYTES_PER_USE).min(64)).try_for_each(|_| db.contains_key(key).map(drop))
 }
 
 fn config(folder: &Path) -> sled::Config {

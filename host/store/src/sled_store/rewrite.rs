@@ -1,6 +1,6 @@
 //! A copy of the live records in the making. The writer advances it between commits, so nothing races it.
 
-use super::generation::{Generation, records};
+use super::generation::{Generation, count_use, records};
 use std::{collections::HashMap, io, ops::Bound};
 
 /// How much a commit may have to wait for.
@@ -44,7 +44,8 @@ impl Rewrite {
         for pair in records(source, (from, Bound::Unbounded)) {
             let (key, value) = pair?;
             self.unsynced += weight(&key, &value);
-            self.target.db.insert(&key, value)?;
+            self.target.db.insert(&key, &value)?;
+            count_use(&self.target.db, &key, &value)?;
             self.copied = Some(key);
             if self.unsynced >= until {
                 return Ok(false);
