@@ -141,8 +141,8 @@ async fn slowly_a_crowd_of_tasks() {
     let (reads, began, mut most) = (counts.reads.load(Relaxed), Instant::now(), 0f64);
     let watch_memory = async {
         loop {
-            most = most.max(resident_megabytes(host));
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            most = most.max(Memory::of(host).summed);
+            tokio::time::sleep(Duration::from_secs(2)).await;
         }
     };
     let busy = tokio::select! {

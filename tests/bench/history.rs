@@ -53,10 +53,13 @@ async fn talk(world: &World, numbers: Range<u64>) {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "a benchmark"]
 async fn slowly_ten_times_the_history() {
-    let world = World::start(Setup::default(), |request| replies::pong(&request)).await;
+    let mut world = World::start(Setup::default(), |request| replies::pong(&request)).await;
     world.github.leave_requests(u64::MAX, 3600);
     talk(&world, 0..20_000).await;
     let before = Cost::of_an_event(&world, 2).await;
     talk(&world, 20_000..200_000).await;
     Cost::of_an_event(&world, 2 + EVENTS).await.report(&before, "200,000 events stored");
+
+    world.stop().await;
+    println!("With those, the next start took {}.", shown(timed(world.up()).await));
 }

@@ -23,6 +23,3 @@ mod sandbox;
 #[path = "../e2e/scripts.rs"]
 mod scripts;
 mod webhooks;
-
-// Its allocator comes with it, for the parts of Reeve that run in this process and for the floors alike.
-use reeve as _;

@@ -60,13 +60,27 @@ fn family(process: u32) -> Vec<u32> {
     children.flat_map(|child| family(child.parse().unwrap())).chain([process]).collect()
 }
 
-/// Of a process and all below it. A page that two of them share counts twice.
-pub fn resident_megabytes(process: u32) -> f64 {
-    let kilobytes = |process| -> Option<f64> {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()
-    };
-    family(process).into_iter().filter_map(kilobytes).sum::<f64>() * 1024.0 / 1e6
+/// The resident memory of a process and all below it, in megabytes.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub struct Memory {
+    /// PSS: a page that two of them share, such as one of their program's, counts once.
+    pub held: f64,
+    /// RSS, as `ps` shows it: such a page counts for each.
+    pub summed: f64,
+}
+
+impl Memory {
+    pub fn of(process: u32) -> Self {
+        let read = |process| fs::read_to_string(format!("/proc/{process}/smaps_rollup"));
+        let accounts: Vec<_> = family(process).into_iter().flat_map(read).collect();
+        let total = |name: &str| {
+            let kilobytes = |account: &String| -> Option<f64> {
+                account.split_once(name)?.1.split_whitespace().next()?.parse().ok()
+            };
+            accounts.iter().filter_map(kilobytes).sum::<f64>() * 1024.0 / 1e6
+        };
+        Self { held: total("\nPss:"), summed: total("\nRss:") }
+    }
 }
 
 /// Of all of a process's threads, in the kernel too.

@@ -13,7 +13,7 @@ const TOKEN: &str = "a-dummy-token-for-the-gateway-000";
 
 struct Figures {
     start: Duration,
-    idle_megabytes: f64,
+    idle: Memory,
     reply: Duration,
     request_bytes: usize,
 }
@@ -45,12 +45,12 @@ async fn reeve(world: &mut World) -> Figures {
         );
     }
     tokio::time::sleep(IDLE).await;
-    let idle_megabytes = resident_megabytes(host.as_ref().unwrap().id().unwrap());
+    let idle = Memory::of(host.as_ref().unwrap().id().unwrap());
     let reply = median(&replies::times(world, 1..101).await);
     terminate(&mut host.unwrap()).await;
     Figures {
         start: median(&starts),
-        idle_megabytes,
+        idle,
         reply,
         request_bytes: world.model.requests()[0].body.len(),
     }
@@ -91,7 +91,7 @@ async fn openclaw(world: &World) -> Figures {
     })
     .await;
     tokio::time::sleep(IDLE).await;
-    let (idle_megabytes, mut times) = (resident_megabytes(gateway.id().unwrap()), Vec::new());
+    let (idle, mut times) = (Memory::of(gateway.id().unwrap()), Vec::new());
     for _ in 0..21 {
         let ping = json!({ "model": "openclaw", "messages": [{ "role": "user", "content": "ping" }] });
         let request = world.http.post(format!("{url}/v1/chat/completions")).bearer_auth(TOKEN).json(&ping);
@@ -102,7 +102,7 @@ async fn openclaw(world: &World) -> Figures {
         times.push(timed(exchange).await);
     }
     terminate(&mut gateway).await;
-    Figures { start, idle_megabytes, reply: median(&times), request_bytes: model.requests()[0].body.len() }
+    Figures { start, idle, reply: median(&times), request_bytes: model.requests()[0].body.len() }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -121,7 +121,8 @@ async fn slowly_beside_openclaw() {
     }
     let kilobytes = |figures: &Figures| figures.request_bytes as f64 / 1000.0;
     for (work, ours, theirs, unit, most) in [
-        ("Idle memory", ours.idle_megabytes, theirs.idle_megabytes, "MB", 60.0),
+        ("Idle memory, each page once", ours.idle.held, theirs.idle.held, "MB", 60.0),
+        ("Idle memory, summed as `ps` shows it", ours.idle.summed, theirs.idle.summed, "MB", 60.0),
         ("The first request", kilobytes(&ours), kilobytes(&theirs), "KB", 10.0),
     ] {
         row(

@@ -71,11 +71,6 @@ mod up;
 mod watchdog;
 mod why;
 
-/// glibc's allocator keeps what the store's cache has once used, in a pool for each thread. It is set here so
-/// that benchmarks which link this crate have it too.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Its cache is shared by all of a user's installations, so that each component is compiled once.
 /// `spare` is the cache of a user who has no folder for that.
 fn runtime(spare: &std::path::Path) -> anyhow::Result<reeve_runtime::Runtime> {

@@ -2,6 +2,7 @@
 //!
 //! All of it is in the store, and follows the logs there, so that an ingest pays nothing for it.
 
+pub mod allocator;
 pub(crate) mod archive;
 pub(crate) mod archiving;
 pub(crate) mod erasure;
@@ -50,14 +51,8 @@ pub(crate) async fn keep_up(host: Arc<Host>) {
             Ok(()) if is_due => host.problems.clear(PART),
             Ok(()) => {}
         }
-        release_freed_memory();
         tokio::time::sleep(INDEX_EVERY).await;
     }
-}
-
-/// The allocator does so by itself only while the host is busy.
-fn release_freed_memory() {
-    mimalloc::collect(true);
 }
 
 /// Each commit leaves the store whole, so a pass may stop anywhere.
@@ -69,6 +64,7 @@ async fn upkeep(host: &Host, tidy: bool) -> Result<()> {
             archiving::run(host).await?;
             expiry::run(host).await?;
             remains::scrub_if_due(host).await?;
+            allocator::release_freed_pages();
         }
         Ok(())
     })

@@ -95,7 +95,7 @@ impl Simulation {
     }
 
     pub async fn upkeep(&self) -> Result<()> {
-        super::upkeep(&self.host, true).await.inspect(|()| super::release_freed_memory())
+        super::upkeep(&self.host, true).await
     }
 
     pub async fn search(&self, lane: &Lane, query: &str) -> Result<Vec<Document>> {

@@ -241,6 +241,9 @@ fn resident_megabytes() -> u64 {
 #[tokio::test]
 async fn a_year_with_scripted_models() {
     let triggers = std::env::var("REEVE_YEAR_TRIGGERS").map_or(SMALL, |number| number.parse().unwrap());
+    if triggers > SMALL {
+        reeve::memory::allocator::restart_with_one_pool();
+    }
     // A small year would never fill a context of the usual size.
     let context = if triggers <= SMALL { "context_tokens = 2000" } else { "" };
     let rig = Rig::start(&format!("{context}\n[memory]\narchive_days = 90\nsummary_days = 180")).await;
