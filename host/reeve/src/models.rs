@@ -30,6 +30,8 @@ pub struct Models {
 }
 
 pub struct Model {
+    /// Its name in the metrics.
+    role: &'static str,
     /// Its name in the host's status.
     part: &'static str,
     client: reeve_models::Model,
@@ -64,11 +66,11 @@ impl Models {
         let fallback = roles
             .fallback
             .as_ref()
-            .map(|model| Model::new(config, "the fallback model", ("fallback", model), 100_000));
+            .map(|model| Model::new(config, "fallback", "the fallback model", ("fallback", model), 100_000));
         Ok(Self {
-            router: Model::new(config, "the Router's model", router, 24_000)?,
-            worker: Model::new(config, "the workers' model", worker, 100_000)?,
-            watchdog: Model::new(config, "the Watchdog's model", watchdog, 24_000)?,
+            router: Model::new(config, "router", "the Router's model", router, 24_000)?,
+            worker: Model::new(config, "worker", "the workers' model", worker, 100_000)?,
+            watchdog: Model::new(config, "watchdog", "the Watchdog's model", watchdog, 24_000)?,
             fallback: fallback.transpose()?,
         })
     }
@@ -77,21 +79,23 @@ impl Models {
 impl Model {
     fn new(
         config: &Config,
+        role: &'static str,
         part: &'static str,
-        (role, written): (&str, &config::Model),
+        (table, written): (&str, &config::Model),
         usual_tokens: usize,
     ) -> Result<Self> {
         if let Some(key) = &written.key {
-            config.secret(key).map_err(|error| config.file.error_at(&["models", role, "key"], error))?;
+            config.secret(key).map_err(|error| config.file.error_at(&["models", table, "key"], error))?;
         }
         if written.price.is_some_and(|price| !price.is_sound()) {
-            bail!(config.file.error_at(&["models", role, "price"], "a price is a finite number, from 0"));
+            bail!(config.file.error_at(&["models", table, "price"], "a price is a finite number, from 0"));
         }
         let client = reeve_models::Model::new(written.settings())
-            .map_err(|error| config.file.error_at(&["models", role, error.setting], error.problem))?;
+            .map_err(|error| config.file.error_at(&["models", table, error.setting], error.problem))?;
         let context_bytes =
             written.context_tokens.map_or(usual_tokens, Into::into).saturating_mul(BYTES_PER_TOKEN);
         Ok(Self {
+            role,
             part,
             client,
             key: written.key.clone(),
@@ -156,7 +160,7 @@ impl Model {
         }
         let usage = completed.as_ref().map(|completion| completion.usage).unwrap_or_default();
         let cost = Amount::of(usage, self.price);
-        host.telemetry.metrics.spent(usage, cost);
+        host.telemetry.metrics.spent(self.role, usage, cost);
         reservation.settle(host, usage, cost).await?;
 
         let error = match completed {

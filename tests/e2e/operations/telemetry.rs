@@ -92,7 +92,7 @@ print(json.dumps({' '.join([s.name, *s.labels.values()]): s.value for f in read(
         assert_eq!(values[format!("reeve_{name}")], 1, "{name}: {text}");
     }
     assert!(
-        values["reeve_tokens_total output"].as_u64() > Some(0) && values["reeve_tasks working"] == 0,
+        values["reeve_tokens_total worker output"].as_u64() > Some(0) && values["reeve_tasks working"] == 0,
         "{text}"
     );
 }

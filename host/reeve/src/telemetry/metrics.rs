@@ -22,6 +22,7 @@ pub struct Metrics {
     registry: Registry,
     triggers: Family<Labels, Counter>,
     work: Family<Labels, Histogram, fn() -> Histogram>,
+    model_calls: Family<Labels, Counter>,
     tokens: Family<Labels, Counter>,
     money: Counter<f64, AtomicU64>,
     answers: Family<Labels, Counter>,
@@ -33,12 +34,14 @@ impl Default for Metrics {
             registry: Registry::with_prefix("reeve"),
             triggers: Family::default(),
             work: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.004, 4.0, 12))),
+            model_calls: Family::default(),
             tokens: Family::default(),
             money: Counter::default(),
             answers: Family::default(),
         };
         all.registry.register("triggers", "New events, by channel", all.triggers.clone());
         all.registry.register("work_seconds", "How long each kind of work took", all.work.clone());
+        all.registry.register("model_calls", "Calls of models, by role", all.model_calls.clone());
         all.registry.register("tokens", "Tokens that models were paid for", all.tokens.clone());
         all.registry.register("money", "Their cost, in the currency of the prices", all.money.clone());
         all.registry.register("http_responses", "Answers to HTTP requests, by status", all.answers.clone());
@@ -55,12 +58,13 @@ impl Metrics {
         self.work.get_or_create(&labels).observe((ended - work.began) as f64 / 1000.0);
     }
 
-    pub fn spent(&self, usage: Usage, cost: Amount) {
+    pub fn spent(&self, role: &str, usage: Usage, cost: Amount) {
+        self.model_calls.get_or_create(&vec![("role", role.into())]).inc();
         let Usage { fresh, cache_read, cache_write, output } = usage;
         for (kind, count) in
             [("fresh", fresh), ("cache_read", cache_read), ("cache_write", cache_write), ("output", output)]
         {
-            self.tokens.get_or_create(&vec![("kind", kind.into())]).inc_by(count);
+            self.tokens.get_or_create(&vec![("role", role.into()), ("kind", kind.into())]).inc_by(count);
         }
         self.money.inc_by(cost.money());
     }
