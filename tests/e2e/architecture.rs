@@ -89,7 +89,7 @@ fn the_store_knows_no_domain_and_plugins_know_no_host() {
 #[test]
 fn stand_ins_stay_out_of_the_serving_path() {
     for path in sources("host/reeve/src").iter().filter(|path| read(path).contains("reeve_standins")) {
-        assert!(path.parent().unwrap().ends_with("demo"), "{path:?}");
+        assert!(["demo", "eval"].iter().any(|folder| path.parent().unwrap().ends_with(folder)), "{path:?}");
     }
 }
 

@@ -2,6 +2,7 @@
 //! anything is acknowledged.
 
 use crate::{
+    benchmark::Part,
     channels::{CHAT, Channel},
     controls, enclosures, filters,
     host::Host,
@@ -17,6 +18,7 @@ use reeve_core::{
     control::{Actor, Verb},
     derive_id,
     event::{Event, Trigger, Verdict},
+    router::Ask,
     story::Fate,
     task::Mail,
     text::gist,
@@ -233,6 +235,10 @@ pub async fn send_on(host: &Host, txn: &mut Txn<'_>, received: &Received, route:
         Route::Nowhere(fate) => vec![fate],
         Route::Router(ask) => {
             records::push_card(txn, received, ask);
+            vec![Fate::Routed]
+        }
+        Route::Tasks(_) if host.config.benchmark.lacks(Part::PassThrough) => {
+            records::push_card(txn, received, Ask::Request);
             vec![Fate::Routed]
         }
         Route::Tasks(tasks) => {

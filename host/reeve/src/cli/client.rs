@@ -47,7 +47,7 @@ impl Client {
         Self::new(address.trim().parse()?, config.api_token()?)
     }
 
-    fn new(url: Url, token: String) -> Result<Self> {
+    pub fn new(url: Url, token: String) -> Result<Self> {
         Ok(Self { http: crate::http_client(&url).build()?, url, token })
     }
 

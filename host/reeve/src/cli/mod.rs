@@ -17,13 +17,14 @@ mod watchdog;
 
 use crate::{
     config::{self, Config, starter},
-    demo, up,
+    demo, eval, up,
 };
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use client::Client;
 use reeve_core::text::harmless;
 use reeve_daemon::cli::{ApproverArgs, AuditArgs, DaemonCommand, Defaults, PolicyArgs};
+pub(crate) use reports::Format;
 use std::{io::Write, net::SocketAddr, path::PathBuf, process::ExitCode};
 
 /// An always-on agent for a team, safe to connect to its machines
@@ -45,6 +46,8 @@ enum Command {
     Init(Box<init::Args>),
     /// Check the configuration, models, channels, sandbox, devices and disk, and say how to mend them
     Doctor(reports::Format),
+    /// Score a model as the Router, on a team's day in a scratch host. It spends tokens
+    Eval(eval::Args),
     /// Run the host and its local daemon, after `init` if need be
     Up {
         /// Listen here, in place of the configuration's `listen`
@@ -155,6 +158,7 @@ impl Cli {
             Command::Demo(args) => demo::run(args).await,
             Command::Init(args) => args.run(&config::locate(local.0.as_deref())?).await,
             Command::Doctor(format) => doctor::run(local.0.as_deref(), &format).await,
+            Command::Eval(args) => eval::run(args, local.config()?).await,
             Command::Up { listen } => {
                 let file = config::locate(local.0.as_deref())?;
                 // A file that was named and is missing is more likely a slip than a wish.

@@ -13,7 +13,7 @@ pub use budgets::Limit;
 pub use location::locate;
 pub use people::{People, Roster, Standing};
 
-use crate::{packages::Trust, timing::QuietHours};
+use crate::{benchmark::Benchmark, packages::Trust, timing::QuietHours};
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use initiative::Initiative;
@@ -67,6 +67,7 @@ pub struct Config {
     pub judge_prompt: Option<String>,
     pub silent_work_prompt: Option<String>,
     pub policy: Option<PathBuf>,
+    pub benchmark: Benchmark,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -260,6 +261,7 @@ impl Config {
             judge_prompt: prompt("judge", written.prompts.judge)?,
             silent_work_prompt: prompt("silent_work", written.prompts.silent_work)?,
             policy: written.device.map(|device| file.resolve(device.policy)),
+            benchmark: Benchmark::from_environment()?,
             file,
         })
     }

@@ -8,16 +8,16 @@ mod watch;
 use crate::{
     cli::{client::Client, say},
     config::{Config, starter::provider_at_hand},
+    scratch,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use reeve_models::{Api, Provider};
 use reeve_standins::{
     github::GitHub,
     model::{KEY, ModelServer},
 };
-use rustix::process::{Pid, Signal, kill_process};
-use std::{fs, path::Path, process::Stdio, time::Duration};
-use tokio::process::{Child, Command};
+use std::{fs, time::Duration};
+use tokio::process::Command;
 
 const GITHUB_SECRET: &str = "the-demo-has-no-real-secret";
 
@@ -56,7 +56,9 @@ pub async fn run(args: Args) -> Result<()> {
 
     say("Starting the host. The first start compiles the components, which takes a while.");
     let log = folder.path().join("host.log");
-    let mut host = start_host(&config, &log)?;
+    let mut reeve = Command::new(std::env::current_exe()?);
+    reeve.env("DEMO_MODEL_KEY", KEY).env("DEMO_GITHUB", GITHUB_SECRET);
+    let mut host = scratch::start_host(reeve, &config, &log)?;
     let client = async {
         loop {
             match Client::of(&Config::find(Some(&config))?) {
@@ -79,10 +81,7 @@ pub async fn run(args: Args) -> Result<()> {
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         _ = host.wait() => bail!("the host ended early:\n{}", fs::read_to_string(&log)?),
     };
-    if let Some(pid) = host.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-        kill_process(pid, Signal::TERM)?;
-    }
-    host.wait().await?;
+    scratch::stop_host(&mut host).await?;
     shown?;
 
     say(format!("\n{}", scene::aftermath(folder.path())?));
@@ -97,17 +96,4 @@ pub async fn run(args: Args) -> Result<()> {
         false => say("\nNext: run `reeve up` in a repository of your own."),
     }
     Ok(())
-}
-
-fn start_host(config: &Path, log: &Path) -> Result<Child> {
-    let log = fs::File::create(log)?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command
-        .arg("--config")
-        .arg(config)
-        .arg("up")
-        .env("DEMO_MODEL_KEY", KEY)
-        .env("DEMO_GITHUB", GITHUB_SECRET);
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).kill_on_drop(true);
-    command.spawn().context("cannot start the host")
 }

@@ -1,12 +1,12 @@
 //! The demo's repository, configuration and events.
 
-use anyhow::{Context, Result, ensure};
+use crate::scratch::git;
+use anyhow::Result;
 use reeve_models::Provider;
 use reeve_standins::github::{GitHub, Repository, User, Webhook};
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 const FILES: [(&str, &str); 4] = [
@@ -80,14 +80,4 @@ pub fn aftermath(folder: &Path) -> Result<String> {
         "The owner's checkout {checkout}. Branches that tasks published there:\n{}",
         branches.trim_end()
     ))
-}
-
-fn git(repository: &Path, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new("git");
-    command.args(["-c", "user.name=Demo", "-c", "user.email=demo@example.invalid"]).args(arguments);
-    // The user's own settings may sign commits or run hooks.
-    command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").current_dir(repository);
-    let output = command.output().context("the demo needs git")?;
-    ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into())
 }

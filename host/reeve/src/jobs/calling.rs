@@ -71,7 +71,7 @@ impl Running {
 
     async fn report_slowness(&self) -> Result<Infallible> {
         loop {
-            tokio::time::sleep(GRACE).await;
+            tokio::time::sleep(self.host.config.benchmark.scaled(GRACE)).await;
             let job = self.host.task(&self.task.id).await?.and_then(|mut task| task.jobs.remove(&self.id));
             match job {
                 Some(job) if job.blocked.is_some() => {}

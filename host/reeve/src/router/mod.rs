@@ -4,6 +4,7 @@ mod briefing;
 mod decisions;
 
 use crate::{
+    benchmark::Part,
     budgets::{self, Bill, payer},
     host::{Host, now},
     keys,
@@ -80,13 +81,14 @@ fn payer_of(item: &Item) -> Option<String> {
 
 async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<Card>>, Vec<Item>)> {
     let (mut entries, mut items): (Vec<Entry<Card>>, _) = Default::default();
+    let largest = if host.config.benchmark.lacks(Part::Batching) { 1 } else { LARGEST_BATCH };
     let mut waiting = host.db.peek::<Card>(queue, LARGEST_BATCH).await?;
     if waiting.len() == LARGEST_BATCH {
         waiting = take_turns(host.db.peek(queue, usize::MAX).await?, |entry| &entry.value);
     }
     for entry in waiting.into_iter().take(if held.is_empty() { LARGEST_BATCH } else { MOST_PASSED }) {
         // A decision names its trigger, so a second card for the same one waits for the next batch.
-        if entries.len() == LARGEST_BATCH
+        if entries.len() == largest
             || entries.iter().any(|earlier| earlier.value.trigger == entry.value.trigger)
         {
             continue;

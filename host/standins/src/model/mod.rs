@@ -19,7 +19,10 @@ use memory::{Block, Memory};
 use script::Fault;
 use serde_json::Value;
 use std::sync::{Arc, Mutex};
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
 /// The only key that the server accepts.
 pub const KEY: &str = "scripted-model-key";
@@ -32,7 +35,8 @@ pub struct ModelServer {
 struct Shared {
     script: Box<dyn Fn(Request) -> BoxFuture<'static, Reply> + Send + Sync>,
     memory: Mutex<Memory>,
-    requests: Mutex<Vec<Request>>,
+    /// None if they are not kept.
+    requests: Mutex<Option<Vec<Request>>>,
     violations: Mutex<Vec<String>>,
 }
 
@@ -45,12 +49,18 @@ impl ModelServer {
         let shared = Arc::new(Shared {
             script: Box::new(move |request| script(request).boxed()),
             memory: Mutex::default(),
-            requests: Mutex::default(),
+            requests: Mutex::new(Some(Vec::new())),
             violations: Mutex::default(),
         });
         let server = Server::start(axum::Router::new().fallback(answer).with_state(shared.clone())).await;
         lock(&shared.memory).identity = server.url.rsplit(':').take(1).collect();
         Self { server, shared }
+    }
+
+    /// It keeps no requests from now on. A long run's would fill the memory.
+    pub fn forgetful(self) -> Self {
+        *lock(&self.shared.requests) = None;
+        self
     }
 
     /// The base URL for either format.
@@ -60,7 +70,7 @@ impl ModelServer {
 
     /// Those that reached the script, in order of arrival.
     pub fn requests(&self) -> Vec<Request> {
-        lock(&self.shared.requests).clone()
+        lock(&self.shared.requests).clone().unwrap_or_default()
     }
 
     /// Why each of the others was refused.
@@ -100,7 +110,7 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
         }
     };
     let model = request.model.clone();
-    lock(&shared.requests).push(request.clone());
+    lock(&shared.requests).iter_mut().for_each(|requests| requests.push(request.clone()));
     let reply = (shared.script)(request).await;
     match &reply.fault {
         Some(Fault::Status(status, message)) => {
@@ -148,6 +158,7 @@ fn admit(
     headers: &HeaderMap,
     body: String,
 ) -> Result<(Request, Vec<Block>, Wish), Refusal> {
+    let arrived = Instant::now();
     if !["/chat/completions", "/v1/chat/completions", "/v1/messages"].contains(&path) {
         return Err(Refusal(404, format!("Invalid URL (POST {path})")));
     }
@@ -163,7 +174,8 @@ fn admit(
         serde_json::from_str(&body).map_err(|error| Refusal(400, format!("Invalid JSON: {error}")))?;
     let model = crate::text(&json["model"]).to_owned();
     require(!model.is_empty(), "model: Field required")?;
-    let mut request = Request { format, model, system: String::new(), tools: vec![], messages: vec![], body };
+    let mut request =
+        Request { format, model, system: String::new(), tools: vec![], messages: vec![], body, arrived };
     let memory = lock(&shared.memory);
     let blocks = match format {
         Format::OpenAi => openai::check(&json, &memory, &mut request)?,

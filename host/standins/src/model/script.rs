@@ -1,6 +1,7 @@
 //! What a script sees and what it may answer, whatever the wire format.
 
 use serde_json::Value;
+use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -19,6 +20,8 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// As it arrived.
     pub body: String,
+    /// Before the server checked it, so that a script can leave that out of the time that it takes.
+    pub arrived: Instant,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,0 +1,45 @@
+//! What the benchmark of a team's day changes in a host. It is no setting: only a scratch host is given one.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::{num::NonZeroU32, time::Duration};
+
+pub const VARIABLE: &str = "REEVE_BENCHMARK";
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Benchmark {
+    /// How many times faster than life its models and commands run.
+    pub speed: NonZeroU32,
+    pub without: Option<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// Without it, an event in a thread that a task follows goes to the Router.
+    PassThrough,
+    /// Without it, the Router takes one card in each call.
+    Batching,
+}
+
+impl Default for Benchmark {
+    fn default() -> Self {
+        Self { speed: NonZeroU32::MIN, without: None }
+    }
+}
+
+impl Benchmark {
+    pub(crate) fn from_environment() -> Result<Self> {
+        let Ok(text) = std::env::var(VARIABLE) else { return Ok(Self::default()) };
+        serde_json::from_str(&text).with_context(|| format!("{VARIABLE} is for Reeve's benchmark; unset it"))
+    }
+
+    pub(crate) fn lacks(self, part: Part) -> bool {
+        self.without == Some(part)
+    }
+
+    pub fn scaled(self, time: Duration) -> Duration {
+        time / self.speed.get()
+    }
+}

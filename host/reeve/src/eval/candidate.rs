@@ -1,0 +1,66 @@
+//! The model that is to be scored as the Router.
+
+use crate::config::{Config, Model, ModelRoles};
+use anyhow::{Context, Result, bail};
+use reeve_core::{budget::Price, transcript::Message};
+use reeve_models::{Request, Settings};
+use secrecy::SecretString;
+use serde_json::Value;
+
+pub struct Candidate {
+    /// As `[models.router]` would have it, but for its key.
+    pub table: Value,
+    pub key: Option<SecretString>,
+    pub price: Option<Price>,
+    pub settings: Settings,
+}
+
+impl Candidate {
+    /// The configured model of that name; else one of that name at the Router's provider.
+    pub fn choose(config: &Config, name: Option<&str>) -> Result<Self> {
+        let ModelRoles { router, worker, watchdog, fallback } = &config.models;
+        let name = name.unwrap_or(&router.name);
+        let others = [("worker", worker), ("watchdog", watchdog), ("fallback", fallback)];
+        let others = others.into_iter().filter_map(|(role, model)| Some((role, model.as_ref()?)));
+        let named: Option<(&str, &Model)> =
+            [("router", router)].into_iter().chain(others).find(|(_, it)| it.name == name);
+        let (role, model) = named.unwrap_or(("router", router));
+
+        let key = model.key.as_ref().map(|key| config.secret(key)).transpose();
+        let key = key.map_err(|error| config.file.error_at(&["models", role, "key"], error))?;
+        // Another model's price would be a wrong one.
+        let price = model.price.filter(|_| named.is_some());
+        if price.is_some_and(|price| !price.is_sound()) {
+            bail!(config.file.error_at(&["models", role, "price"], "a price is a finite number, from 0"));
+        }
+        let mut table = config.file.parse::<Value>()?["models"][role].take();
+        table["name"] = name.into();
+        if let Some(table) = table.as_object_mut() {
+            // A worker's context is far larger than a Router's.
+            table.retain(|setting, _| !["key", "price", "context_tokens"].contains(&setting.as_str()));
+            table.extend(router.context_tokens.map(|tokens| ("context_tokens".into(), tokens.get().into())));
+        }
+        Ok(Self { table, key, price, settings: Settings { name: name.into(), ..model.settings() } })
+    }
+
+    /// One small call. A host would wait for a dead model for ever.
+    pub async fn check(&self) -> Result<()> {
+        let messages = [Message::User { text: "Answer with one word.".into() }];
+        let request =
+            Request { instructions: "This is a test of the connection.", messages: &messages, tools: &[] };
+        let called = async {
+            reeve_models::Model::new(self.settings.clone())?
+                .complete(self.key.as_ref(), request, |_| {})
+                .await?;
+            anyhow::Ok(())
+        };
+        // A provider may echo the key.
+        let masked = |error: anyhow::Error| {
+            anyhow::anyhow!(reeve_daemon::broker::scrub_text(&format!("{error:#}"), self.key.as_slice()))
+        };
+        called
+            .await
+            .map_err(masked)
+            .with_context(|| format!("the model {} cannot be used", self.settings.name))
+    }
+}

@@ -1,0 +1,69 @@
+//! The files of the day's scratch host: a repository, a policy and a configuration.
+
+use super::{stage::Setup, work::LONGEST_OUTPUT, worker::OUTPUT_FILE};
+use crate::scratch::git;
+use anyhow::Result;
+use serde_json::{Value, json};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+pub const ROUTER_KEY: &str = "DAY_ROUTER_KEY";
+pub const WORKER_KEY: &str = "DAY_WORKER_KEY";
+const ABOUT: &str = "The team's one repository: the shop, its apps, its services and its analytics.";
+
+pub fn account(author: &str) -> String {
+    format!("U0{}", author.to_uppercase())
+}
+
+pub fn gates(folder: &Path) -> PathBuf {
+    folder.join("gates")
+}
+
+/// Returns the configuration file.
+pub fn build(folder: &Path, setup: &Setup, worker_url: &str, slack_url: &str) -> Result<PathBuf> {
+    let repository = folder.join("shop");
+    fs::create_dir(&repository)?;
+    fs::create_dir(gates(folder))?;
+    let line = |number| format!("test orders::export::keeps_every_row_of_page_{number:03} ... ok\n");
+    let output: String =
+        (0..).flat_map(|number| line(number).into_bytes()).take(LONGEST_OUTPUT).map(char::from).collect();
+    fs::write(repository.join(OUTPUT_FILE), output)?;
+    git(&repository, &["init", "--quiet"])?;
+    git(&repository, &["add", "."])?;
+    git(&repository, &["commit", "--quiet", "--message", "Open the shop"])?;
+
+    let actions = ["read", "write", "run", "publish"];
+    let policy = json!({
+        "version": 1,
+        "workspaces": { "shop": { "path": repository, "visibility": "team", "about": ABOUT } },
+        "sandbox": { "read_only": [gates(folder)] },
+        "rules": [{ "effect": "allow", "roles": ["member"], "actions": actions, "workspace": "shop" }],
+    });
+    fs::write(folder.join("policy.toml"), toml::to_string(&policy)?)?;
+
+    let mut config: Value = toml::from_str(include_str!("reeve.toml"))?;
+    let worker =
+        json!({ "api": "openai", "url": worker_url, "name": "scripted", "key": { "env": WORKER_KEY } });
+    config["models"] = json!({ "router": setup.router, "worker": worker, "watchdog": worker });
+    if setup.router_key.is_some() {
+        config["models"]["router"]["key"] = json!({ "env": ROUTER_KEY });
+    }
+    if let Some(prompt) = &setup.router_prompt {
+        fs::write(folder.join("router.md"), prompt)?;
+        config["prompts"] = json!({ "router": "router.md" });
+    }
+    if let Some(workers) = setup.workers {
+        config["tasks"] = json!({ "parallel": workers });
+    }
+    config["channels"]["slack"]["url"] = slack_url.into();
+    let authors =
+        setup.day.messages.iter().filter(|message| !message.is_from_ci()).map(|message| message.author);
+    for author in authors.chain(["lead"]) {
+        config["people"][author] =
+            json!({ "role": "member", "accounts": [format!("slack:{}", account(author))] });
+    }
+    fs::write(folder.join("reeve.toml"), toml::to_string(&config)?)?;
+    Ok(folder.join("reeve.toml"))
+}

@@ -1,0 +1,228 @@
+//! A real host and daemon in a scratch folder. Slack, CI and the workers' model are stand-ins.
+
+use super::{
+    scene::{self, ROUTER_KEY, WORKER_KEY},
+    score::{Decided, Score},
+    spend::Spend,
+    worker::{Pace, Worker},
+    workload::{Day, Message},
+};
+use crate::{
+    api::views::{MessageView, Page, Status, TriggerView},
+    benchmark,
+    cli::client::Client,
+    config::{Config, TOKEN_VARIABLE},
+    host::{lock, random_hex},
+    scratch,
+};
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use reeve_core::outgoing::Delivery;
+use reeve_standins::{
+    model::{KEY, ModelServer},
+    slack::{self, BOT, GENERAL, SIGNING_SECRET, Slack, TOKEN},
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+use tokio::process::{Child, Command};
+
+const SCOPES: [&str; 6] =
+    ["channels:history", "channels:read", "im:history", "im:read", "chat:write", "reactions:write"];
+const FIRST_POLL: Duration = Duration::from_millis(10);
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
+/// Trouble that lasts this long ends the day. A real host would keep waiting.
+const TROUBLE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+pub struct Setup {
+    pub day: Arc<Day>,
+    pub pace: Pace,
+    /// The table `[models.router]`, but for its key.
+    pub router: Value,
+    pub router_key: Option<SecretString>,
+    pub router_prompt: Option<String>,
+    /// In place of the usual `tasks.parallel`.
+    pub workers: Option<usize>,
+}
+
+pub struct Stage {
+    pub(super) client: Client,
+    pub(super) worker: Arc<Worker>,
+    host: Mutex<Child>,
+    log: PathBuf,
+    http: reqwest::Client,
+    slack: Slack,
+    /// The first message of each thread, as Slack names it.
+    threads: Mutex<HashMap<(usize, &'static str), String>>,
+    /// Each message that became a trigger, by the trigger's id.
+    sent: Mutex<HashMap<String, Message>>,
+    _workers_model: ModelServer,
+}
+
+impl Stage {
+    /// `reeve` is the program, and `folder` is empty.
+    pub async fn start(mut reeve: Command, folder: &Path, setup: Setup) -> Result<Self> {
+        let folder = &folder.canonicalize()?;
+        let (day, pace, gates) = (setup.day.clone(), setup.pace, scene::gates(folder));
+        let worker = Arc::new(Worker { day, pace, gates, kept: Mutex::default() });
+        let script = worker.clone();
+        let model = ModelServer::start(move |request| script.clone().answer(request)).await.forgetful();
+        let slack = Slack::start(SCOPES.map(Into::into).into()).await;
+        let file = scene::build(folder, &setup, model.url(), &slack.url())?;
+
+        let token = random_hex()?;
+        reeve.env_remove("REEVE_LISTEN").env_remove(benchmark::VARIABLE).env(TOKEN_VARIABLE, &token);
+        reeve.envs([(WORKER_KEY, KEY), ("DAY_SLACK_TOKEN", TOKEN), ("DAY_SECRET", SIGNING_SECRET)]);
+        reeve.envs(setup.router_key.iter().map(|key| (ROUTER_KEY, key.expose_secret())));
+        if let Pace::Timed(benchmark) = pace {
+            reeve.env(benchmark::VARIABLE, serde_json::to_string(&benchmark)?);
+        }
+        let (log, address) = (folder.join("host.log"), Config::find(Some(&file))?.address_file());
+        let host = Mutex::new(scratch::start_host(reeve, &file, &log)?);
+        while !address.exists() {
+            ensure_running(&host, &log)?;
+            tokio::time::sleep(5 * FIRST_POLL).await;
+        }
+        let client = Client::new(fs::read_to_string(address)?.trim().parse()?, token)?;
+        let (http, threads, sent) =
+            (crate::http_client(&client.url).build()?, Mutex::default(), Mutex::default());
+        let stage = Self { client, worker, host, log, http, slack, threads, sent, _workers_model: model };
+        stage
+            .until(async |status| {
+                let faults: Vec<_> =
+                    status.devices.iter().flat_map(|device| device.problems.clone()).collect();
+                ensure!(faults.is_empty(), "tasks cannot run here: {}", faults.join("; "));
+                Ok(status.channels.iter().all(|channel| channel.working))
+            })
+            .await?;
+        Ok(stage)
+    }
+
+    pub async fn stop(self) -> Result<()> {
+        scratch::stop_host(&mut self.host.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner())).await
+    }
+
+    /// Returns its trigger. A pipeline that passed has none.
+    pub async fn send(&self, message: &Message) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Ingested {
+            triggers: Vec<String>,
+        }
+        let request =
+            if message.is_from_ci() { self.ci_webhook(message) } else { self.slack_webhook(message) };
+        let answer = request.send().await.and_then(reqwest::Response::error_for_status);
+        let Ingested { mut triggers } = answer.context("the host took no message")?.json().await?;
+        lock(&self.sent).extend(triggers.iter().map(|trigger| (trigger.clone(), message.clone())));
+        Ok(triggers.pop())
+    }
+
+    fn ci_webhook(&self, Message { thread: (scene, branch), text, .. }: &Message) -> reqwest::RequestBuilder {
+        let status = if text.contains(" failed on ") { "failed" } else { "passed" };
+        let body = json!({ "thread": format!("{scene}/{branch}"), "status": status, "text": text });
+        self.http.post(format!("{}hooks/ci", self.client.url)).header("x-token", SIGNING_SECRET).json(&body)
+    }
+
+    fn slack_webhook(&self, message: &Message) -> reqwest::RequestBuilder {
+        let user = scene::account(message.author);
+        let room = if message.is_direct() { slack::direct(&user) } else { GENERAL.into() };
+        let text = message.text.replace("@reeve", &format!("<@{BOT}>"));
+        let mut threads = lock(&self.threads);
+        let event = self.slack.say(&room, threads.get(&message.thread).map(String::as_str), &user, &text);
+        threads.entry(message.thread).or_insert(event["event"]["ts"].as_str().unwrap_or_default().into());
+
+        let (body, now) = (event.to_string(), Timestamp::now().as_second());
+        let request = self.http.post(format!("{}hooks/slack", self.client.url));
+        let request = request.header("x-slack-signature", slack::signature(SIGNING_SECRET, now, &body));
+        request.header("x-slack-request-timestamp", now).header("content-type", "application/json").body(body)
+    }
+
+    /// Fails if the host ends, or stays in trouble.
+    pub(super) async fn until(&self, holds: impl AsyncFn(&Status) -> Result<bool>) -> Result<()> {
+        let (began, mut untroubled) = (Instant::now(), Instant::now());
+        loop {
+            ensure_running(&self.host, &self.log)?;
+            let status: Status = self.client.get(&["status"], &[]).await?;
+            if holds(&status).await? {
+                return Ok(());
+            }
+            match status.problems.first_key_value() {
+                Some((part, problem)) if untroubled.elapsed() > TROUBLE => {
+                    bail!("trouble with {part}: {problem}")
+                }
+                Some(_) => {}
+                None => untroubled = Instant::now(),
+            }
+            ensure!(began.elapsed() < PATIENCE, "the host has not come to rest in an hour");
+            tokio::time::sleep((began.elapsed() / 8).clamp(FIRST_POLL, SLOWEST_POLL)).await;
+        }
+    }
+
+    /// Waits until the Router has settled all that it was given.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.until(async |status| Ok(status.waiting_for_router == 0)).await
+    }
+
+    /// Waits until every task has ended, and every answer is in Slack.
+    pub async fn come_to_rest(&self) -> Result<()> {
+        // Work may pass from the Router to a task between the two counts of one status.
+        for _ in 0..2 {
+            self.until(async |status| Ok(status.waiting_for_router == 0 && status.tasks.is_empty())).await?;
+        }
+        let is_pending = |message: &MessageView| matches!(message.delivery, Delivery::Pending { .. });
+        self.until(async |_| Ok(!self.list("messages").await?.iter().any(is_pending))).await
+    }
+
+    pub(super) async fn list<T: DeserializeOwned>(&self, what: &str) -> Result<Vec<T>> {
+        let (mut items, mut after) = (Vec::new(), None::<String>);
+        loop {
+            let query: Vec<_> =
+                after.iter().map(|after| ("after", after.as_str())).chain([("limit", "1000")]).collect();
+            let page: Page<T> = self.client.get(&[what], &query).await?;
+            items.extend(page.items);
+            if !page.more {
+                return Ok(items);
+            }
+            after = page.next;
+        }
+    }
+
+    pub async fn score(&self) -> Result<Score> {
+        let triggers: Vec<TriggerView> = self.list("triggers").await?;
+        let sent = lock(&self.sent);
+        let decided =
+            triggers.iter().filter_map(|trigger| Some(Decided::new(sent.get(&trigger.id)?, &trigger.story)));
+        Ok(Score::of(&decided.collect::<Vec<_>>()))
+    }
+
+    /// Of the `router`, the `worker` or the `watchdog`.
+    pub async fn spend(&self, role: &str) -> Result<Spend> {
+        let metrics = self.http.get(self.client.url.join("metrics")?).send().await?.error_for_status()?;
+        Ok(Spend::read(&metrics.text().await?, role))
+    }
+
+    /// When Slack first got a post with these words.
+    pub fn posted_at(&self, words: &str) -> Option<Timestamp> {
+        let has_them = |post: &&Value| post["text"].as_str().is_some_and(|text| text.contains(words));
+        let microseconds = self.slack.posted().iter().find(has_them)?["ts"].as_str()?.replace('.', "");
+        Timestamp::from_microsecond(microseconds.parse().ok()?).ok()
+    }
+
+    /// When each trigger arrived, and when the latest step of its story was taken.
+    pub async fn times(&self) -> Result<HashMap<String, (Timestamp, Timestamp)>> {
+        let triggers: Vec<TriggerView> = self.list("triggers").await?;
+        Ok(triggers.into_iter().filter_map(|it| Some((it.id, (it.at, it.story.last()?.at)))).collect())
+    }
+}
+
+fn ensure_running(host: &Mutex<Child>, log: &Path) -> Result<()> {
+    ensure!(lock(host).try_wait()?.is_none(), "the scratch host ended early:\n{}", fs::read_to_string(log)?);
+    Ok(())
+}

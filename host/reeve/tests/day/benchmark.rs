@@ -1,0 +1,153 @@
+//! The day against the clock, with scripted models: in full, and without each part of the design.
+//!
+//! `REEVE_DAY_SPEED` and `REEVE_DAY_SEEDS` replace [`SPEED`] and [`SEEDS`].
+
+use crate::{
+    figures::{mean, percentile},
+    plot,
+    rig::Rig,
+    sweep,
+};
+use futures_util::future::{join, join_all};
+use jiff::Timestamp;
+use reeve::eval::{Benchmark, Day, Expected, Part, Spend};
+use std::{path::Path, sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep, sleep_until};
+
+const SPEED: u32 = 30;
+const SEEDS: u32 = 5;
+/// Runs of one seed would otherwise want the processor at the same moments.
+const STAGGER: Duration = Duration::from_millis(370);
+
+/// Its name, what it lacks, and its workers if not the usual eight.
+type Variant = (&'static str, Option<Part>, Option<usize>);
+
+const PARALLEL: [Variant; 3] = [
+    ("In full", None, None),
+    ("Without pass-through", Some(Part::PassThrough), None),
+    ("Without batching", Some(Part::Batching), None),
+];
+const ONE_WORKER: Variant = ("With one worker", None, Some(1));
+
+struct Run {
+    /// For each request that was not called off, in minutes of the day: until its answer, and its work alone.
+    completions: Vec<(f64, f64)>,
+    decisions: usize,
+    faults: usize,
+    router: Spend,
+    worker: Spend,
+    watchdog: Spend,
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes about ten minutes"]
+async fn slowly_play_the_day_with_each_ablation_and_sweep_arrivals() {
+    let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect(name));
+    let (speed, seeds) = (setting("REEVE_DAY_SPEED", SPEED), setting("REEVE_DAY_SEEDS", SEEDS));
+    let mut prepared = Vec::new();
+    for (_, without, workers) in PARALLEL.into_iter().chain([ONE_WORKER]) {
+        let benchmark = Benchmark { speed: speed.try_into().unwrap(), without };
+        let mut plays = Vec::new();
+        for seed in 1..=seeds {
+            let day = Arc::new(Day::new(seed.into()));
+            let rig = Rig::start(&day, "openai", benchmark, workers).await;
+            plays.push(play(rig, day, benchmark, STAGGER * (seeds * prepared.len() as u32 + seed)));
+        }
+        prepared.push(join_all(plays));
+    }
+    // One worker takes longest, and by then the machine is nearly idle.
+    let one_worker = prepared.pop().unwrap();
+    let ((mut runs, points), one_worker) =
+        join(async { (join_all(prepared).await, sweep::run().await) }, one_worker).await;
+    runs.push(one_worker);
+
+    let names = PARALLEL.into_iter().chain([ONE_WORKER]).map(|(name, ..)| name);
+    let variants: Vec<_> = names.zip(&runs).collect();
+    println!("\nRuns of each: {seeds}, at {speed} times the speed of life.\n");
+    print_times(&variants);
+    print_spend(&variants);
+    sweep::print(&points);
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/arrivals.svg");
+    std::fs::write(file, plot::draw(&points)).unwrap();
+}
+
+async fn play(rig: Rig, day: Arc<Day>, benchmark: Benchmark, delay: Duration) -> Run {
+    sleep(delay).await;
+    let (stage, start, began) = (&rig.stage, Instant::now(), Timestamp::now());
+    for message in &day.messages {
+        sleep_until(start + benchmark.scaled(message.at)).await;
+        stage.send(message).await.unwrap();
+    }
+    stage.come_to_rest().await.unwrap();
+
+    let is_called_off = |name| day.messages.iter().any(|message| message.expected == Expected::Stop(name));
+    let completions = day.jobs.iter().filter(|job| !is_called_off(job.name)).map(|job| {
+        let answered = stage.posted_at(job.report).unwrap_or_else(|| panic!("{} had no answer", job.name));
+        // From when it was due, so that a host which is slow to take it in is charged for that.
+        let taken = answered.duration_since(began).unsigned_abs() * benchmark.speed.get() - job.asked_at;
+        (taken.as_secs_f64() / 60.0, job.work.alone().as_secs_f64() / 60.0)
+    });
+    let run = Run {
+        completions: completions.collect(),
+        decisions: rig.batches().iter().map(|batch| batch.triggers.len()).sum(),
+        faults: stage.score().await.unwrap().faults.iter().inspect(|fault| eprintln!("{fault:?}")).count(),
+        router: stage.spend("router").await.unwrap(),
+        worker: stage.spend("worker").await.unwrap(),
+        watchdog: stage.spend("watchdog").await.unwrap(),
+    };
+    rig.stop().await;
+    run
+}
+
+/// A percentile of the times taken, and of the work alone.
+fn completion(runs: &[Run], percent: usize) -> (f64, f64) {
+    let all = || runs.iter().flat_map(|run| &run.completions);
+    (percentile(all().map(|times| times.0), percent), percentile(all().map(|times| times.1), percent))
+}
+
+fn print_times(variants: &[(&str, &Vec<Run>)]) {
+    println!("| Completion | p50, minutes | p95, minutes | p95 over the ideal | In single runs | Faults |");
+    println!("|---|---|---|---|---|---|");
+    let [p50, p95] = [50, 95].map(|percent| completion(variants[0].1, percent).1);
+    println!("| The work alone | {p50:.1} | {p95:.1} | | | |");
+    let excess = |(taken, alone): (f64, f64)| 100.0 * (taken / alone - 1.0);
+    for (name, runs) in variants {
+        let (p50, p95) = (completion(runs, 50), completion(runs, 95));
+        let [least, most] =
+            [0, 100].map(|end| percentile(runs.chunks(1).map(|run| excess(completion(run, 95))), end));
+        let faults: usize = runs.iter().map(|run| run.faults).sum();
+        println!(
+            "| {name} | {:.1} | {:.1} | {:.1}% | {least:.1} to {most:.1}% | {faults} |",
+            p50.0,
+            p95.0,
+            excess(p95)
+        );
+    }
+    println!();
+}
+
+fn print_spend(variants: &[(&str, &Vec<Run>)]) {
+    println!(
+        "| A run's mean | Router calls | Its decisions | Worker calls | From cache, M tokens | In single runs \
+         | The Router's part | Fresh, M tokens | Share from cache |\n|---|---|---|---|---|---|---|---|---|"
+    );
+    let millions = |run: &Run, tokens: fn(&Spend) -> u64| {
+        [run.router, run.worker, run.watchdog].iter().map(tokens).sum::<u64>() as f64 / 1e6
+    };
+    let from_cache = |run: &Run| millions(run, |spend| spend.usage.cache_read);
+    for (name, runs) in variants {
+        let each = |figure: &dyn Fn(&Run) -> f64| mean(runs.iter().map(figure));
+        let cached = each(&from_cache);
+        let fresh = each(&|run| millions(run, |spend| spend.usage.fresh + spend.usage.cache_write));
+        let [least, most] = [0, 100].map(|end| percentile(runs.iter().map(from_cache), end));
+        println!(
+            "| {name} | {:.0} | {:.0} | {:.0} | {cached:.2} | {least:.2} to {most:.2} | {:.2} | {fresh:.2} | {:.1}% |",
+            each(&|run| run.router.calls as f64),
+            each(&|run| run.decisions as f64),
+            each(&|run| run.worker.calls as f64),
+            each(&|run| run.router.usage.cache_read as f64 / 1e6),
+            100.0 * cached / (cached + fresh),
+        );
+    }
+    println!();
+}

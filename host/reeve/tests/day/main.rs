@@ -1,0 +1,11 @@
+//! A team's day: its workload, `reeve eval`, and the benchmark of `.ci/slow day`.
+
+mod ablations;
+mod benchmark;
+mod eval;
+mod figures;
+mod plot;
+mod rig;
+mod router;
+mod sweep;
+mod workload;
