@@ -52,6 +52,28 @@ async fn a_slow_call_answers_started_and_delivers_later() {
 }
 
 #[tokio::test]
+async fn a_worker_that_only_waited_is_not_woken_for_its_next_slow_call_but_still_hears_a_follow_up() {
+    let stage = Stage::start(Setup::default()).await;
+    stage.comment(1, &member(), "@reeve-bot build thrice").await;
+    let worker = stage.worker("build thrice");
+    worker.says(Reply::call("run", json!({ "command": "until [ -e go ]; do sleep 0.2; done" }))).await;
+    has(&worker.news().await, "Started as job");
+    worker.says(Reply::text("Waiting.")).await;
+    let spent = async || stage.get("tasks").await["items"][0]["usage"]["cache_read"].as_u64();
+    until("its turn is recorded", async || spent().await.filter(|tokens| *tokens > 0)).await;
+    std::fs::write(stage.clones()[0].with_file_name("go"), "").unwrap();
+    has(&worker.news().await, "(`run`) has ended");
+
+    worker.says(Reply::call("run", json!({ "command": "sleep 12; echo second" }))).await;
+    assert_eq!(worker.news().await.trim(), "Exit status 0.\nsecond");
+
+    worker.says(Reply::call("run", json!({ "command": "touch begun; sleep 600" }))).await;
+    until("it runs", async || stage.clones()[0].with_file_name("begun").exists().then_some(())).await;
+    stage.comment(1, &member(), "Twice will do").await;
+    has(&worker.news().await, "Twice will do");
+}
+
+#[tokio::test]
 async fn a_question_frees_the_slot_and_its_answer_goes_first() {
     let stage = Stage::start(bare("[tasks]\nparallel = 1")).await;
     let (older, newer, busy) = (stage.worker("dust"), stage.worker("paint"), stage.worker("sweep"));

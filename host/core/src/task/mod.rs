@@ -185,6 +185,9 @@ pub struct Task {
     pub messages: u64,
     pub tools: Vec<String>,
     pub jobs: BTreeMap<u64, OpenJob>,
+    /// When a call last went on as a job, its model had nothing to do but wait.
+    #[serde(default)]
+    pub waits_for_jobs: bool,
     pub evidence: Evidence,
     pub pull_request: Option<PullRequest>,
     pub askers: Vec<Asker>,
@@ -291,6 +294,7 @@ impl Task {
             messages: 0,
             tools: Vec::new(),
             jobs: BTreeMap::new(),
+            waits_for_jobs: false,
             evidence: Evidence::default(),
             pull_request: None,
             askers: vec![Asker { trigger: received.id().into(), thread: received.thread.clone() }],

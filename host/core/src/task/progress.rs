@@ -50,6 +50,9 @@ impl Task {
             Mail::Turn { job, turn, usage, micros } if self.jobs.remove(&job).is_some() => {
                 self.micros = self.micros.saturating_add(micros);
                 self.usage.add(usage);
+                if self.jobs.values().any(|job| matches!(job.kind, JobKind::Call { started: true, .. })) {
+                    self.waits_for_jobs = turn.calls.is_empty();
+                }
                 self.wake(WorkerEvent::Turn {
                     text: turn.text.clone(),
                     calls: turn.calls.clone(),

@@ -26,6 +26,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 /// A call that takes longer is answered as started, and the worker goes on.
 const GRACE: Duration = Duration::from_secs(10);
+/// For a worker that only waits. Telling it costs a model call on its whole context, which is worth making
+/// before a provider's cache lapses, most often after five minutes.
+const LONG_GRACE: Duration = Duration::from_secs(240);
 const LONGEST_RESULT: usize = 2 * PAGE_BYTES;
 
 #[derive(Deserialize)]
@@ -70,8 +73,9 @@ impl Running {
     }
 
     async fn report_slowness(&self) -> Result<Infallible> {
+        let grace = if self.task.waits_for_jobs { LONG_GRACE } else { GRACE };
         loop {
-            tokio::time::sleep(self.host.config.benchmark.scaled(GRACE)).await;
+            tokio::time::sleep(self.host.config.benchmark.scaled(grace)).await;
             let job = self.host.task(&self.task.id).await?.and_then(|mut task| task.jobs.remove(&self.id));
             match job {
                 Some(job) if job.blocked.is_some() => {}
