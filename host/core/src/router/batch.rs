@@ -280,6 +280,10 @@ fn is_quoted_from(quote: &str, text: &str) -> bool {
 }
 
 impl Item {
+    pub fn is_overheard(&self) -> bool {
+        matches!(self.card.ask, Ask::Overheard { .. })
+    }
+
     /// Counts the turn against the card. A turn that looked something up is not a failure to decide.
     pub fn after_turn(&mut self, looked_up: bool) -> Leftover {
         let card = &mut self.card;

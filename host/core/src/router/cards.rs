@@ -37,7 +37,7 @@ pub fn show_card(item: &Item) -> (String, Taint) {
         }
         return (lines.join("\n"), taint);
     }
-    if matches!(card.ask, Ask::Overheard { .. }) {
+    if item.is_overheard() {
         lines.push("[overheard: not addressed to you]".into());
     }
     // A stranger's title stays out of a member's batch.

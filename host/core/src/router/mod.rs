@@ -82,4 +82,18 @@ pub struct Context {
     pub in_view: Vec<String>,
     /// The latest triggers, with which the next context starts.
     pub recent: Vec<String>,
+    /// How many of its latest turns held only overheard messages.
+    #[serde(default)]
+    pub lull: u32,
+}
+
+impl Context {
+    const LULL_TURNS: u32 = 6;
+
+    /// Each call reads all of it, which is worth less for chatter than in a conversation. So a lull ends it
+    /// at a quarter of `most_bytes`, unless `batch` ends the lull.
+    pub fn is_spent(&self, most_bytes: usize, batch: &[Item]) -> bool {
+        let is_lull = self.lull >= Self::LULL_TURNS && batch.iter().all(Item::is_overheard);
+        self.in_view.is_empty() && self.bytes > if is_lull { most_bytes / 4 } else { most_bytes }
+    }
 }

@@ -82,6 +82,7 @@ impl Turn<'_> {
                     records::add_fate(txn, &item.card.trigger, Fate::Undecided { reason }).await?;
                 }
             }
+            context.lull = if batch.items.iter().all(Item::is_overheard) { context.lull + 1 } else { 0 };
             if context.messages == 0 {
                 context.since = txn.now;
             }

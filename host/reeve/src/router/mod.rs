@@ -52,7 +52,7 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
             Err(scope) => scope,
         };
         let person = if let Scope::Person { person, .. } = &scope { Some(person.clone()) } else { None };
-        for item in items.iter().filter(|item| !matches!(item.card.ask, Ask::Overheard { .. })) {
+        for item in items.iter().filter(|item| !item.is_overheard()) {
             if person.is_none() || payer_of(item) == person {
                 budgets::give_notice(host, &scope, &item.received).await?;
             }
@@ -118,7 +118,7 @@ async fn decide(
 ) -> Result<Result<Next, Scope>> {
     let model = &host.models.router;
     let stored: Context = host.db.get(&keys::context(lane)).await?.unwrap_or_default();
-    if stored.bytes > model.context_bytes && stored.in_view.is_empty() {
+    if stored.is_spent(model.context_bytes, &items) {
         return forget(host, lane, stored).await.map(Ok);
     }
     let (offers, workers) = (host.devices.offers(), &host.plugins().worker_offers());

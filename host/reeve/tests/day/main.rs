@@ -2,6 +2,7 @@
 
 mod ablations;
 mod benchmark;
+mod context;
 mod eval;
 mod figures;
 mod plot;

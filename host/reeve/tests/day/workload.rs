@@ -1,8 +1,6 @@
-//! What the day promises of itself, and what its first message costs.
+//! What the day promises of itself.
 
-use crate::rig::Rig;
-use reeve::eval::{Benchmark, Day, Expected, SEED};
-use std::sync::Arc;
+use reeve::eval::{Day, Expected, SEED};
 
 #[test]
 fn the_day_has_some_twenty_requests_among_three_hundred_messages_in_two_languages() {
@@ -31,22 +29,5 @@ fn a_seed_gives_one_day_and_each_follow_up_finds_its_job_at_work() {
                 );
             }
         }
-    }
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn the_routers_request_for_a_first_short_message_is_at_most_ten_kilobytes() {
-    let day = Arc::new(Day::new(SEED));
-    let question = day.messages.iter().find(|message| message.expected == Expected::Reply).unwrap();
-    for api in ["openai", "anthropic"] {
-        let rig =
-            Rig::start(&day, api, Benchmark { speed: 100.try_into().unwrap(), without: None }, None).await;
-        rig.stage.send(question).await.unwrap();
-        rig.stage.come_to_rest().await.unwrap();
-        assert!(rig.stage.posted_at("short answer").is_some());
-        let [batch] = &rig.batches()[..] else { panic!("one message takes one call") };
-        println!("The Router's first request, as `{api}`: {} bytes", batch.bytes);
-        assert!(batch.bytes <= 10_000, "{api}: {} bytes", batch.bytes);
-        rig.stop().await;
     }
 }
