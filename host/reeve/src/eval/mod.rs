@@ -33,8 +33,8 @@ use tokio::{
 
 /// Every model gets the same day.
 pub const SEED: u64 = 1;
-/// As a scripted Router spends them, for each message of the day.
-const INPUT_TOKENS: u64 = 4500;
+/// For each message of the day: what a scripted Router spends, rounded up.
+const INPUT_TOKENS: u64 = 5000;
 const OUTPUT_TOKENS: u64 = 60;
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! The day against the clock, with scripted models: in full, and without each part of the design.
 //!
-//! `REEVE_DAY_SPEED` and `REEVE_DAY_SEEDS` replace [`SPEED`] and [`SEEDS`].
+//! `REEVE_DAY_SPEED` and `REEVE_DAY_SEEDS` replace the speed and the number of runs.
 
 use crate::{
     figures::{mean, percentile},
@@ -15,6 +15,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until};
 
 const SPEED: u32 = 30;
+const LOWER_SPEED: u32 = 10;
 const SEEDS: u32 = 5;
 /// Runs of one seed would otherwise want the processor at the same moments.
 const STAGGER: Duration = Duration::from_millis(370);
@@ -39,21 +40,38 @@ struct Run {
     watchdog: Spend,
 }
 
+fn setting(name: &str, usual: u32) -> u32 {
+    std::env::var(name).map_or(usual, |text| text.parse().expect(name))
+}
+
+/// Starts a host for each seed. They play when the result is awaited.
+async fn prepare(place: u32, (_, without, workers): Variant, speed: u32) -> impl Future<Output = Vec<Run>> {
+    let (benchmark, seeds) =
+        (Benchmark { speed: speed.try_into().unwrap(), without }, setting("REEVE_DAY_SEEDS", SEEDS));
+    let mut plays = Vec::new();
+    for seed in 1..=seeds {
+        let day = Arc::new(Day::new(seed.into()));
+        let rig = Rig::start(&day, "openai", benchmark, workers).await;
+        plays.push(play(rig, day, benchmark, STAGGER * (seeds * place + seed)));
+    }
+    join_all(plays)
+}
+
+/// The host's own work does not scale, so this shows better what it adds.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes about a quarter of an hour"]
+async fn slowly_play_the_day_in_full_at_a_lower_speed() {
+    let speed = setting("REEVE_DAY_SPEED", LOWER_SPEED);
+    print(&[(PARALLEL[0].0, &prepare(0, PARALLEL[0], speed).await.await)], speed);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes about ten minutes"]
 async fn slowly_play_the_day_with_each_ablation_and_sweep_arrivals() {
-    let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect(name));
-    let (speed, seeds) = (setting("REEVE_DAY_SPEED", SPEED), setting("REEVE_DAY_SEEDS", SEEDS));
+    let speed = setting("REEVE_DAY_SPEED", SPEED);
     let mut prepared = Vec::new();
-    for (_, without, workers) in PARALLEL.into_iter().chain([ONE_WORKER]) {
-        let benchmark = Benchmark { speed: speed.try_into().unwrap(), without };
-        let mut plays = Vec::new();
-        for seed in 1..=seeds {
-            let day = Arc::new(Day::new(seed.into()));
-            let rig = Rig::start(&day, "openai", benchmark, workers).await;
-            plays.push(play(rig, day, benchmark, STAGGER * (seeds * prepared.len() as u32 + seed)));
-        }
-        prepared.push(join_all(plays));
+    for (place, variant) in (0..).zip(PARALLEL.into_iter().chain([ONE_WORKER])) {
+        prepared.push(prepare(place, variant, speed).await);
     }
     // One worker takes longest, and by then the machine is nearly idle.
     let one_worker = prepared.pop().unwrap();
@@ -62,10 +80,7 @@ async fn slowly_play_the_day_with_each_ablation_and_sweep_arrivals() {
     runs.push(one_worker);
 
     let names = PARALLEL.into_iter().chain([ONE_WORKER]).map(|(name, ..)| name);
-    let variants: Vec<_> = names.zip(&runs).collect();
-    println!("\nRuns of each: {seeds}, at {speed} times the speed of life.\n");
-    print_times(&variants);
-    print_spend(&variants);
+    print(&names.zip(&runs).collect::<Vec<_>>(), speed);
     sweep::print(&points);
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/arrivals.svg");
     std::fs::write(file, plot::draw(&points)).unwrap();
@@ -103,6 +118,12 @@ async fn play(rig: Rig, day: Arc<Day>, benchmark: Benchmark, delay: Duration) ->
 fn completion(runs: &[Run], percent: usize) -> (f64, f64) {
     let all = || runs.iter().flat_map(|run| &run.completions);
     (percentile(all().map(|times| times.0), percent), percentile(all().map(|times| times.1), percent))
+}
+
+fn print(variants: &[(&str, &Vec<Run>)], speed: u32) {
+    println!("\nRuns of each: {}, at {speed} times the speed of life.\n", variants[0].1.len());
+    print_times(variants);
+    print_spend(variants);
 }
 
 fn print_times(variants: &[(&str, &Vec<Run>)]) {

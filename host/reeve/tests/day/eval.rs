@@ -3,9 +3,15 @@
 use crate::{rig::reeve, router};
 use reeve::eval::{Day, Expected, SEED};
 use reeve_standins::model::{Card, KEY, ModelServer, Reply, Request};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use std::{fs, process::Output};
+use std::{
+    fs,
+    process::{Output, Stdio},
+    sync::Arc,
+};
 use tempfile::TempDir;
+use tokio::sync::Notify;
 
 /// They hold every kind of label but `stop`, and keep the test short.
 const MESSAGES: &str = "40";
@@ -167,6 +173,32 @@ async fn another_model_brings_its_own_table_or_borrows_the_routers_without_its_p
         let last = installation.model.requests().pop().unwrap();
         assert!(last.has_tool("delegate") && last.model == name && format!("{:?}", last.format) == format);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_interrupted_day_leaves_no_score_and_no_folder() {
+    let begun = Arc::new(Notify::new());
+    let tell = begun.clone();
+    let installation = Installation::new(move |day, request| {
+        tell.notify_one();
+        router::faultless(day, request)
+    })
+    .await;
+    let folder = installation.folder.path();
+    let mut command = reeve(folder);
+    command.env("MODEL_KEY", KEY).env("TMPDIR", folder.join("tmp")).current_dir(folder);
+    let child = command.arg("eval").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pid = Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap();
+    let mut ending = std::pin::pin!(child.wait_with_output());
+    tokio::select! {
+        () = begun.notified() => kill_process(pid, Signal::INT).unwrap(),
+        output = &mut ending => panic!("it ended by itself: {output:?}"),
+    }
+    let output = ending.await.unwrap();
+    assert!(
+        output.stdout.is_empty() && String::from_utf8_lossy(&output.stderr).contains("error: interrupted")
+    );
+    assert_eq!(fs::read_dir(folder.join("tmp")).unwrap().count(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

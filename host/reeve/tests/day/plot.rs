@@ -14,7 +14,7 @@ pub fn draw(points: &[Point]) -> String {
     let panels = [
         panel(0, "Mean batch size", points, |point| point.batch_size),
         panel(1, "Seconds per decision", points, |point| point.per_decision),
-        panel(2, "Median wait for a decision, seconds", points, |point| point.median_wait),
+        panel(2, "Median wait, seconds", points, |point| point.median_wait),
     ];
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 900 270' width='900' height='270' \
