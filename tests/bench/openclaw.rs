@@ -48,12 +48,7 @@ async fn reeve(world: &mut World) -> Figures {
     let idle = Memory::of(host.as_ref().unwrap().id().unwrap());
     let reply = median(&replies::times(world, 1..101).await);
     terminate(&mut host.unwrap()).await;
-    Figures {
-        start: median(&starts),
-        idle,
-        reply,
-        request_bytes: world.model.requests()[0].body.len(),
-    }
+    Figures { start: median(&starts), idle, reply, request_bytes: world.model.requests()[0].body.len() }
 }
 
 async fn openclaw(world: &World) -> Figures {
