@@ -1,17 +1,16 @@
 //! The generated side of `wit/`, and the conversions that the worlds share.
 
 use crate::Fault;
-use reeve_core::event::{Author, Event, Trigger};
-use reeve_protocol::{Audience, Role};
+use reeve_core::event::{Author, Event};
+use reeve_protocol::Audience;
 use serde::de::DeserializeOwned;
 
-// One world that includes all four, so that they share types. Each links only its own imports.
+// One world that includes three, so that they share types. Each links only its own imports.
 wasmtime::component::bindgen!({
     path: "../../wit",
     inline: "
         package reeve:host;
         world every {
-            include reeve:plugin/filter@0.1.0;
             include reeve:plugin/channel@0.1.0;
             include reeve:plugin/worker@0.1.0;
             include reeve:plugin/tool@0.1.0;
@@ -21,52 +20,32 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub(crate) use exports::reeve::plugin::{calling, filtering, setup, stepping, translating};
+pub(crate) use exports::reeve::plugin::{calling, setup, stepping, translating};
 pub(crate) use reeve::plugin::{capabilities, log, service, types};
+
+/// Apart, so that a trigger's strings are lent: a filter's call is short enough for copies to show.
+pub(crate) mod lending {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        inline: "
+            package reeve:host;
+            world lending {
+                export reeve:plugin/filtering@0.1.0;
+                // Never called. The generator fails on a record that no function borrows.
+                use reeve:plugin/types@0.1.0.{item};
+                export unused: func(item: item);
+            }",
+        world: "reeve:host/lending",
+        ownership: Borrowing { duplicate_if_necessary: false },
+        exports: { default: async },
+    });
+
+    pub(crate) use {exports::reeve::plugin::filtering, reeve::plugin::types};
+}
 
 /// Reads the JSON that a component returned as `what`.
 pub(crate) fn json<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, Fault> {
     serde_json::from_str(text).map_err(|error| Fault::invalid(what, error))
-}
-
-impl From<&Trigger> for types::Trigger {
-    fn from(trigger: &Trigger) -> Self {
-        Self {
-            id: trigger.id.clone(),
-            source: trigger.source.clone(),
-            role: match trigger.role {
-                Role::Outsider => types::Role::Outsider,
-                Role::Service => types::Role::Service,
-                Role::Member => types::Role::Member,
-                Role::Owner => types::Role::Owner,
-            },
-            person: trigger.person.clone(),
-            event: (&trigger.event).into(),
-        }
-    }
-}
-
-impl From<&Event> for types::Event {
-    fn from(event: &Event) -> Self {
-        let Author { id, name, human, own } = event.author.clone();
-        Self {
-            key: event.key.clone(),
-            kind: event.kind.clone(),
-            thread: event.thread.clone(),
-            group: event.group.clone(),
-            audience: match &event.audience {
-                Audience::Public => types::Audience::Public,
-                Audience::Team => types::Audience::Team,
-                Audience::Private(conversation) => types::Audience::Private(conversation.clone()),
-            },
-            author: types::Author { id, name, human, own },
-            text: event.text.clone(),
-            time: event.time.clone(),
-            addressed: event.addressed,
-            reply_to: event.reply_to.to_string(),
-            data: event.data.to_string(),
-        }
-    }
 }
 
 impl TryFrom<types::Event> for Event {

@@ -7,6 +7,7 @@ use crate::{
     error::one_line,
     host::Host,
     limits::{COMPONENT_BYTES, MIB},
+    stacks::Stacks,
 };
 use sha2::{Digest, Sha256};
 use std::{
@@ -49,6 +50,7 @@ impl Runtime {
         let cache = Cache::new(folder).map_err(|error| io::Error::other(format!("{error:#}")))?;
         let mut config = Config::new();
         config.cache(Some(cache.clone())).epoch_interruption(true).wasm_backtrace_max_frames(None);
+        config.with_host_stack(Arc::new(Stacks::default()));
         // By default each instance reserves 4 GiB of address space, which `ulimit -v` forbids.
         config
             .memory_reservation(0)

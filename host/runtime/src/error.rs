@@ -39,7 +39,7 @@ const LONGEST_LINE: usize = 2000;
 
 /// A component's words, fit for a log or a terminal.
 pub(crate) fn one_line(text: &str) -> String {
-    let mut characters = text.chars();
-    let start: String = characters.by_ref().take(LONGEST_LINE).collect();
-    reeve_protocol::visible(&start) + if characters.next().is_some() { "…" } else { "" }
+    let end = text.char_indices().nth(LONGEST_LINE).map_or(text.len(), |(at, _)| at);
+    let (start, rest) = text.split_at(end);
+    reeve_protocol::visible(start) + if rest.is_empty() { "" } else { "…" }
 }

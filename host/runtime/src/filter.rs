@@ -1,10 +1,11 @@
 use crate::{
     Fault, LoadError, Runtime,
-    bindings::{filtering, types},
+    bindings::lending::{filtering, types},
     error::one_line,
     plugin::{Plugin, world},
 };
 use reeve_core::event::{Trigger, Verdict};
+use reeve_protocol::{Audience, Role};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -29,13 +30,54 @@ impl Filter {
     }
 
     pub async fn check(&self, trigger: &Trigger) -> Result<Verdict, Fault> {
-        let trigger = types::Trigger::from(trigger);
-        let verdict =
-            self.plugin.call(|guest, store| Box::pin(async move { guest.call_check(store, &trigger).await }));
+        let verdict = self.plugin.call_with(trigger, |guest, store, trigger| {
+            Box::pin(async move {
+                let reply_to = serde_json::to_string(&trigger.event.reply_to)?;
+                let data = serde_json::to_string(&trigger.event.data)?;
+                guest.call_check(store, lend(trigger, &reply_to, &data)).await
+            })
+        });
         Ok(match verdict.await? {
             filtering::Verdict::Drop(reason) => Verdict::Drop(one_line(&reason)),
             filtering::Verdict::Pass(reason) => Verdict::Pass(one_line(&reason)),
             filtering::Verdict::Accept(reason) => Verdict::Accept(one_line(&reason)),
         })
+    }
+}
+
+fn lend<'a>(trigger: &'a Trigger, reply_to: &'a str, data: &'a str) -> types::Trigger<'a> {
+    let (event, author) = (&trigger.event, &trigger.event.author);
+    types::Trigger {
+        id: &trigger.id,
+        source: &trigger.source,
+        role: match trigger.role {
+            Role::Outsider => types::Role::Outsider,
+            Role::Service => types::Role::Service,
+            Role::Member => types::Role::Member,
+            Role::Owner => types::Role::Owner,
+        },
+        person: trigger.person.as_deref(),
+        event: types::Event {
+            key: &event.key,
+            kind: &event.kind,
+            thread: &event.thread,
+            group: &event.group,
+            audience: match &event.audience {
+                Audience::Public => types::Audience::Public,
+                Audience::Team => types::Audience::Team,
+                Audience::Private(conversation) => types::Audience::Private(conversation),
+            },
+            author: types::Author {
+                id: &author.id,
+                name: &author.name,
+                human: author.human,
+                own: author.own,
+            },
+            text: &event.text,
+            time: &event.time,
+            addressed: event.addressed,
+            reply_to,
+            data,
+        },
     }
 }

@@ -15,6 +15,7 @@ mod host;
 mod limits;
 mod manifest;
 mod plugin;
+mod stacks;
 mod tool;
 mod worker;
 

@@ -114,10 +114,18 @@ impl<E: Exports> Plugin<E> {
         Ok(Arc::new(plugin))
     }
 
-    /// An instance that faults, or whose call is dropped, is never used again.
     pub async fn call<T>(
         &self,
         call: impl for<'a> FnOnce(&'a E, &'a mut Store<Host>) -> Running<'a, T>,
+    ) -> Result<T, Fault> {
+        self.call_with(&(), |exports, store, ()| call(exports, store)).await
+    }
+
+    /// An instance that faults, or whose call is dropped, is never used again.
+    pub async fn call_with<I, T>(
+        &self,
+        input: &I,
+        call: impl for<'a> FnOnce(&'a E, &'a mut Store<Host>, &'a I) -> Running<'a, T>,
     ) -> Result<T, Fault> {
         let warm = self.warm().pop();
         let mut instance = match warm {
@@ -129,7 +137,7 @@ impl<E: Exports> Plugin<E> {
         };
         instance.store.set_epoch_deadline(1);
         let excuse = instance.store.data().excuse.clone();
-        let running = call(&instance.exports, &mut instance.store);
+        let running = call(&instance.exports, &mut instance.store, input);
         let outcome = self.clock.run(limits::guest_time(E::WORLD), &excuse, running).await;
         let value = outcome.map_err(fault::<E>)?;
         self.keep(instance);
