@@ -122,3 +122,16 @@ async fn a_question_is_not_put_again_after_a_message_that_was_no_answer() {
     stage.settle().await;
     assert_eq!(stage.said().await, ["Which colour?", "Which green?"]);
 }
+
+#[tokio::test]
+async fn a_reply_that_comes_before_the_router_has_decided_reaches_the_task_once() {
+    let stage = Stage::directed(bare("")).await;
+    let (router, worker) = (stage.router(), stage.worker("the totals"));
+    stage.comment(1, &member(), "@reeve-bot check the totals").await;
+    router.sees().await;
+    stage.comment(1, &member(), "Only those of March").await;
+    router.decides("delegate", json!({ "title": "Totals" })).await;
+    has(&worker.sees().await.text(), "Only those of March");
+    worker.reports("progress", "Checking.").await;
+    assert_eq!(worker.sees().await.text().matches("Only those of March").count(), 1);
+}

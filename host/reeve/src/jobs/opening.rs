@@ -1,7 +1,7 @@
 //! The start of a task, with its grant and the words of its request, and its end on the device.
 
 use super::{Ending, Running};
-use crate::{host::lock, keys};
+use crate::{host::lock, keys, memory::archive};
 use anyhow::Result;
 use reeve_core::{
     task::{HOST_TOOLS, Mail, State},
@@ -78,15 +78,22 @@ impl Running {
             ));
         }
         let posts = self.reader().posts(&thread.id, 0, POSTS_SHOWN, BYTES_PER_POST).await?;
-        // Later ones reach the task as messages.
-        for (_, (text, read)) in posts.into_iter().take_while(|(id, _)| id != received.id()) {
-            taint.absorb(&read);
-            earlier.push(text);
+        let (mut later, mut is_later) = (Vec::new(), false);
+        for (id, (text, read)) in posts {
+            if id == received.id() {
+                is_later = true;
+            } else if !is_later || self.has_missed(&id).await? {
+                taint.absorb(&read);
+                if is_later { &mut later } else { &mut earlier }.push(text);
+            }
         }
 
         let mut parts = Vec::new();
         if !earlier.is_empty() {
             parts.push(format!("# The thread so far, {}\n\n{}", thread.id, earlier.join("\n\n")));
+        }
+        if !later.is_empty() {
+            parts.push(format!("# Said in the thread since the request\n\n{}", later.join("\n\n")));
         }
         parts.push(format!("# The request\n\n{}", received.show(PAGE_BYTES)));
         parts.extend(task.brief.note.iter().map(|note| format!("[The Router adds: {}]", quoted(note))));
@@ -101,6 +108,12 @@ impl Running {
         let silent_work = silent_work.unwrap_or(include_str!("../../prompts/silent-work.md"));
         parts.extend(task.is_silent().then(|| silent_work.trim().into()));
         Ok(parts.join("\n\n"))
+    }
+
+    /// Whether a post came before the task followed its thread, and is not the Router's to pass on.
+    async fn has_missed(&self, post: &str) -> Result<bool> {
+        let Some((post, story)) = archive::trigger(&self.host.db, post).await? else { return Ok(false) };
+        Ok(!post.trigger.event.addressed && !story.tasks().any(|task| task == self.task.id))
     }
 
     /// Waits as long as the device sleeps, since nothing else would remove the clone.
