@@ -1,10 +1,14 @@
-//! Reeve and OpenClaw, each with one channel and the same instant model: the start, idle memory, a reply,
+//! Reeve and OpenClaw, each with one channel and an instant model: the start, idle memory, a reply,
 //! and the size of the first request.
 
 use crate::{measure::*, replies, rig::*};
-use reeve_standins::model::{KEY, ModelServer, Reply};
+use axum::{body::Bytes, serve::ListenerExt};
 use serde_json::{Value, json};
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 use tokio::process::{Child, Command};
 
 /// From ready until memory is read.
@@ -51,11 +55,30 @@ async fn reeve(world: &mut World) -> Figures {
     Figures { start: median(&starts), idle, reply, request_bytes: world.model.requests()[0].body.len() }
 }
 
+/// It checks nothing, since the strict one knows only the requests that Reeve makes. Returns its URL.
+async fn serve_pongs(first_request_bytes: Arc<OnceLock<usize>>) -> String {
+    let chunk = |delta: Value, end: Value| {
+        let choice = json!({ "index": 0, "delta": delta, "finish_reason": end });
+        json!({ "id": "pong", "object": "chat.completion.chunk", "model": "scripted", "choices": [choice] })
+    };
+    let said = chunk(json!({ "role": "assistant", "content": "pong" }), Value::Null);
+    let events = format!("data: {said}\n\ndata: {}\n\ndata: [DONE]\n\n", chunk(json!({}), "stop".into()));
+    let answer = async move |request: Bytes| {
+        first_request_bytes.get_or_init(|| request.len());
+        ([("content-type", "text/event-stream")], events)
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let listener = listener.tap_io(|tcp| tcp.set_nodelay(true).unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    url
+}
+
 async fn openclaw(world: &World) -> Figures {
-    let (model, port) = (ModelServer::start(async |_| Reply::text("pong")).await, free_port());
+    let (request_bytes, port) = (Arc::new(OnceLock::new()), free_port());
     let provider = json!({
-        "baseUrl": format!("{}/v1", model.url()), "apiKey": KEY, "api": "openai-completions",
-        "models": [{ "id": "gpt-scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 1000 }],
+        "baseUrl": serve_pongs(request_bytes.clone()).await, "apiKey": "dummy", "api": "openai-completions",
+        "models": [{ "id": "scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 1000 }],
     });
     let settings = json!({
         "update": { "checkOnStart": false },
@@ -63,7 +86,7 @@ async fn openclaw(world: &World) -> Figures {
             "mode": "local", "bind": "loopback", "port": port, "auth": { "mode": "token", "token": TOKEN },
             "http": { "endpoints": { "chatCompletions": { "enabled": true } } },
         },
-        "agents": { "defaults": { "model": { "primary": "standin/gpt-scripted" } } },
+        "agents": { "defaults": { "model": { "primary": "standin/scripted" } } },
         "models": { "providers": { "standin": provider } },
     });
     world.write("peer/.openclaw/openclaw.json", &settings.to_string());
@@ -92,12 +115,12 @@ async fn openclaw(world: &World) -> Figures {
         let request = world.http.post(format!("{url}/v1/chat/completions")).bearer_auth(TOKEN).json(&ping);
         let exchange = async {
             let answer: Value = request.send().await.unwrap().json().await.unwrap();
-            assert_eq!(answer["choices"][0]["message"]["content"], "pong", "{:?}", model.violations());
+            assert_eq!(answer["choices"][0]["message"]["content"], "pong", "{answer}");
         };
         times.push(timed(exchange).await);
     }
     terminate(&mut gateway).await;
-    Figures { start, idle, reply: median(&times), request_bytes: model.requests()[0].body.len() }
+    Figures { start, idle, reply: median(&times), request_bytes: *request_bytes.get().unwrap() }
 }
 
 #[tokio::test(flavor = "multi_thread")]
