@@ -1,22 +1,21 @@
 //! Keeps glibc's allocator from holding what the host has freed.
 //!
 //! By default each thread has its own pool. The store's cache is filled by whichever thread reads, so in
-//! time every pool grows to the cache's size. mimalloc and jemalloc held more in the simulated year.
+//! time every pool grows to the cache's size. In the simulated year, mimalloc and jemalloc held more,
+//! and so did larger caches for glibc's threads.
 
 use std::{env, os::unix::process::CommandExt, process::Command};
 
-const VARIABLE: &str = "GLIBC_TUNABLES";
-/// Larger caches of small blocks spare the threads most turns at the one pool's lock.
-const SETTINGS: &str = "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=100";
+const POOLS: &str = "MALLOC_ARENA_MAX";
 
-/// glibc reads its settings only when a program starts, so this one starts again in the same process.
+/// glibc reads the setting only when a program starts, so this one starts again in the same process.
 pub fn restart_with_one_pool() {
     if cfg!(target_env = "gnu")
-        && env::var_os(VARIABLE).is_none()
+        && env::var_os(POOLS).is_none()
         && let Ok(program) = env::current_exe()
     {
-        let error = Command::new(program).args(env::args_os().skip(1)).env(VARIABLE, SETTINGS).exec();
-        eprintln!("warning: cannot set {VARIABLE}, so Reeve will use more memory: {error}");
+        let error = Command::new(program).args(env::args_os().skip(1)).env(POOLS, "1").exec();
+        eprintln!("warning: cannot set {POOLS}, so Reeve will use more memory: {error}");
     }
 }
 
