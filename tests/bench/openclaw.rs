@@ -6,6 +6,7 @@ use axum::{body::Bytes, serve::ListenerExt};
 use serde_json::{Value, json};
 use std::{
     fs,
+    process::Stdio,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -34,7 +35,7 @@ async fn until_ready(world: &World, url: &str) {
 async fn reeve(world: &mut World) -> Figures {
     world.stop().await;
     let (mut starts, health) = (Vec::new(), format!("{}/healthz", world.url));
-    let up = || world.command().arg("up").stdout(std::process::Stdio::null()).spawn().unwrap();
+    let up = || world.command().arg("up").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut host: Option<Child> = None;
     for _ in 0..5 {
         if let Some(host) = &mut host {

@@ -15,7 +15,6 @@ use std::{path::Path, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until};
 
 const SPEED: u32 = 30;
-const LOWER_SPEED: u32 = 10;
 const SEEDS: u32 = 5;
 /// Runs of one seed would otherwise want the processor at the same moments.
 const STAGGER: Duration = Duration::from_millis(370);
@@ -55,14 +54,6 @@ async fn prepare(place: u32, (_, without, workers): Variant, speed: u32) -> impl
         plays.push(play(rig, day, benchmark, STAGGER * (seeds * place + seed)));
     }
     join_all(plays)
-}
-
-/// The host's own work does not scale, so this shows better what it adds.
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes about a quarter of an hour"]
-async fn slowly_play_the_day_in_full_at_a_lower_speed() {
-    let speed = setting("REEVE_DAY_SPEED", LOWER_SPEED);
-    print(&[(PARALLEL[0].0, &prepare(0, PARALLEL[0], speed).await.await)], speed);
 }
 
 #[tokio::test(flavor = "multi_thread")]
