@@ -113,14 +113,17 @@ async fn removing_a_person_ends_their_sign_ins_schedules_and_grants() {
     stage.comment(2, &member(), "@reeve-bot hold on").await;
     stage.router().decides("delegate", json!({ "title": "Hold" })).await;
     let task = stage.worker("hold on").task().await;
-    let (name, arguments) = run(&format!("{HELD} # {task}"));
+    // Not the task's id, which the device's own git has in its arguments while it clears the clone.
+    let marker = stage.path("marker").display().to_string();
+    let (name, arguments) = run(&format!("{HELD} # {marker}"));
     stage.worker("hold on").says(reeve_standins::model::Reply::call(name, arguments)).await;
     stage.held_in(LOCAL).await;
+    assert!(processes_with(&marker) > 0);
     assert_eq!((stage.list("schedules").await.len(), browser.status("GET", "me").await), (1, 200));
 
     has(stage.try_cli(&["people", "remove", "owner"]).await.unwrap_err(), "first owner");
     stage.cli(&["people", "remove", "member"]).await;
-    assert_eq!((processes_with(&task), stage.list("schedules").await.len()), (0, 0));
+    assert_eq!((processes_with(&marker), stage.list("schedules").await.len()), (0, 0));
     assert_eq!(stage.get(&format!("grants/{task}")).await["grant"]["state"], "revoked");
     stage.task_is(&task, "stopped").await;
 
