@@ -7,6 +7,7 @@ use crate::{
     controls, enclosures, filters,
     host::Host,
     keys,
+    memory::archive,
     outbox::{self, Post},
     pressure, records,
     telemetry::{Kind, Work},
@@ -117,7 +118,7 @@ async fn translate_and_commit(
             }
             cursor.iter().for_each(|cursor| txn.put(&keys::cursor(&channel.name), cursor));
             for (verdict, trigger) in &judged {
-                if txn.get_bytes(&keys::story(&trigger.id)).await?.is_none() {
+                if !archive::has_seen(&host.db, txn, &trigger.id).await? {
                     let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
                     accept(host, txn, channel, trigger, verdict).await?;
                     new.push(&trigger.id);

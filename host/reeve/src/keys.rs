@@ -71,8 +71,10 @@ by_id! {
     note = "note/{}";
     summary = "summary/{}";
     links = "links/{}";
-    /// Which segment of the archive has a task, a message or an output.
+    /// Which segments of the archive have the ids that end alike.
     archived = "archived/{}";
+    /// What has left a thread's `posts`, in runs.
+    old_posts = "old-posts/{}";
     /// A thread that has lost posts, and may have none left.
     emptied = "emptied/{}";
     /// A thread's latest trigger that was dropped.

@@ -3,7 +3,7 @@
 use crate::{
     host::Host,
     keys,
-    memory::{archive, index, links},
+    memory::{archive, index, links, posts},
     records::{self, Spilled},
     timing::timestamp,
 };
@@ -18,7 +18,6 @@ use reeve_core::{
     thread::{Received, Thread},
 };
 use reeve_protocol::{Audience, Taint, visible};
-use reeve_store::Range;
 
 const POSTS_PER_PAGE: usize = 30;
 const MOST_PAGES_OF_POSTS: usize = 1000;
@@ -111,8 +110,7 @@ impl Reader<'_> {
         count: usize,
         bytes: usize,
     ) -> Result<Vec<(String, Recalled)>> {
-        let ids: Vec<String> =
-            self.host.db.values(Range::below(&keys::posts(thread), skip + count).reversed()).await?;
+        let ids = posts::latest(&self.host.db, thread, skip + count).await?;
         let mut posts = Vec::new();
         for id in ids.into_iter().skip(skip).rev() {
             if let Some(received) = self.received(&id).await? {

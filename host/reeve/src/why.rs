@@ -5,7 +5,7 @@ use crate::{
     api::views::{TaskView, TriggerView, Why},
     host::Host,
     keys,
-    memory::{archive, archiving::replies},
+    memory::{archive, archiving::replies, posts},
 };
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -16,7 +16,7 @@ use reeve_core::{
     task::{State, Task},
     thread::Received,
 };
-use reeve_store::{Db, Range};
+use reeve_store::Db;
 use serde::de::IgnoredAny;
 
 /// The trigger that a record came of. For a thread, its latest.
@@ -27,8 +27,7 @@ pub async fn trigger_of(db: &Db, id: &str) -> Result<Option<String>> {
             archive::get::<Outgoing>(db, &keys::message(id)).await?.map(|message| message.trigger)
         }
         Some(("thr", _)) => {
-            let posts: Vec<String> = db.values(Range::below(&keys::posts(id), 100).reversed()).await?;
-            posts.into_iter().find(|post| post.starts_with("trg_"))
+            posts::latest(db, id, 100).await?.into_iter().find(|post| post.starts_with("trg_"))
         }
         _ => Some(id.into()),
     })

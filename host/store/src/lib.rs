@@ -87,6 +87,16 @@ impl Range {
     pub fn reversed(self) -> Self {
         Self { reverse: true, ..self }
     }
+
+    /// What is left of it once a scan has got as far as `key`.
+    pub fn past(self, key: &str) -> Self {
+        // No key has a character below the space.
+        if self.reverse {
+            Self { until: key.into(), ..self }
+        } else {
+            Self { from: format!("{key} "), ..self }
+        }
+    }
 }
 
 #[async_trait]

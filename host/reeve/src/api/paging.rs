@@ -1,7 +1,11 @@
 //! Pages of a log. A cursor is the place of an entry, so it stays valid while the log grows.
 
 use super::{Answer, Failure, views::Page};
-use crate::{host::Host, keys};
+use crate::{
+    host::Host,
+    keys,
+    memory::{order_of, posts},
+};
 use axum::Json;
 use reeve_store::Range;
 use schemars::JsonSchema;
@@ -56,7 +60,7 @@ pub fn limit(asked: Option<usize>) -> Result<usize, Failure> {
 }
 
 impl Paging {
-    /// The entries that `show` gives a view of.
+    /// The entries of a log that `show` gives a view of.
     pub async fn of<E: DeserializeOwned, T, F>(
         &self,
         host: &Host,
@@ -66,23 +70,49 @@ impl Paging {
     where
         F: Future<Output = anyhow::Result<Option<T>>>,
     {
+        let read = |after: Option<u64>, count| async move {
+            let all = Range { reverse: self.newest, ..Range::below(log, count) };
+            let range = after.map_or(all.clone(), |after| all.past(&keys::nth(log, after)));
+            let entries = host.db.scan::<E>(range).await?.into_iter();
+            Ok(entries.map(|(key, entry)| (order_of(&key), entry)).collect())
+        };
+        self.over(read, show).await
+    }
+
+    /// Likewise, of a thread's posts.
+    pub async fn of_posts<T, F>(
+        &self,
+        host: &Host,
+        thread: &str,
+        show: impl Fn(String) -> F,
+    ) -> Answer<Page<T>>
+    where
+        F: Future<Output = anyhow::Result<Option<T>>>,
+    {
+        self.over(|after, count| posts::page(&host.db, thread, after, self.newest, count), show).await
+    }
+
+    /// `read` gives so many entries after a cursor, each with its own.
+    async fn over<E, T, R, F>(
+        &self,
+        read: impl Fn(Option<u64>, usize) -> R,
+        show: impl Fn(E) -> F,
+    ) -> Answer<Page<T>>
+    where
+        R: Future<Output = anyhow::Result<Vec<(u64, E)>>>,
+        F: Future<Output = anyhow::Result<Option<T>>>,
+    {
         let limit = limit(self.limit)?;
         let (mut items, mut last, mut examined, mut more) = (Vec::new(), self.after, 0, true);
         while more && items.len() < limit && examined < MOST_EXAMINED {
-            let mut range = Range { reverse: self.newest, ..Range::below(log, limit.max(100)) };
-            match last {
-                Some(after) if self.newest => range.until = keys::nth(log, after),
-                Some(after) => range.from = keys::nth(log, after.saturating_add(1)),
-                None => {}
-            }
-            let entries = host.db.scan::<E>(range).await?;
+            let entries = read(last, limit.max(100)).await?;
             (more, examined) = (entries.len() == limit.max(100), examined + entries.len());
-            for (key, entry) in entries {
+            for (order, entry) in entries {
                 if items.len() == limit {
                     more = true;
                     break;
                 }
-                last = key.rsplit('/').next().and_then(|order| order.parse().ok());
+                last = Some(order);
                 items.extend(show(entry).await?);
             }
         }

@@ -174,10 +174,10 @@ async fn thread(
     };
     // Before any cursor is given, which would show when somebody else's thread was written in.
     let latest = Paging { after: None, limit: Some(1), newest: true };
-    if latest.of(host, &keys::posts(&id), show).await?.items.is_empty() {
+    if latest.of_posts(host, &id, show).await?.items.is_empty() {
         return Err(Failure::not_found("thread"));
     }
-    paging.of(host, &keys::posts(&id), show).await
+    paging.of_posts(host, &id, show).await
 }
 
 async fn messages(

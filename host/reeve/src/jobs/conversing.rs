@@ -1,7 +1,12 @@
 //! A task's reach into channels: its thread's earlier messages, and delivery somewhere else.
 
 use super::{Running, device::Told};
-use crate::{filters, ingest, keys, outbox};
+use crate::{
+    filters, ingest, keys,
+    memory::{archive, days_ago, posts},
+    outbox,
+    timing::timestamp,
+};
 use reeve_core::{
     derive_id,
     event::{Author, Event, Verdict},
@@ -144,7 +149,7 @@ impl Running {
             let Event { author, text, .. } = &trigger.event;
             let (who, role) = match &trigger.person {
                 // What Reeve wrote may relay anybody's words.
-                _ if author.own => ("Reeve".into(), self.trust_of_own_posts(&received.thread).await?),
+                _ if author.own => ("Reeve".into(), self.trust_of_own_post(&received.thread, &time).await?),
                 _ if matches!(filters::judge(host, &trigger).await?, Some((_, Verdict::Drop(_)))) => continue,
                 Some(person) => (format!("{person} ({})", trigger.role), trigger.role),
                 None => {
@@ -158,10 +163,19 @@ impl Running {
         Ok(Ok(if lines.is_empty() { "The thread has no messages.".into() } else { lines.join("\n") }))
     }
 
-    async fn trust_of_own_posts(&self, thread: &str) -> anyhow::Result<Role> {
-        let latest = reeve_store::Range::below(&keys::posts(thread), 4 * MOST_EARLIER).reversed();
-        let posts: Vec<reeve_core::outgoing::Outgoing> =
-            crate::records::indexed(&self.host.db, latest, keys::message).await?;
-        Ok(posts.iter().map(|post| post.taint.least_trusted).min().unwrap_or(Role::Owner))
+    /// The least of all its posts there, since a service's copy does not say which it is.
+    async fn trust_of_own_post(&self, thread: &str, time: &str) -> anyhow::Result<Role> {
+        let kept_since = timestamp(days_ago(self.host.config.memory.archive_days));
+        if time.parse().is_ok_and(|time: jiff::Timestamp| time < kept_since) {
+            return Ok(Role::Outsider);
+        }
+        let (db, mut least) = (&self.host.db, Role::Owner);
+        for id in
+            posts::latest(db, thread, 4 * MOST_EARLIER).await?.iter().filter(|id| id.starts_with("out_"))
+        {
+            let post = archive::get::<reeve_core::outgoing::Outgoing>(db, &keys::message(id)).await?;
+            least = least.min(post.map_or(Role::Outsider, |post| post.taint.least_trusted));
+        }
+        Ok(least)
     }
 }

@@ -1,12 +1,10 @@
 //! The archive: old records under their own keys, compressed in small segments, with a pointer for each id.
 
+use super::pointers;
 use crate::keys;
 use anyhow::Result;
 use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
-use reeve_core::{
-    story::{Step, Story},
-    thread::Received,
-};
+use reeve_core::{story::Story, thread::Received};
 use reeve_protocol::Millis;
 use reeve_store::{Db, Error, Txn, decode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -32,18 +30,6 @@ pub struct Segment {
     bytes: usize,
 }
 
-/// A trigger's pointer takes the place of its story, and reads as an empty one. Ingest looks there to
-/// tell whether an event is new.
-#[derive(Serialize, Deserialize)]
-pub struct Pointer {
-    steps: Vec<Step>,
-    pub segment: Option<u64>,
-}
-
-pub fn pointer_key(id: &str) -> String {
-    if id.starts_with("trg_") { keys::story(id) } else { keys::archived(id) }
-}
-
 /// The id of the record that a key belongs to.
 pub fn owner_of(key: &str) -> &str {
     key.split('/').nth(1).unwrap_or_default()
@@ -51,21 +37,21 @@ pub fn owner_of(key: &str) -> &str {
 
 /// A record, whether it is recent or archived.
 pub async fn get<T: DeserializeOwned>(db: &Db, key: &str) -> Result<Option<T>> {
-    let is_story = key == pointer_key(owner_of(key));
-    if !is_story && let Some(record) = db.get(key).await? {
+    if let Some(record) = db.get(key).await? {
         return Ok(Some(record));
     }
-    match segment_of(db, owner_of(key)).await? {
-        Some(segment) => segment.get(key),
-        None if is_story => Ok(db.get(key).await?),
-        None => Ok(None),
-    }
+    segment_of(db, owner_of(key)).await?.map_or(Ok(None), |segment| segment.get(key))
 }
 
-/// A trigger with its story, likewise.
+/// Whether an event has come before. If it has not, the commit holds only while that stays so.
+pub async fn has_seen(db: &Db, txn: &mut Txn<'_>, trigger: &str) -> Result<bool> {
+    // In this order, an event that is archived between the two reads is found.
+    Ok(txn.get_bytes(&keys::story(trigger)).await?.is_some() || pointers::get(db, trigger).await?.is_some())
+}
+
+/// A trigger with its story, from either tier.
 pub async fn trigger(db: &Db, id: &str) -> Result<Option<(Received, Story)>> {
     let (trigger, story) = (keys::trigger(id), keys::story(id));
-    // In this order, a story that is archived between the two reads is not taken for an empty one.
     if let (Some(story), Some(received)) = (db.get(&story).await?, db.get(&trigger).await?) {
         return Ok(Some((received, story)));
     }
@@ -74,7 +60,7 @@ pub async fn trigger(db: &Db, id: &str) -> Result<Option<(Received, Story)>> {
 }
 
 async fn segment_of(db: &Db, id: &str) -> Result<Option<Segment>> {
-    let number = db.get::<Pointer>(&pointer_key(id)).await?.and_then(|pointer| pointer.segment);
+    let number = pointers::get(db, id).await?;
     let Some(key) = number.map(|number| keys::nth(keys::ARCHIVE, number)) else { return Ok(None) };
     let segment = db.get_bytes(&key).await?.map(|bytes| Segment::unpack(&key, &bytes));
     Ok(segment.transpose()?)
@@ -117,6 +103,11 @@ impl Segment {
         Ok(())
     }
 
+    /// An order that each of its posts is below. An order can run a little ahead of the clock.
+    pub fn end_of_posts(latest: Millis) -> u64 {
+        (latest + 60_000) * 1000
+    }
+
     /// Segments are numbered by their latest change, which is the order in which they expire.
     pub async fn write(self, txn: &mut Txn<'_>) -> Result<()> {
         if self.ids.is_empty() {
@@ -127,8 +118,9 @@ impl Segment {
             number += 1;
         }
         txn.put_bytes(&keys::nth(keys::ARCHIVE, number), self.pack()?);
-        let pointer = Pointer { steps: Vec::new(), segment: Some(number) };
-        self.ids.iter().for_each(|id| txn.put(&pointer_key(id), &pointer));
+        for id in &self.ids {
+            pointers::set(txn, id, number).await?;
+        }
         Ok(())
     }
 }

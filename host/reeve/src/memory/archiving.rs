@@ -1,7 +1,7 @@
 //! Moves what is no longer recent into the archive. Whatever is in use stays: a task holds its triggers
 //! and outputs, and so do a schedule, a card that waits for the Router and a message that waits to go.
 
-use super::{Walk, archive::Segment, before, begin, days_ago, intact, last_part, order_of};
+use super::{Walk, archive::Segment, before, begin, days_ago, intact, last_part, order_of, posts};
 use crate::{host::Host, keys, records::Spilled};
 use anyhow::Result;
 use reeve_core::{
@@ -72,6 +72,10 @@ impl<'h> Mover<'h> {
     }
 
     async fn finish(mut self) -> Result<()> {
+        for thread in &self.segment.threads {
+            posts::fold(&self.host.db, &mut self.txn, thread, Segment::end_of_posts(self.segment.latest))
+                .await?;
+        }
         self.segment.write(&mut self.txn).await?;
         Ok(self.txn.commit_changes().await?)
     }

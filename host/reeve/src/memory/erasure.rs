@@ -6,7 +6,7 @@ use super::{
     Walk,
     archive::{Segment, owner_of},
     archiving::{queued, replies, retire},
-    begin, expiry, index, notes, remains,
+    begin, expiry, index, notes, posts, remains,
 };
 use crate::{
     host::Host,
@@ -301,12 +301,7 @@ impl Plan<'_> {
     async fn erase_posts(&self) -> Result<()> {
         for id in &self.threads {
             let mut txn = begin(self.host).await;
-            for (key, post) in self.host.db.scan::<String>(Range::below(&keys::posts(id), usize::MAX)).await?
-            {
-                if self.ids.contains(&post) {
-                    txn.delete(&key);
-                }
-            }
+            posts::remove(&self.host.db, &mut txn, id, u64::MAX, |post| self.ids.contains(post)).await?;
             // The title may be theirs. The thread's next event brings it back if the service still has it.
             if let Some(thread) = txn.get::<Thread>(&keys::thread(id)).await? {
                 txn.put(&keys::thread(id), &Thread { title: String::new(), ..thread });

@@ -1,9 +1,8 @@
 //! Deletes what has outlived its retention, and whatever only pointed to it.
 
 use super::{
-    Walk,
-    archive::{Pointer, Segment, pointer_key},
-    before, begin, days_ago, index, intact, last_part, notes, order_of,
+    Walk, archive::Segment, before, begin, days_ago, index, intact, last_part, notes, order_of, pointers,
+    posts,
 };
 use crate::{
     approvals::Approval,
@@ -68,24 +67,12 @@ async fn segments(host: &Host) -> Result<()> {
     while let Some((key, bytes)) = walk.bytes(&host.db).await?.and_then(|mut page| page.pop()) {
         let segment = intact(Segment::unpack(&key, &bytes).map(Some))?.unwrap_or_default();
         let mut txn = begin(host).await;
-        for pointer in segment.ids.iter().map(|id| pointer_key(id)) {
-            if txn
-                .get::<Pointer>(&pointer)
-                .await?
-                .is_some_and(|pointer| pointer.segment == Some(order_of(&key)))
-            {
-                txn.delete(&pointer);
-            }
+        for id in &segment.ids {
+            pointers::clear(&mut txn, id, order_of(&key)).await?;
         }
+        let until = Segment::end_of_posts(order_of(&key) / 1000);
         for thread in &segment.threads {
-            // An entry's order can run a little ahead of the clock.
-            let posts =
-                Range { limit: usize::MAX, ..before(&keys::posts(thread), order_of(&key) / 1000 + 60_000) };
-            for (post, id) in host.db.scan::<String>(posts).await? {
-                if segment.ids.contains(&id) {
-                    txn.delete(&post);
-                }
-            }
+            posts::remove(&host.db, &mut txn, thread, until, |id| segment.ids.contains(id)).await?;
             txn.put(&keys::emptied(thread), &None::<Thread>);
         }
         txn.delete(&key);
@@ -129,7 +116,7 @@ pub async fn threads(host: &Host) -> Result<()> {
 
 async fn is_unused(host: &Host, thread: &Thread) -> Result<bool> {
     let db = &host.db;
-    if !db.scan_bytes(Range::below(&keys::posts(&thread.id), 1)).await?.is_empty() {
+    if !posts::latest(db, &thread.id, 1).await?.is_empty() {
         return Ok(false);
     }
     // A dropped trigger is not among the posts, and can still be promoted.

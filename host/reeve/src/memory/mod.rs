@@ -10,6 +10,8 @@ mod expiry;
 pub(crate) mod index;
 pub(crate) mod links;
 pub(crate) mod notes;
+mod pointers;
+pub(crate) mod posts;
 mod remains;
 pub(crate) mod search;
 pub mod simulation;
@@ -94,7 +96,7 @@ fn intact<T>(read: Result<Option<T>, impl Into<anyhow::Error>>) -> Result<Option
     }
 }
 
-fn days_ago(days: u32) -> Millis {
+pub(crate) fn days_ago(days: u32) -> Millis {
     now().saturating_sub(u64::from(days) * DAY)
 }
 
@@ -108,7 +110,7 @@ fn last_part(key: &str) -> &str {
 }
 
 /// The number that ends a log's key. It is close to the time in microseconds.
-fn order_of(key: &str) -> u64 {
+pub(crate) fn order_of(key: &str) -> u64 {
     last_part(key).parse().unwrap_or_default()
 }
 
@@ -124,8 +126,7 @@ impl Walk {
         tokio::task::yield_now().await;
         let page = db.scan_bytes(self.0.clone()).await?;
         let Some((last, _)) = page.last() else { return Ok(None) };
-        // No key has a character below the space.
-        self.0.from = format!("{last} ");
+        self.0 = self.0.clone().past(last);
         Ok(Some(page))
     }
 

@@ -4,6 +4,7 @@ use crate::{
     channels::CHAT,
     host::{Host, lock, now},
     ingest, keys,
+    memory::{archive, posts},
     outbox::{self, Post},
     records,
     timing::timestamp,
@@ -17,7 +18,7 @@ use reeve_core::{
     thread::{Received, Thread},
 };
 use reeve_protocol::{Audience, Millis, Role, Taint, visible};
-use reeve_store::{Range, Txn};
+use reeve_store::Txn;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -124,10 +125,9 @@ pub async fn tell_maintainers(host: &Host, txn: &mut Txn<'_>, text: &str) -> Res
 /// The latest message in `reports_to`, unless strangers can read it.
 async fn chosen_thread(host: &Host) -> Result<Option<Received>> {
     let Some(thread) = &host.config.watchdog.reports_to else { return Ok(None) };
-    let posts: Vec<String> =
-        host.db.values(Range::below(&keys::posts(thread.trim()), 1000).reversed()).await?;
+    let posts = posts::latest(&host.db, thread.trim(), 1000).await?;
     let latest = match posts.iter().find(|post| post.starts_with("trg_")) {
-        Some(id) => crate::memory::archive::get::<Received>(&host.db, &keys::trigger(id)).await?,
+        Some(id) => archive::get::<Received>(&host.db, &keys::trigger(id)).await?,
         None => None,
     };
     let latest = latest.filter(|received| received.trigger.event.audience != Audience::Public);

@@ -171,8 +171,9 @@ impl Year {
         let talk: Vec<bool> = inputs.iter().map(is_talk).collect();
         let ids: Vec<String> =
             stream::iter(inputs).map(|input| self.rig.deliver(input)).buffered(32).collect().await;
+        // Copies, since collecting in place would keep the whole day's buffer, and count it as the host's.
         self.samples
-            .push(ids.into_iter().zip(talk).filter(|(_, talk)| *talk).map(|(id, _)| id).take(4).collect());
+            .push(ids.iter().zip(talk).filter(|(_, talk)| *talk).map(|(id, _)| id.clone()).take(4).collect());
         self.rig.host.settle().await.unwrap();
         self.rig.pass(1).await;
     }

@@ -2,7 +2,10 @@
 
 use crate::rig::*;
 use reeve_core::memory::DAY;
-use reeve_protocol::Audience::{self, Team};
+use reeve_protocol::{
+    Audience::{self, Team},
+    Role,
+};
 use serde_json::json;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -30,6 +33,8 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     assert_eq!(rig.why(&parked).await["messages"][0]["delivery"]["state"], "parked");
     let recent = [
         "trigger",
+        "story",
+        "posts",
         "task",
         "message",
         "transcript",
@@ -95,6 +100,61 @@ async fn an_event_that_comes_again_within_the_archives_days_does_nothing() {
         rig.send(input.clone()).await;
         assert_eq!((rig.counts.model_calls.load(Relaxed), rig.counts.posted.load(Relaxed)), (calls, 1));
     }
+}
+
+#[tokio::test]
+async fn a_long_thread_reads_the_same_from_the_archive_where_its_posts_share_keys() {
+    let rig = Rig::start(SHORT).await;
+    let mut last = String::new();
+    for number in 0..140 {
+        last = rig.deliver(rig.input(&Team, 1, MEMBER, &format!("aside {number}"))).await;
+        if number == 99 {
+            rig.pass(10).await;
+        }
+    }
+    let thread = rig.why(&last).await["trigger"]["thread"].as_str().unwrap().to_owned();
+    let read = async || {
+        let mut pages = Vec::new();
+        for page in 1..=5 {
+            pages.push(rig.host.recall(&lane(&Team), &thread, page).await.unwrap().unwrap());
+        }
+        pages
+    };
+    let before = read().await;
+    assert_eq!(before.concat().matches("aside").count(), 140);
+    for (days, keys) in [(6, [40, 1]), (10, [0, 2])] {
+        rig.pass(days).await;
+        let folders = rig.census().await.0;
+        assert_eq!(["posts", "old-posts"].map(|name| *folders.get(name).unwrap_or(&0)), keys);
+        assert_eq!(read().await, before);
+    }
+    rig.pass(35).await;
+    assert_eq!(read().await.concat().matches("aside").count(), 40);
+}
+
+#[tokio::test]
+async fn an_old_reply_to_a_stranger_still_taints_a_task_that_fetches_it() {
+    let rig = Rig::start(SHORT).await;
+    let mut taints = Vec::new();
+    for (thread, asker, days) in [(1, MEMBER, 16), (2, STRANGER, 16), (3, MEMBER, 61)] {
+        let asked = rig.tell(thread, asker, "say: something").await;
+        *rig.counts.commented_at.lock().unwrap() = rig.why(&asked).await["messages"][0]["at"].clone();
+        rig.pass(days).await;
+        // More than a task is shown when it starts.
+        for _ in 0..12 {
+            rig.deliver(rig.input(&Team, thread, MEMBER, "an aside")).await;
+        }
+        let key = format!("task/{}", rig.task_of(&rig.tell(thread, MEMBER, "task: fetch it").await).await);
+        let look = |found: &str, task: &[u8]| {
+            if found == key {
+                taints.push(
+                    serde_json::from_slice::<reeve_core::task::Task>(task).unwrap().taint.least_trusted,
+                );
+            }
+        };
+        rig.host.visit(look).await.unwrap();
+    }
+    assert_eq!(taints, [Role::Member, Role::Outsider, Role::Outsider]);
 }
 
 #[tokio::test]
@@ -166,6 +226,29 @@ async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
 }
 
 #[tokio::test]
+async fn damaged_pointers_and_runs_of_posts_refuse_no_event_and_go_in_time() {
+    let rig = Rig::start(SHORT).await;
+    let input = rig.input(&Team, 1, MEMBER, "an ibis");
+    let aside = rig.send(input.clone()).await;
+    rig.pass(16).await;
+    let mut shared = rig.host.keys_holding(&aside).await.unwrap();
+    shared.retain(|key| key.starts_with("archived/") || key.starts_with("old-posts/"));
+    assert_eq!(shared.len(), 2);
+    for key in shared {
+        rig.host.overwrite(&key, Some(b"damaged")).await.unwrap();
+    }
+    rig.send(input).await;
+    let thread = rig.why(&aside).await["trigger"]["thread"].as_str().unwrap().to_owned();
+    assert!(rig.recall(&thread).await.unwrap().contains("an ibis"));
+    rig.pass(61).await;
+    let folders = rig.census().await.0;
+    assert!(
+        ["archived", "old-posts", "thread"].iter().all(|name| !folders.contains_key(*name)),
+        "{folders:?}"
+    );
+}
+
+#[tokio::test]
 async fn a_dropped_event_keeps_its_thread_for_as_long_as_it_can_be_promoted() {
     let rig = Rig::start(SHORT).await;
     rig.send(rig.input(&Team, 1, MEMBER, "an aside")).await;
@@ -173,7 +256,7 @@ async fn a_dropped_event_keeps_its_thread_for_as_long_as_it_can_be_promoted() {
     rig.send(rig.input(&Team, 1, 9000, "an echo")).await;
     rig.pass(11).await;
     let folders = rig.census().await.0;
-    assert!(folders.contains_key("thread") && !folders.contains_key("posts"), "{folders:?}");
+    assert!(folders.contains_key("thread") && !folders.contains_key("old-posts"), "{folders:?}");
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! A scripted model, and the two routes of GitHub that a reply needs. Unlike the usual stand-ins they keep
+//! A scripted model, and the routes of GitHub that a reply and `read_thread` need. Unlike the usual stand-ins they keep
 //! no history, which would count as the host's memory.
 
 use axum::{
@@ -6,10 +6,10 @@ use axum::{
     extract::{Path, State},
     routing::{get, post},
 };
-use reeve_standins::github::User;
+use reeve_standins::github::{Repository, User};
 use serde_json::{Value, json};
 use std::sync::{
-    Arc,
+    Arc, Mutex,
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
@@ -18,6 +18,8 @@ pub struct Counts {
     pub model_calls: AtomicUsize,
     pub largest_router_request: AtomicUsize,
     pub posted: AtomicUsize,
+    /// Each issue shows one comment of Reeve's, with this time.
+    pub commented_at: Mutex<Value>,
 }
 
 /// Returns the URL of both.
@@ -31,13 +33,24 @@ pub async fn start(counts: Arc<Counts>) -> String {
     };
     let routes = Router::new()
         .route("/user", get(async || Json(User::reeve().json())))
-        .route("/repos/{*rest}", post(comment))
+        .route("/repos/{*rest}", post(comment).get(history))
         .fallback(complete)
         .with_state(counts);
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, routes).into_future());
     url
+}
+
+async fn history(State(counts): State<Arc<Counts>>, Path(path): Path<String>) -> Json<Value> {
+    let time = counts.commented_at.lock().unwrap().clone();
+    Json(match Vec::from_iter(path.split('/')).as_slice() {
+        [_, _] => Repository::private(1, &path).json(),
+        [.., "comments"] => {
+            json!([{ "id": 1, "user": User::reeve().json(), "body": "A reply", "created_at": time }])
+        }
+        _ => json!({ "number": 1, "user": User::new(1, "user1").json() }),
+    })
 }
 
 async fn complete(State(counts): State<Arc<Counts>>, body: String) -> Json<Value> {
@@ -90,12 +103,13 @@ fn route(card: &str) -> Vec<Call> {
     }
 }
 
-/// Repeats the last line that it was sent, unless that asks for a question or a `recall`.
+/// Repeats the last line that it was sent, unless that asks for a question or a tool.
 fn work(latest: &str) -> Call {
     let line = latest.lines().rev().find(|line| line.starts_with("trg_")).unwrap_or("a long output");
     let text = line.rsplit(": ").next().unwrap();
     match text.split_once(' ') {
         Some(("read", id)) => ("recall", json!({ "id": id })),
+        Some(("fetch", _)) => ("read_thread", json!({})),
         Some(("ask", _)) => ("report", json!({ "state": "question", "summary": "Which one?" })),
         _ => ("report", json!({ "state": "done", "summary": format!("Finished {text}") })),
     }
