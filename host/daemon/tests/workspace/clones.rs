@@ -146,3 +146,18 @@ async fn removal_copes_with_locks_depth_and_links_and_follows_none() {
     assert_eq!(sh(&rig.top, "find device -mindepth 2; cat secret"), "outside");
     assert_eq!(fingerprint(&rig.source.path), before);
 }
+
+#[tokio::test]
+async fn a_burst_of_tasks_makes_eight_clones_at_a_time() {
+    let (rig, tasks) = (Rig::new(), Vec::from_iter((0..20).map(|number| format!("tsk_{number}"))));
+    let mut all =
+        std::pin::pin!(futures_util::future::try_join_all(tasks.iter().map(|task| rig.checkout(task))));
+    let mut most = 0;
+    let made = std::future::poll_fn(|context| {
+        let progress = all.as_mut().poll(context);
+        most = most.max(fs::read_dir(rig.top.join("device/scratch")).unwrap().count());
+        progress
+    });
+    assert_eq!(made.await.unwrap().len(), tasks.len());
+    assert!((2..=8).contains(&most), "{most} at once");
+}

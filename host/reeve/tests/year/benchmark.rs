@@ -243,7 +243,7 @@ fn resident_megabytes() -> u64 {
 async fn a_year_with_scripted_models() {
     let triggers = std::env::var("REEVE_YEAR_TRIGGERS").map_or(SMALL, |number| number.parse().unwrap());
     if triggers > SMALL {
-        reeve::memory::allocator::restart_with_one_pool();
+        reeve::memory::allocator::restart_tuned();
     }
     // A small year would never fill a context of the usual size.
     let context = if triggers <= SMALL { "context_tokens = 2000" } else { "" };
