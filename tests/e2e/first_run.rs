@@ -31,6 +31,20 @@ async fn the_demo_shows_the_real_system_and_says_that_its_model_is_scripted() {
 }
 
 #[tokio::test]
+async fn the_demo_keeps_off_the_real_hosts_address_and_takes_its_own_host_with_it() {
+    let (world, taken) = (unstarted().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut demo, scratch) = (world.bare_command(), world.path("scratch"));
+    std::fs::create_dir(&scratch).unwrap();
+    demo.arg("demo").env("REEVE_LISTEN", taken.local_addr().unwrap().to_string()).env("TMPDIR", &scratch);
+    let mut demo = demo.stdout(std::process::Stdio::null()).spawn().unwrap();
+    let is_up = |folder: std::fs::DirEntry| folder.path().join("data/address").exists();
+    until("its host is up", async || std::fs::read_dir(&scratch).unwrap().flatten().any(is_up).then_some(()))
+        .await;
+    terminate(&mut demo).await;
+    assert_eq!(crate::devices::kit::processes_with(&format!("{}/reeve-demo", scratch.display())), 0);
+}
+
+#[tokio::test]
 async fn up_needs_only_a_repository_and_a_key() {
     let world = unstarted().await;
     let in_repository = |arguments: &[&str]| {

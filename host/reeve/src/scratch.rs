@@ -1,16 +1,33 @@
 //! A host and a repository in a throwaway folder, for `reeve demo` and `reeve eval`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use std::{fs, path::Path, process::Stdio};
-use tokio::process::{Child, Command};
+use tokio::{
+    process::{Child, Command},
+    signal::unix::{SignalKind, signal},
+};
 
 /// `reeve` is the program, with the variables that the configuration names.
 pub fn start_host(mut reeve: Command, config: &Path, log: &Path) -> Result<Child> {
     let log = fs::File::create(log)?;
-    reeve.arg("--config").arg(config).arg("up");
+    reeve.arg("--config").arg(config).arg("up").env_remove("REEVE_LISTEN");
     reeve.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).kill_on_drop(true);
     reeve.spawn().context("cannot start the host")
+}
+
+/// The host has a process group of its own, so it would outlive a signal that ended this process.
+pub fn interruption() -> Result<impl Future<Output = anyhow::Error>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+        anyhow!("interrupted")
+    })
 }
 
 pub async fn stop_host(host: &mut Child) -> Result<()> {

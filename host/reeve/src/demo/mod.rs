@@ -58,6 +58,7 @@ pub async fn run(args: Args) -> Result<()> {
     let log = folder.path().join("host.log");
     let mut reeve = Command::new(std::env::current_exe()?);
     reeve.env("DEMO_MODEL_KEY", KEY).env("DEMO_GITHUB", GITHUB_SECRET);
+    let interruption = scratch::interruption()?;
     let mut host = scratch::start_host(reeve, &config, &log)?;
     let client = async {
         loop {
@@ -78,7 +79,7 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let shown = tokio::select! {
         shown = show => shown,
-        _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
+        error = interruption => Err(error),
         _ = host.wait() => bail!("the host ended early:\n{}", fs::read_to_string(&log)?),
     };
     scratch::stop_host(&mut host).await?;

@@ -20,16 +20,13 @@ pub use worker::Pace;
 pub use workload::{Day, Expected, Message};
 
 use crate::{cli::Format, config::Config};
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use candidate::Candidate;
 use indicatif::ProgressBar;
 use reeve_core::{budget::Amount, text::harmless, transcript::Usage};
 use serde::Serialize;
 use std::{num::NonZeroUsize, sync::Arc};
-use tokio::{
-    process::Command,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::process::Command;
 
 /// Every model gets the same day.
 pub const SEED: u64 = 1;
@@ -84,9 +81,7 @@ pub(crate) async fn run(args: Args, config: Config) -> Result<()> {
 }
 
 async fn play(setup: Setup) -> Result<(Score, Spend)> {
-    // The host has a process group of its own, so it would outlive a signal that ended this process.
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hang_up = signal(SignalKind::hangup())?;
+    let interruption = crate::scratch::interruption()?;
     let folder = tempfile::Builder::new().prefix("reeve-eval-").tempdir()?;
     let progress = ProgressBar::new(setup.day.messages.len() as u64);
     let mut started = None;
@@ -98,9 +93,7 @@ async fn play(setup: Setup) -> Result<(Score, Spend)> {
     };
     let played = tokio::select! {
         played = playing => played,
-        _ = terminate.recv() => Err(anyhow!("interrupted")),
-        _ = interrupt.recv() => Err(anyhow!("interrupted")),
-        _ = hang_up.recv() => Err(anyhow!("interrupted")),
+        error = interruption => Err(error),
     };
     progress.finish_and_clear();
     if let Some(stage) = started {

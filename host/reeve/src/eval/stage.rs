@@ -79,7 +79,7 @@ impl Stage {
         let file = scene::build(folder, &setup, model.url(), &slack.url())?;
 
         let token = random_hex()?;
-        reeve.env_remove("REEVE_LISTEN").env_remove(benchmark::VARIABLE).env(TOKEN_VARIABLE, &token);
+        reeve.env_remove(benchmark::VARIABLE).env(TOKEN_VARIABLE, &token);
         reeve.envs([(WORKER_KEY, KEY), ("DAY_SLACK_TOKEN", TOKEN), ("DAY_SECRET", SIGNING_SECRET)]);
         reeve.envs(setup.router_key.iter().map(|key| (ROUTER_KEY, key.expose_secret())));
         if let Pace::Timed(benchmark) = pace {
