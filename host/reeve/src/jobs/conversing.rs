@@ -7,6 +7,7 @@ use crate::{
     outbox,
     timing::timestamp,
 };
+use jiff::Timestamp;
 use reeve_core::{
     derive_id,
     event::{Author, Event, Verdict},
@@ -149,7 +150,7 @@ impl Running {
             let Event { author, text, .. } = &trigger.event;
             let (who, role) = match &trigger.person {
                 // What Reeve wrote may relay anybody's words.
-                _ if author.own => ("Reeve".into(), self.trust_of_own_post(&received.thread, &time).await?),
+                _ if author.own => ("Reeve".into(), self.trust_of_own_post(&received, &time).await?),
                 _ if matches!(filters::judge(host, &trigger).await?, Some((_, Verdict::Drop(_)))) => continue,
                 Some(person) => (format!("{person} ({})", trigger.role), trigger.role),
                 None => {
@@ -163,10 +164,21 @@ impl Running {
         Ok(Ok(if lines.is_empty() { "The thread has no messages.".into() } else { lines.join("\n") }))
     }
 
-    /// The least of all its posts there, since a service's copy does not say which it is.
-    async fn trust_of_own_post(&self, thread: &str, time: &str) -> anyhow::Result<Role> {
+    /// When the first event came that the host has of a thread, by its service's clock.
+    async fn known_since(&self, request: &Received) -> anyhow::Result<Option<Timestamp>> {
+        let (db, mut times) = (&self.host.db, vec![request.trigger.event.time.clone()]);
+        for (_, id) in posts::page(db, &request.thread, None, false, 1).await? {
+            times.extend(archive::trigger(db, &id).await?.map(|(first, _)| first.trigger.event.time));
+        }
         let kept_since = timestamp(days_ago(self.host.config.memory.archive_days));
-        if time.parse().is_ok_and(|time: jiff::Timestamp| time < kept_since) {
+        Ok(times.iter().filter_map(|time| time.parse().ok()).min().map(|first| kept_since.max(first)))
+    }
+
+    /// The least of all its posts there, since a service's copy does not say which it is. One that the host
+    /// has no record of there has expired, or was relayed from another thread.
+    async fn trust_of_own_post(&self, request: &Received, time: &str) -> anyhow::Result<Role> {
+        let (thread, since) = (&request.thread, self.known_since(request).await?);
+        if time.parse().ok().zip(since).is_none_or(|(time, since): (Timestamp, _)| time < since) {
             return Ok(Role::Outsider);
         }
         let (db, mut least) = (&self.host.db, Role::Owner);

@@ -7,6 +7,7 @@ use super::{PAGE, Walk, intact, order_of};
 use crate::keys;
 use anyhow::Result;
 use reeve_store::{Db, Range, Txn, decode};
+use serde::de::DeserializeOwned;
 use std::{collections::BTreeMap, ops};
 
 const LONGEST_RUN: usize = 128;
@@ -36,8 +37,12 @@ pub async fn page(db: &Db, thread: &str, after: Option<u64>, newest: bool, limit
         Some(after) => after.saturating_add(1)..u64::MAX,
     };
     // These first, so that a post which is folded meanwhile is read twice, and not never.
-    let recent = db.scan(Range { reverse: newest, ..within(&keys::posts(thread), &orders, limit) }).await?;
-    let mut posts: BTreeMap<u64, String> = recent.into_iter().map(|(key, id)| (order_of(&key), id)).collect();
+    let recent =
+        db.scan_bytes(Range { reverse: newest, ..within(&keys::posts(thread), &orders, limit) }).await?;
+    let mut posts = BTreeMap::new();
+    for (key, bytes) in recent {
+        posts.insert(order_of(&key), or_empty(&key, &bytes)?);
+    }
     if !newest || posts.len() < limit {
         posts.extend(folded(db, thread, &orders, newest, limit).await?);
     }
@@ -58,13 +63,14 @@ async fn folded(db: &Db, thread: &str, orders: &ops::Range<u64>, newest: bool, e
     while posts.len() < enough
         && let Some((key, bytes)) = db.scan_bytes(next.clone()).await?.pop()
     {
-        posts.extend(run(&key, &bytes)?.into_iter().filter(|(order, _)| orders.contains(order)));
+        posts.extend(or_empty::<Run>(&key, &bytes)?.into_iter().filter(|(order, _)| orders.contains(order)));
         next = next.past(&key);
     }
     Ok(posts)
 }
 
-fn run(key: &str, bytes: &[u8]) -> Result<Run> {
+/// A damaged run has no posts. A damaged post names no record, and keeps its place so that its page is full.
+fn or_empty<T: DeserializeOwned + Default>(key: &str, bytes: &[u8]) -> Result<T> {
     Ok(intact(decode(key, bytes).map(Some))?.unwrap_or_default())
 }
 
@@ -73,7 +79,7 @@ pub(super) async fn fold(db: &Db, txn: &mut Txn<'_>, thread: &str, until: u64) -
     let entries = db.scan_bytes(within(&keys::posts(thread), &(0..until), 2 * PAGE)).await?;
     let (folder, mut posts) = (keys::old_posts(thread), Run::new());
     if let Some((key, bytes)) = db.scan_bytes(Range::below(&folder, 1).reversed()).await?.pop() {
-        posts = run(&key, &bytes)?;
+        posts = or_empty(&key, &bytes)?;
         txn.delete(&key);
     }
     for (key, bytes) in entries {
@@ -98,7 +104,8 @@ pub(super) async fn remove(
     }
     let mut runs = Walk(within(&keys::old_posts(thread), &(0..until), 1));
     while let Some((key, bytes)) = runs.bytes(db).await?.and_then(|mut page| page.pop()) {
-        let (gone, kept): (Run, Run) = run(&key, &bytes)?.into_iter().partition(|(_, id)| is_gone(id));
+        let (gone, kept): (Run, Run) =
+            or_empty::<Run>(&key, &bytes)?.into_iter().partition(|(_, id)| is_gone(id));
         if kept.is_empty() {
             txn.delete(&key);
         } else if !gone.is_empty() {

@@ -60,6 +60,10 @@ impl Simulation {
         Ok(())
     }
 
+    pub fn now(&self) -> jiff::Timestamp {
+        crate::timing::timestamp(now())
+    }
+
     /// Returns the ids of its triggers.
     pub async fn deliver(&self, channel: &str, input: ChannelInput) -> Result<Vec<String>> {
         let channel = &self.host.channel(channel).context("there is no such channel")?;

@@ -136,8 +136,11 @@ async fn a_long_thread_reads_the_same_from_the_archive_where_its_posts_share_key
 async fn an_old_reply_to_a_stranger_still_taints_a_task_that_fetches_it() {
     let rig = Rig::start(SHORT).await;
     let mut taints = Vec::new();
-    for (thread, asker, days) in [(1, MEMBER, 16), (2, STRANGER, 16), (3, MEMBER, 61)] {
-        let asked = rig.tell(thread, asker, "say: something").await;
+    // The last reply was made for another thread.
+    for (thread, asked_in, asker, days) in
+        [(1, 1, MEMBER, 16), (2, 2, STRANGER, 16), (3, 3, MEMBER, 61), (4, 5, MEMBER, 1)]
+    {
+        let asked = rig.tell(asked_in, asker, "say: something").await;
         *rig.counts.commented_at.lock().unwrap() = rig.why(&asked).await["messages"][0]["at"].clone();
         rig.pass(days).await;
         // More than a task is shown when it starts.
@@ -154,7 +157,7 @@ async fn an_old_reply_to_a_stranger_still_taints_a_task_that_fetches_it() {
         };
         rig.host.visit(look).await.unwrap();
     }
-    assert_eq!(taints, [Role::Member, Role::Outsider, Role::Outsider]);
+    assert_eq!(taints, [Role::Member, Role::Outsider, Role::Outsider, Role::Outsider]);
 }
 
 #[tokio::test]
@@ -210,6 +213,10 @@ async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
     let aside = rig.send(rig.input(&Team, 3, MEMBER, "an ibis")).await;
     rig.host.overwrite(&format!("task/{}", rig.task_of(&first).await), Some(b"damaged")).await.unwrap();
     rig.host.overwrite(&format!("trigger/{aside}"), Some(b"damaged")).await.unwrap();
+    for key in rig.host.keys_holding(&aside).await.unwrap().iter().filter(|key| key.starts_with("posts/")) {
+        rig.host.overwrite(key, Some(b"damaged")).await.unwrap();
+        assert!(rig.recall(key.split('/').nth(1).unwrap()).await.is_some());
+    }
     assert!(rig.search("ibis").await.contains(&second));
     assert!(rig.host.forget_person("member").await.unwrap_err().to_string().contains("damaged"));
     rig.pass(16).await;

@@ -88,7 +88,7 @@ name = "router"
             Audience::Public => Repository::public(2, "team/site"),
             _ => Repository::private(1, "team/app"),
         };
-        let (id, time) = (self.serial.fetch_add(1, Relaxed), "2026-01-01T00:00:00Z");
+        let (id, time) = (self.serial.fetch_add(1, Relaxed), self.host.now());
         let comment = json!({ "id": id, "user": user(author), "body": text, "created_at": time });
         let body = json!({
             "action": "created", "issue": issue, "comment": comment, "repository": repository.json(), "sender": user(author),
