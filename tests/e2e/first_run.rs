@@ -36,7 +36,8 @@ async fn the_demo_keeps_off_the_real_hosts_address_and_takes_its_own_host_with_i
     let (mut demo, scratch) = (world.bare_command(), world.path("scratch"));
     std::fs::create_dir(&scratch).unwrap();
     demo.arg("demo").env("REEVE_LISTEN", taken.local_addr().unwrap().to_string()).env("TMPDIR", &scratch);
-    let mut demo = demo.stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut demo =
+        demo.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
     let is_up = |folder: std::fs::DirEntry| folder.path().join("data/address").exists();
     until("its host is up", async || std::fs::read_dir(&scratch).unwrap().flatten().any(is_up).then_some(()))
         .await;
