@@ -142,6 +142,11 @@ impl Running {
         let unread = |why: &dyn std::fmt::Display| format!("The thread could not be read: {why}.");
         let listed = told!(channel.deliver(host, fetch).await?.map_err(|error| unread(&error)));
         let mut all: Vec<Earlier> = told!(serde_json::from_str(&listed).map_err(|error| unread(&error)));
+        let since = self.known_since(&received).await?;
+        let own_trust = self.trust_of_own_posts(&received.thread).await?;
+        // Reeve's post from before that has expired, or was relayed from another thread.
+        let is_on_record =
+            |time: &str| time.parse().is_ok_and(|time| since.is_some_and(|since| since <= time));
         let mut lines = Vec::new();
         for Earlier { author, text, time } in all.split_off(all.len().saturating_sub(MOST_EARLIER)) {
             // As if addressed, so that only a filter against its author or its words leaves it out.
@@ -150,7 +155,9 @@ impl Running {
             let Event { author, text, .. } = &trigger.event;
             let (who, role) = match &trigger.person {
                 // What Reeve wrote may relay anybody's words.
-                _ if author.own => ("Reeve".into(), self.trust_of_own_post(&received, &time).await?),
+                _ if author.own => {
+                    ("Reeve".into(), if is_on_record(&time) { own_trust } else { Role::Outsider })
+                }
                 _ if matches!(filters::judge(host, &trigger).await?, Some((_, Verdict::Drop(_)))) => continue,
                 Some(person) => (format!("{person} ({})", trigger.role), trigger.role),
                 None => {
@@ -174,13 +181,8 @@ impl Running {
         Ok(times.iter().filter_map(|time| time.parse().ok()).min().map(|first| kept_since.max(first)))
     }
 
-    /// The least of all its posts there, since a service's copy does not say which it is. One that the host
-    /// has no record of there has expired, or was relayed from another thread.
-    async fn trust_of_own_post(&self, request: &Received, time: &str) -> anyhow::Result<Role> {
-        let (thread, since) = (&request.thread, self.known_since(request).await?);
-        if time.parse().ok().zip(since).is_none_or(|(time, since): (Timestamp, _)| time < since) {
-            return Ok(Role::Outsider);
-        }
+    /// The least of them all, since a service's copy does not say which it is.
+    async fn trust_of_own_posts(&self, thread: &str) -> anyhow::Result<Role> {
         let (db, mut least) = (&self.host.db, Role::Owner);
         for id in
             posts::latest(db, thread, 4 * MOST_EARLIER).await?.iter().filter(|id| id.starts_with("out_"))
