@@ -263,7 +263,8 @@ async fn a_dropped_event_keeps_its_thread_for_as_long_as_it_can_be_promoted() {
     rig.send(rig.input(&Team, 1, 9000, "an echo")).await;
     rig.pass(11).await;
     let folders = rig.census().await.0;
-    assert!(folders.contains_key("thread") && !folders.contains_key("old-posts"), "{folders:?}");
+    assert!(folders.contains_key("thread") && !folders.contains_key("posts"), "{folders:?}");
+    assert!(!folders.contains_key("old-posts"), "{folders:?}");
 }
 
 #[tokio::test]
