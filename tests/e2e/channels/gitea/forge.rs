@@ -53,6 +53,11 @@ impl Forge {
         world.write("reeve.toml", &config.replace("webhook_secret", unset));
         let remote = url.replace("://", &format!("://owner:{}@", owner.token)) + "/owner/app.git";
         world.git(&["-c", "http.proxy=", "push", "--quiet", &remote, "main"]);
+        // Gitea hears of a push through a queue. Until then it has the repository down as empty, with no `/pulls`.
+        until("Gitea has seen the push", async || {
+            (gitea.api(&owner, "GET", APP, Value::Null).await["empty"] == false).then_some(())
+        })
+        .await;
         world.up().await;
 
         if route != Route::Polling {
