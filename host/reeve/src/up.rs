@@ -114,7 +114,8 @@ pub async fn bind(config: &Config, keys: &[&str], address: SocketAddr) -> Result
 }
 
 async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
-    let (host, wakes) = assemble(config).await?;
+    let store = storage::open(&config).await?;
+    let (host, wakes) = assemble(config, store).await?;
     let config = &host.config;
     let routes = api::routes(host.clone(), &api_token(config)?);
     let listener = bind(config, &["listen"], config.listen).await?;
@@ -158,13 +159,8 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     }
 }
 
-pub async fn assemble(config: Config) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {
-    let store = storage::open(&config).await?;
-    assemble_on(config, store).await
-}
-
 /// It starts nothing. The receiver hears of queues that need a consumer.
-pub async fn assemble_on(
+pub async fn assemble(
     config: Config,
     store: Arc<dyn Store>,
 ) -> Result<(Arc<Host>, UnboundedReceiver<String>)> {

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use reeve_core::{lane::Lane, memory::Document, task::State};
 use reeve_protocol::Millis;
 use reeve_runtime::ChannelInput;
-use reeve_store::Range;
+use reeve_store::{Range, SledStore};
 use serde_json::Value;
 use std::{
     path::Path,
@@ -25,6 +25,10 @@ use std::{
     time::Duration,
 };
 use tokio::task::JoinHandle;
+
+/// The store reclaims space on a real timer. A simulated day of a few seconds thus gets some hundreds of
+/// turns, where a real day has 86,400.
+const STORE_HURRY: u32 = 100;
 
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
 
@@ -45,9 +49,11 @@ impl Drop for Simulation {
 }
 
 impl Simulation {
-    /// It has no listener and no device.
+    /// It has no listener and no device, and its store is the embedded one.
     pub async fn start(config: &Path) -> Result<Self> {
-        let (host, wakes) = up::assemble(Config::find(Some(config))?).await?;
+        let config = Config::find(Some(config))?;
+        let store = SledStore::open_hurried(&config.store_dir(), STORE_HURRY)?;
+        let (host, wakes) = up::assemble(config, Arc::new(store)).await?;
         for channel in host.plugins().channels.values() {
             ensure!(channel.start(&host).await, "a channel did not start: {:?}", host.problems.all());
         }
@@ -99,6 +105,7 @@ impl Simulation {
     }
 
     pub async fn upkeep(&self) -> Result<()> {
+        watchdog::sweep(&self.host, now()).await?;
         super::upkeep(&self.host, true).await
     }
 

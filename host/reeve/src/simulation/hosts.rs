@@ -51,7 +51,7 @@ async fn live(config: &Path, process: usize) -> Result<()> {
     let mut config = Config::find(Some(config))?;
     config.listen.set_port(process.try_into()?);
     let store = Arc::new(Connection { process, is_shared: with(|world| world.is_shared) });
-    let (host, wakes) = up::assemble_on(config, store).await?;
+    let (host, wakes) = up::assemble(config, store).await?;
     let mut loops = Loops::default();
     loops.join(&host, process.to_string()).await?;
     with(|world| world.processes[process].host = Some(host.clone()));

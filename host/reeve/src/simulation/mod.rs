@@ -109,7 +109,7 @@ async fn a_record_that_lands_after_it_was_missed_is_kept() {
     let folder = tempfile::TempDir::new().unwrap();
     let config = crate::config::Config::find(Some(&hosts::configure(folder.path()))).unwrap();
     let store = reeve_store::SledStore::open(&folder.path().join("store")).unwrap();
-    let (host, _wakes) = crate::up::assemble_on(config, std::sync::Arc::new(store)).await.unwrap();
+    let (host, _wakes) = crate::up::assemble(config, std::sync::Arc::new(store)).await.unwrap();
     let (key, queue) = (crate::keys::task("tsk_late"), crate::keys::task_inbox("tsk_late"));
     let early = crate::tasks::step(&host, &queue, "tsk_late").await;
     assert!(matches!(early, Ok(crate::scheduler::Next::Idle)));

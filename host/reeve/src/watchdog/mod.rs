@@ -15,6 +15,7 @@ mod queues;
 mod upkeep;
 
 pub use examining::{Chart, examine};
+pub use upkeep::sweep;
 
 use crate::host::{Host, now};
 use anyhow::Result;

@@ -48,7 +48,7 @@ async fn send_digest(host: &Host, now: Millis) -> Result<()> {
     Ok(())
 }
 
-async fn sweep(host: &Host, now: Millis) -> Result<()> {
+pub async fn sweep(host: &Host, now: Millis) -> Result<()> {
     let mut txn = host.begin();
     for log in [incidents::LOG, quarantine::LOG, budgets::LOG] {
         let old = Range {

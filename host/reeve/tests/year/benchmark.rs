@@ -302,14 +302,9 @@ async fn a_year_with_scripted_models() {
         "the store keeps growing"
     );
 
-    // The files swell until a rewrite, and while that runs there are two copies.
-    for quarter in months.chunks(3) {
-        let stored = quarter.iter().map(|month| month.stored as u64).max().unwrap() / 1_000_000;
-        let (least, most) = span(&Vec::from_iter(quarter.iter().flat_map(|month| month.on_disk.clone())));
-        assert!(
-            least <= 5 * stored + 64 && most <= 10 * stored + 64,
-            "{least} to {most} MB hold {stored} MB"
-        );
+    for month in &months {
+        let (stored, most) = (month.stored as u64 / 1_000_000, span(&month.on_disk).1);
+        assert!(most <= 2 * stored + 64, "{most} MB of files hold {stored} MB");
     }
     if triggers > SMALL {
         let most = |months: &[Month]| months.iter().map(|month| span(&month.resident).1).max().unwrap();

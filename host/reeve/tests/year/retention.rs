@@ -82,11 +82,7 @@ async fn records_stay_in_reach_in_each_tier_and_then_leave_nothing_behind() {
     rig.pass(30).await;
     let folders = rig.census().await.0;
     let left: Vec<_> = folders.keys().map(String::as_str).collect();
-    // The Watchdog, which does not run here, sweeps the budgets' accounts.
-    assert_eq!(
-        left,
-        ["budget", "channel", "format", "index-cursor", "link-key", "log/budget", "worker-settings"]
-    );
+    assert_eq!(left, ["channel", "format", "index-cursor", "link-key", "worker-settings"]);
 }
 
 #[tokio::test]
@@ -170,6 +166,8 @@ async fn an_open_task_and_a_schedule_outlast_all_retention() {
     }
     assert_eq!(rig.counts.posted.load(Relaxed), 1 + 10, "the question, and a run after each jump");
     assert_eq!(rig.why(&asked).await["tasks"][0]["state"], "waiting");
+    let holders = rig.host.keys_holding(&rig.task_of(&asked).await).await.unwrap();
+    assert!(holders.iter().any(|key| key.starts_with("budget/")), "its spend is forgotten: {holders:?}");
     rig.tell(1, MEMBER, "answer: the second").await;
     assert_eq!(rig.why(&asked).await["tasks"][0]["summary"], "Finished the second");
 }

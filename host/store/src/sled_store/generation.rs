@@ -13,8 +13,6 @@ use std::{
 
 /// It counts pages by their size on disk and evicts late, so it really takes several times this.
 const CACHE_BYTES: u64 = 8 << 20;
-/// Commits flush by themselves, but only the periodic flush has sled reclaim the space of deleted records.
-const RECLAIM_EVERY_MILLIS: u64 = 1000;
 const BYTES_PER_USE: usize = 1024;
 const FILE_TIME_GRAIN: Duration = Duration::from_secs(2);
 const PREFIX: &str = "generation-";
@@ -24,6 +22,7 @@ pub struct Generation {
     pub db: sled::Db,
     root: PathBuf,
     number: u64,
+    reclaim_every: Duration,
     log: File,
     synced_blob: Option<u64>,
     settled_at: Option<SystemTime>,
@@ -31,7 +30,7 @@ pub struct Generation {
 
 impl Generation {
     /// Opens the store's, and then removes what a crash has left of others. With it come the bytes of its records.
-    pub fn latest(root: &Path) -> io::Result<(Self, u64, Count)> {
+    pub fn latest(root: &Path, reclaim_every: Duration) -> io::Result<(Self, u64, Count)> {
         let mut numbers = Vec::new();
         for entry in fs::read_dir(root)? {
             let name = entry?.file_name();
@@ -48,8 +47,9 @@ impl Generation {
             return Err(io::Error::other("some of its files are missing; restore the whole folder"));
         }
         let place = folder(root, latest);
-        let Inspected { db, live_bytes, count } = inspection::open(root, &place, &config(&place))?;
-        let generation = Self::of(db, root, latest)?;
+        let Inspected { db, live_bytes, count } =
+            inspection::open(root, &place, &config(&place, reclaim_every))?;
+        let generation = Self::of(db, root, latest, reclaim_every)?;
         // A process that was killed may have made the mark without syncing it.
         sync_folders(root, latest)?;
         for number in numbers.into_iter().chain([0]).filter(|number| *number != latest) {
@@ -58,17 +58,18 @@ impl Generation {
         Ok((generation, live_bytes, Count::open(root, count)?))
     }
 
-    fn of(db: sled::Db, root: &Path, number: u64) -> io::Result<Self> {
+    fn of(db: sled::Db, root: &Path, number: u64, reclaim_every: Duration) -> io::Result<Self> {
         let log = File::options().write(true).open(folder(root, number).join("db"))?;
-        Ok(Self { db, root: root.into(), number, log, synced_blob: None, settled_at: None })
+        Ok(Self { db, root: root.into(), number, reclaim_every, log, synced_blob: None, settled_at: None })
     }
 
     /// An empty one. Each attempt, counted from one, has its own folder, since the last may still be going.
     pub fn next(&self, attempt: u64) -> io::Result<Self> {
         let number = self.number + attempt;
         fs::create_dir(folder(&self.root, number))?;
-        let db = config(&folder(&self.root, number)).open().map_err(io::Error::from);
-        db.and_then(|db| Self::of(db, &self.root, number)).inspect_err(|_| drop(remove(&self.root, number)))
+        let db = config(&folder(&self.root, number), self.reclaim_every).open().map_err(io::Error::from);
+        db.and_then(|db| Self::of(db, &self.root, number, self.reclaim_every))
+            .inspect_err(|_| drop(remove(&self.root, number)))
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
@@ -144,8 +145,11 @@ pub fn count_use(db: &sled::Db, key: &[u8], value: &[u8]) -> sled::Result<()> {
     (0..=(value.len() / BYTES_PER_USE).min(64)).try_for_each(|_| db.contains_key(key).map(drop))
 }
 
-fn config(folder: &Path) -> sled::Config {
-    sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(Some(RECLAIM_EVERY_MILLIS))
+fn config(folder: &Path, reclaim_every: Duration) -> sled::Config {
+    sled::Config::new()
+        .path(folder)
+        .cache_capacity(CACHE_BYTES)
+        .flush_every_ms(reclaim_every.as_millis().try_into().ok())
 }
 
 fn folder(root: &Path, number: u64) -> PathBuf {

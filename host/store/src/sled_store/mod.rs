@@ -1,7 +1,7 @@
 //! The embedded backend. One thread writes, so that commits which wait together share a sync.
 //!
-//! sled frees space more slowly than a busy host uses it, never shrinks its table of pages, and leaves
-//! deleted bytes in its file. So the writer now and then copies the live records to a new generation.
+//! sled frees space more slowly than a flood uses it, never shrinks its table of pages, and leaves deleted
+//! bytes in its file. So the writer can copy the live records to a new generation.
 
 mod generation;
 mod inspection;
@@ -17,9 +17,14 @@ use std::{
     path::Path,
     sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc},
     thread::JoinHandle,
+    time::Duration,
 };
 use tokio::sync::oneshot;
 use writer::{Answer, Order, Writer};
+
+/// Commits flush by themselves, but only sled's periodic flush reclaims the space of old records, and only one
+/// segment of 512 KiB each time. Each also syncs the file, even on an idle host, so it is not more frequent.
+const RECLAIM_EVERY: Duration = Duration::from_secs(1);
 
 /// A read holds this lock throughout, so that a generation is never removed under it.
 type Current = Arc<RwLock<sled::Db>>;
@@ -33,7 +38,13 @@ pub struct SledStore {
 
 impl SledStore {
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::start(folder).map_err(|error| {
+        Self::open_hurried(folder, 1)
+    }
+
+    /// For simulations, whose clock sled does not follow. Its timer runs so many times as fast.
+    #[doc(hidden)]
+    pub fn open_hurried(folder: &Path, times: u32) -> Result<Self> {
+        Self::start(folder, RECLAIM_EVERY / times).map_err(|error| {
             let (folder, error) = (folder.display(), error.to_string());
             Error::Backend(if error.contains(LOCKED) {
                 format!("another process has {folder} open; is Reeve already running?")
@@ -43,14 +54,14 @@ impl SledStore {
         })
     }
 
-    fn start(folder: &Path) -> std::io::Result<Self> {
+    fn start(folder: &Path, reclaim_every: Duration) -> std::io::Result<Self> {
         fs::create_dir_all(folder)?;
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => std::io::Error::other(LOCKED),
             TryLockError::Error(error) => error,
         })?;
-        let (generation, live_bytes, count) = Generation::latest(folder)?;
+        let (generation, live_bytes, count) = Generation::latest(folder, reclaim_every)?;
         let current = Arc::new(RwLock::new(generation.db.clone()));
         let readers = snapshot::Readers::default();
         let writer = Writer::new(generation, live_bytes, count, current.clone(), readers.clone());

@@ -125,5 +125,5 @@ async fn scratch_host(config: &Config, folder: &Path) -> Result<Arc<Host>> {
         traces: None,
         ..narrowed(config, folder, &[])?
     };
-    Ok(up::assemble_on(bare, Arc::new(SledStore::open(&folder.join("store"))?)).await?.0)
+    Ok(up::assemble(bare, Arc::new(SledStore::open(&folder.join("store"))?)).await?.0)
 }
