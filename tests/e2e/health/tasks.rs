@@ -80,6 +80,15 @@ async fn a_loop_of_three_is_stopped_while_the_watchdogs_model_talks_nonsense() {
 }
 
 #[tokio::test]
+async fn a_loop_of_three_whose_errors_differ_in_figures_is_not_excused() {
+    let step = |n: usize| run(&format!("date +%N; exit 1 # {}", n % 3));
+    let world =
+        is_paused("A failing loop of three, with the judge excusing it", "loop", |_| verdict(false), step)
+            .await;
+    assert!(working_calls(&world).len() <= 60);
+}
+
+#[tokio::test]
 async fn one_error_from_ever_new_commands_is_stopped() {
     is_paused(
         "One error from different commands",

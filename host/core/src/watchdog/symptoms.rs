@@ -85,21 +85,26 @@ pub fn look_for_loops(messages: &[Message]) -> Option<Suspicion> {
         .or_else(|| (1..=LONGEST_PERIOD).find_map(|period| failing_cycle(&steps, period)))
 }
 
+fn repeats(steps: &[Step], period: usize) -> bool {
+    steps.iter().zip(&steps[period..]).all(|(one, next)| one.action == next.action)
+}
+
 /// Random names and shuffled lines make one failure read differently each time.
 fn failing_cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
     let last = &steps[steps.len().checked_sub(SAME_FAILING_STEPS)?..];
-    let repeats = last.iter().zip(&last[period..]).all(|(one, next)| one.action == next.action);
-    (repeats && last.windows(period).all(|round| round.iter().any(|step| step.failed))).then(|| {
-        let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
-        Suspicion {
-            symptom: Symptom::Cycle,
-            is_certain: true,
-            evidence: format!(
-                "{SAME_FAILING_STEPS} steps of a loop that fails each time: {}",
-                actions.join(", then ")
-            ),
-        }
-    })
+    (repeats(last, period) && last.windows(period).all(|round| round.iter().any(|step| step.failed))).then(
+        || {
+            let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
+            Suspicion {
+                symptom: Symptom::Cycle,
+                is_certain: true,
+                evidence: format!(
+                    "{SAME_FAILING_STEPS} steps of a loop that fails each time: {}",
+                    actions.join(", then ")
+                ),
+            }
+        },
+    )
 }
 
 fn cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
@@ -120,7 +125,9 @@ fn cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
 
 fn same_error(steps: &[Step]) -> Option<Suspicion> {
     let last = &steps[steps.len().checked_sub(SAME_ERRORS)?..];
-    last.iter().all(|step| step.failed && step.gist == last[0].gist).then(|| Suspicion {
+    // A model may excuse this, which clears the evidence. So the longest loop is left to its own check.
+    let is_alike = last.iter().all(|step| step.failed && step.gist == last[0].gist);
+    (is_alike && !repeats(last, LONGEST_PERIOD)).then(|| Suspicion {
         symptom: Symptom::SameError,
         is_certain: last.iter().all(|step| step.result == last[0].result),
         evidence: format!(
