@@ -109,6 +109,11 @@ impl Model {
         &self.client.settings().name
     }
 
+    /// If so, an answer came from the fallback.
+    pub fn is_down(&self) -> bool {
+        lock(&self.circuit).is_open()
+    }
+
     pub async fn complete(
         &self,
         host: &Host,

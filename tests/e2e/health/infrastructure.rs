@@ -1,7 +1,7 @@
 //! Providers, lanes and channels that fail, and come back.
 
 use super::*;
-use reeve_standins::github::Fault;
+use reeve_standins::{github::Fault, model::ModelServer};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 fn echo(request: Request) -> Reply {
@@ -43,15 +43,36 @@ async fn a_storm_of_429_opens_the_circuit_and_work_resumes_unaided() {
     );
 }
 
-#[tokio::test]
-async fn a_storm_of_5xx_goes_to_the_fallback() {
-    let spare = reeve_standins::model::ModelServer::start(async |request| echo(request)).await;
+fn with_fallback(spare: &ModelServer) -> Setup {
     let config = format!(
         "[models.fallback]\napi = \"anthropic\"\nurl = \"{}\"\nname = \"spare\"\nkey.env = \"MODEL_KEY\"\n",
         spare.url()
     );
+    Setup { config, ..Setup::default() }
+}
+
+#[tokio::test]
+async fn a_task_that_the_fallback_refuses_waits_for_its_own_model() {
+    let (spare, gate) =
+        (ModelServer::start(async |_| Reply::status(400, "unsupported")).await, Gate::closed());
+    let is_calm = gate.clone();
     let world =
-        World::start(Setup { config, ..Setup::default() }, |_| Reply::status(502, "bad gateway")).await;
+        World::start(with_fallback(&spare), move |request| match is_router(&request) || is_calm.is_open() {
+            true => echo(request),
+            false => Reply::status(502, "bad gateway"),
+        })
+        .await;
+    world.comment(1, &member(), "@reeve-bot hello").await;
+    world.find("incidents", |incident| incident["symptom"] == "refused by the fallback model").await;
+    gate.open();
+    world.settle().await;
+    assert_eq!(world.posted(), [(1, "hello".into())]);
+}
+
+#[tokio::test]
+async fn a_storm_of_5xx_goes_to_the_fallback() {
+    let spare = ModelServer::start(async |request| echo(request)).await;
+    let world = World::start(with_fallback(&spare), |_| Reply::status(502, "bad gateway")).await;
     let start = now();
     world.comment(1, &member(), "@reeve-bot hello").await;
     world.incident("A storm of 5xx", start, "failing provider", "spare stands in").await;

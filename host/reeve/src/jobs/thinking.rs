@@ -5,7 +5,11 @@ use crate::{
     budgets::{self, Bill, payer},
     keys,
     models::{Answered, Unanswered},
-    records, watchdog,
+    records,
+    watchdog::{
+        self,
+        incidents::{self, Incident},
+    },
 };
 use anyhow::Result;
 use reeve_core::{
@@ -56,6 +60,12 @@ impl Running {
                 Err(Unanswered::Budget(scope)) => self.wait_for_budget(scope, &mut held_by).await?,
                 Err(Unanswered::Refused(Error::Overflow(_))) if window.fold(&mut shown, half) => {
                     transact!(host, |txn| txn.put(&keys::window(task), &window));
+                }
+                Err(Unanswered::Refused(error)) if model.is_down() => {
+                    let (symptom, remedy) = ("refused by the fallback model", "it waits for its own");
+                    let incident = Incident::new(task, symptom, &error.to_string(), remedy);
+                    incidents::record(host, Incident { taint: self.task.taint.clone(), ..incident }).await?;
+                    return Ok(Ending::Later(None));
                 }
                 Err(Unanswered::Refused(error)) => {
                     return Ok(self.broken(format!("It could not go on: {error}.")));
