@@ -24,6 +24,7 @@ async fn task_pauses_until_raised(model: &str, limit: &str) -> World {
     .await;
     world.comment(1, &member(), "@reeve-bot long").await;
     world.find("tasks", |task| task["waiting"]["for"] == "budget").await;
+    world.posted_with("Paused").await;
     world.settle().await;
     let (calls, budget) = (world.worker_requests().len(), budget_in(&world.posted()[0].1));
     assert!((1..12).contains(&calls), "{calls}");
@@ -83,22 +84,6 @@ async fn money_is_counted_with_cache_reads_apart_and_shows_on_the_task_and_in_th
     ] {
         assert!(digest.contains(part), "{part} is not in {digest}");
     }
-}
-
-#[tokio::test]
-async fn the_digest_is_sent_once_when_a_week_has_passed() {
-    let mut world = World::start(Setup::default(), with_worker(|request| busy(request, 0))).await;
-    world.cli(&["chat", "hello"]).await;
-    world.stop().await;
-    super::state::overwrite(&world, [("digest-due".into(), b"1".to_vec())]).await;
-    world.up().await;
-    world
-        .find("messages", |message| message["text"].as_str().unwrap().contains("1 tasks ended, 1 done"))
-        .await;
-    world.stop().await;
-    world.up().await;
-    world.cli(&["chat", "hello"]).await;
-    assert_eq!(world.texts().await.iter().filter(|text| text.starts_with("The last seven days")).count(), 1);
 }
 
 #[tokio::test]

@@ -49,7 +49,8 @@ struct Digest {
 }
 
 async fn show_digest(State(host): Shared) -> Answer<Digest> {
-    let text =
-        digest::write(&host, now()).await?.unwrap_or("Nothing happened in the last seven days.".into());
+    let text = digest::write(&host, host.config.budgets.date(now()))
+        .await?
+        .unwrap_or("Nothing happened in the last seven days.".into());
     Ok(Json(Digest { text }))
 }

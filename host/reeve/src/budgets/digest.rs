@@ -1,9 +1,9 @@
-//! The last seven days: outcomes, waiting and spend. No model writes it.
+//! Seven days: outcomes, waiting and spend. No model writes it.
 
 use super::{OUTSIDERS, key};
 use crate::{host::Host, keys, records, watchdog::incidents};
 use anyhow::Result;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, ToSpan, civil::Date};
 use reeve_core::{
     budget::{Account, Amount, Scope},
     transcript::Usage,
@@ -13,21 +13,22 @@ use reeve_store::Range;
 use serde::de::IgnoredAny;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const WEEK: Millis = 7 * 24 * 3600 * 1000;
-
-/// None if nothing happened.
-pub async fn write(host: &Host, now: Millis) -> Result<Option<String>> {
-    let since = |log: &str| Range {
-        from: keys::nth(log, now.saturating_sub(WEEK) * 1000),
+/// None if nothing happened. It goes by whole days, as the accounts do.
+pub async fn write(host: &Host, last: Date) -> Result<Option<String>> {
+    let budgets = &host.config.budgets;
+    let (from, until) = (budgets.start_of(last.checked_sub(6.days())?)?, budgets.start_of(last.tomorrow()?)?);
+    let week_of = |log: &str| Range {
+        from: keys::nth(log, from * 1000),
+        until: keys::nth(log, until * 1000),
         ..Range::below(log, usize::MAX)
     };
-    let ended = BTreeSet::<String>::from_iter(host.db.values(since(keys::ENDED_LOG)).await?);
+    let ended = BTreeSet::<String>::from_iter(host.db.values(week_of(keys::ENDED_LOG)).await?);
     let mut tasks = records::tasks(&host.db, &Vec::from_iter(ended)).await?;
     tasks.retain(|task| !task.state.is_open());
 
     let (mut spent, mut usage, mut people) =
         (Amount::default(), Usage::default(), BTreeMap::<String, Amount>::new());
-    for date in host.config.budgets.date(now).series(jiff::Span::new().days(-1)).take(7) {
+    for date in last.series((-1).day()).take(7) {
         let day = date.to_string();
         let Some(team) = host.db.get::<Account>(&key(&Scope::Team { day: day.clone() }.id())).await? else {
             continue;
@@ -50,12 +51,12 @@ pub async fn write(host: &Host, now: Millis) -> Result<Option<String>> {
     tasks.iter().for_each(|task| *outcomes.entry(task.state.to_string()).or_default() += 1);
     let outcomes: String = outcomes.iter().map(|(state, count)| format!(", {count} {state}")).collect();
     let open = host.db.scan::<IgnoredAny>(Range::below(keys::OPEN_TASKS, usize::MAX)).await?.len();
-    let incidents = host.db.scan::<IgnoredAny>(since(incidents::LOG)).await?.len();
+    let incidents = host.db.scan::<IgnoredAny>(week_of(incidents::LOG)).await?.len();
     let mut people = Vec::from_iter(people);
     people.sort_by_key(|(_, amount)| std::cmp::Reverse((amount.micros, amount.tokens)));
     let most: Vec<_> = people.iter().take(3).map(|(person, amount)| format!("{person} ({amount})")).collect();
     let lines = [
-        "The last seven days:".into(),
+        format!("The seven days up to {last}:"),
         format!("- {} tasks ended{outcomes}. {open} are open.", tasks.len()),
         format!("- Waiting for a slot: {}.", spread(tasks.iter().map(|task| task.queued_for))),
         format!("- Waiting for people or devices: {}.", spread(tasks.iter().map(|task| task.waited_for))),

@@ -74,4 +74,8 @@ impl Budgets {
     pub fn date(&self, time: reeve_protocol::Millis) -> jiff::civil::Date {
         self.time_zone.0.to_datetime(crate::timing::timestamp(time)).date()
     }
+
+    pub fn start_of(&self, date: jiff::civil::Date) -> Result<reeve_protocol::Millis, jiff::Error> {
+        Ok(self.time_zone.0.to_timestamp(date.into())?.as_millisecond().max(0).cast_unsigned())
+    }
 }

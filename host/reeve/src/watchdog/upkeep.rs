@@ -7,13 +7,19 @@ use crate::{
     keys,
 };
 use anyhow::Result;
-use reeve_core::budget::{Account, Scope};
+use jiff::ToSpan;
+use reeve_core::{
+    budget::{Account, Scope},
+    memory::DAY,
+};
 use reeve_protocol::Millis;
 use reeve_store::Range;
 use serde_json::Value;
 
 const DIGEST_DUE: &str = "digest-due";
-const KEPT_FOR: Millis = 90 * 24 * 3600 * 1000;
+/// After the day's start.
+const DIGEST_TIME: Millis = 9 * 3600 * 1000;
+const KEPT_FOR: Millis = 90 * DAY;
 const SWEEP_EVERY: Millis = 60_000;
 const SWEPT_AT_ONCE: usize = 1000;
 
@@ -38,9 +44,13 @@ async fn send_digest(host: &Host, now: Millis) -> Result<()> {
     if due.is_some_and(|due| due > now) {
         return Ok(());
     }
-    let text = if due.is_some() { digest::write(host, now).await? } else { None };
+    let budgets = &host.config.budgets;
+    // From the day that was due, so that a digest which is late leaves no gap before it.
+    let day = budgets.date(due.map_or(now, |due| due.max(now.saturating_sub(7 * DAY))));
+    let text = if due.is_some() { digest::write(host, day.yesterday()?).await? } else { None };
+    let next = budgets.start_of(day.checked_add(7.days())?)? + DIGEST_TIME;
     transact!(host, |txn| {
-        txn.put(DIGEST_DUE, &(now + digest::WEEK));
+        txn.put(DIGEST_DUE, &next);
         if let Some(text) = &text {
             incidents::tell_maintainers(host, txn, text).await?;
         }
