@@ -25,15 +25,30 @@ const MOST_READ: usize = 64;
 const MOST_UNSEALED: usize = 1024;
 const BLOCKS_AT_ONCE: usize = 32;
 
-/// Where a record is listed. Later ones sort after earlier ones.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// Where a record is listed.
 enum Place {
     Sealed { block: u64, place: u16 },
-    Unsealed { entry: String, id: String },
+    Unsealed { id: String },
 }
 
 /// The records of a shelf that have any of the terms, each with a bit for the terms that it has.
-type Found = BTreeMap<Place, u32>;
+#[derive(Default)]
+struct Found {
+    /// Of those with the same terms, only as many as can be read, so that a long history takes no more memory.
+    latest: Vec<(Place, u32)>,
+    counts: BTreeMap<u32, usize>,
+}
+
+impl Found {
+    /// Records must come latest first.
+    fn add(&mut self, place: Place, bits: u32) {
+        let count = self.counts.entry(bits).or_default();
+        *count += 1;
+        if *count <= MOST_READ {
+            self.latest.push((place, bits));
+        }
+    }
+}
 
 /// The best first, each with its text cut to the part that matches. With no lane, all records are in reach.
 /// A query without words lists the latest notes.
@@ -46,21 +61,24 @@ pub async fn find(db: &Db, lane: Option<&Lane>, query: &str) -> Result<Vec<Docum
     }
     let mut shelves = Vec::new();
     for shelf in Shelf::ALL {
-        let mut found = sealed(db, shelf, lane, &query).await?;
-        for (entry, id) in db.scan::<String>(shelf.unsealed(db, MOST_UNSEALED).await?.reversed()).await? {
+        let mut found = Found::default();
+        for id in db.values::<String>(shelf.unsealed(db, MOST_UNSEALED).await?.reversed()).await? {
             let document = index::document(db, &id).await?.filter(may_see);
             let bits =
                 document.map_or(0, |document| terms::matches(&query, &terms::of_record(&document.text)));
-            found.extend((bits != 0).then_some((Place::Unsealed { entry, id }, bits)));
+            if bits != 0 {
+                found.add(Place::Unsealed { id }, bits);
+            }
         }
+        add_sealed(db, shelf, lane, &query, &mut found).await?;
         shelves.push((shelf, found));
     }
 
-    let weights = Weights::new(shelves.iter().flat_map(|(_, found)| found.values().copied()));
+    let weights = Weights::new(shelves.iter().flat_map(|(_, found)| &found.counts));
     let (mut ranked, mut seen) = (Vec::new(), HashSet::new());
     for (shelf, found) in shelves {
         let mut best: Vec<_> =
-            found.into_iter().rev().map(|(place, bits)| (weights.share(bits), place)).collect();
+            found.latest.into_iter().map(|(place, bits)| (weights.share(bits), place)).collect();
         best.sort_by(|one, other| other.0.total_cmp(&one.0));
         let (enough, top) = (ranked.len() + CANDIDATES, best.first().map_or(0.0, |best| best.0));
         for (_, place) in best.into_iter().take(MOST_READ).take_while(|(share, _)| *share > top / 2.0) {
@@ -85,13 +103,20 @@ pub async fn find(db: &Db, lane: Option<&Lane>, query: &str) -> Result<Vec<Docum
 }
 
 /// Goes back in time until enough records have all the terms, so that common words cost little.
-async fn sealed(db: &Db, shelf: Shelf, lane: Option<&Lane>, query: &[Term]) -> Result<Found> {
+async fn add_sealed(
+    db: &Db,
+    shelf: Shelf,
+    lane: Option<&Lane>,
+    query: &[Term],
+    found: &mut Found,
+) -> Result<()> {
     let scopes: Option<Vec<u16>> = lane.map(|lane| lane.audiences().iter().map(Posting::scope_of).collect());
-    let (mut found, mut complete) = (Found::new(), 0);
+    let mut complete = 0;
     let mut blocks = Range::below(&shelf.blocks(), BLOCKS_AT_ONCE).reversed();
     while complete < MOST_READ {
         let page = db.scan_bytes(blocks.clone()).await?;
         let Some(((newest, _), (oldest, _))) = page.first().zip(page.last()) else { break };
+        let mut places = BTreeMap::<(u64, u16), u32>::new();
         for (index, term) in query.iter().enumerate() {
             let bucket = shelf.bucket_of(*term);
             let (from, until) =
@@ -102,22 +127,25 @@ async fn sealed(db: &Db, shelf: Shelf, lane: Option<&Lane>, query: &[Term]) -> R
                 let block = order_of(&key);
                 for Posting { place, scope, .. } in Posting::find(&postings, *term) {
                     if scopes.as_ref().is_none_or(|scopes| scopes.contains(&scope)) {
-                        let bits = found.entry(Place::Sealed { block, place }).or_default();
+                        let bits = places.entry((block, place)).or_default();
                         *bits |= 1 << index;
                         complete += usize::from(bits.count_ones() as usize == query.len());
                     }
                 }
             }
         }
+        for ((block, place), bits) in places.into_iter().rev() {
+            found.add(Place::Sealed { block, place }, bits);
+        }
         blocks.until = oldest.clone();
         tokio::task::yield_now().await;
     }
-    Ok(found)
+    Ok(())
 }
 
 async fn id_at(db: &Db, shelf: Shelf, place: Place) -> Result<Option<String>> {
     Ok(match place {
-        Place::Unsealed { id, .. } => Some(id),
+        Place::Unsealed { id } => Some(id),
         Place::Sealed { block, place } => {
             let ids: Option<Vec<String>> = db.get(&keys::nth(&shelf.blocks(), block)).await?;
             ids.and_then(|ids| ids.into_iter().nth(place.into()))
@@ -129,11 +157,11 @@ async fn id_at(db: &Db, shelf: Shelf, place: Place) -> Result<Option<String>> {
 struct Weights(Vec<f64>);
 
 impl Weights {
-    fn new(found: impl Iterator<Item = u32>) -> Self {
+    fn new<'a>(found: impl Iterator<Item = (&'a u32, &'a usize)>) -> Self {
         let (mut records, mut counts) = (0.0, [0.0; MOST_QUERY_TERMS]);
-        for bits in found {
-            records += 1.0;
-            Self::indexes(bits).for_each(|index| counts[index] += 1.0);
+        for (bits, count) in found {
+            records += *count as f64;
+            Self::indexes(*bits).for_each(|index| counts[index] += *count as f64);
         }
         let weights = counts.map(|count: f64| if count > 0.0 { (1.0 + records / count).ln() } else { 0.0 });
         let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);

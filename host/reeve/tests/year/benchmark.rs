@@ -1,5 +1,5 @@
 //! A simulated year. By default it is small; `REEVE_YEAR_TRIGGERS` sets its size, with a task for each
-//! hundred triggers. Times are printed and never judged. Resident memory is judged only at a set size,
+//! hundred triggers. Times and resident memory are judged only at a set size, as ratios between its months,
 //! since the small year shares its process with other tests.
 
 use crate::rig::*;
@@ -97,6 +97,8 @@ struct Month {
     keys: usize,
     stored: usize,
     found: usize,
+    /// Median milliseconds: to recall a recent record and an archived one, and to search for a fact.
+    times: [f64; 3],
     /// Megabytes, at the end of each day.
     resident: Vec<u64>,
     on_disk: Vec<u64>,
@@ -179,7 +181,7 @@ impl Year {
     }
 
     /// How many facts are among their question's first five hits, and the median time.
-    async fn ask(&self, every: usize) -> (usize, String) {
+    async fn ask(&self, every: usize) -> (usize, f64) {
         let (mut found, mut times) = (0, Vec::new());
         for fact in self.facts.iter().step_by(every) {
             let start = Instant::now();
@@ -191,6 +193,18 @@ impl Year {
             assert!(!hits.iter().any(|hit| hit.kind == Kind::Note && is_outdated(&hit.text)), "{hits:?}");
         }
         (found, median(times))
+    }
+
+    /// The median time of the longest kind of search. No record has all its words, so it reads the whole index.
+    async fn search_in_vain(&self) -> f64 {
+        let mut times = Vec::new();
+        for fact in self.facts.iter().step_by(40) {
+            let (start, query) = (Instant::now(), format!("{} unheard", fact.question));
+            let hits = self.rig.host.search(&lane(&fact.audience), &query).await.unwrap();
+            times.push(start.elapsed());
+            assert!(hits.iter().any(|hit| hit.id == fact.note), "{query}: {hits:?}");
+        }
+        median(times)
     }
 
     /// Asks for each fact in its own words, from each lane that may not know it. Returns how often.
@@ -215,7 +229,7 @@ impl Year {
     }
 
     /// The median time to recall triggers that are so many days old.
-    async fn recall(&self, age: std::ops::Range<usize>) -> String {
+    async fn recall(&self, age: std::ops::Range<usize>) -> f64 {
         let mut times = Vec::new();
         for id in self.samples.iter().rev().take(age.end).skip(age.start).flatten() {
             let start = Instant::now();
@@ -226,9 +240,10 @@ impl Year {
     }
 }
 
-fn median(mut times: Vec<Duration>) -> String {
+/// In milliseconds, and zero for none.
+fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
-    times.get(times.len() / 2).map_or("".into(), |time| format!("{:.2}", time.as_secs_f64() * 1000.0))
+    times.get(times.len() / 2).map_or(0.0, |time| time.as_secs_f64() * 1000.0)
 }
 
 /// Zero where the system does not say.
@@ -252,7 +267,7 @@ async fn a_year_with_scripted_models() {
     let mut year = Year { rig, facts, random: 1, sent: 0, tasks: 0, samples: Vec::new() };
     let (start, mut months) = (Instant::now(), Vec::new());
     println!(
-        "| Month | Largest Router request, KB | Recall, recent, ms | Recall, archived, ms | Search, ms | Resident, least and most MB | Keys | Stored, MB | On disk, least and most MB | Facts found |"
+        "| Month | Largest Router request, KB | Recall, recent, ms | Recall, archived, ms | Search, ms | Search in vain, ms | Resident, least and most MB | Keys | Stored, MB | On disk, least and most MB | Facts found |"
     );
     for month in 1..=12 {
         for number in 0..FACTS {
@@ -273,17 +288,25 @@ async fn a_year_with_scripted_models() {
         let ((found, search), (folders, stored)) = (year.ask(every).await, year.rig.census().await);
         let largest_request = year.rig.counts.largest_router_request.swap(0, Relaxed);
         let keys = folders.values().sum();
+        let (recent, archived) = (year.recall(0..25).await, year.recall(35..85).await);
         println!(
-            "| {month} | {} | {} | {} | {search} | {:?} | {keys} | {:.1} | {:?} | {found} of {} |",
+            "| {month} | {} | {recent:.3} | {archived:.2} | {search:.0} | {:.0} | {:?} | {keys} | {:.1} | {:?} | {found} of {} |",
             largest_request / 1000,
-            year.recall(0..25).await,
-            year.recall(35..85).await,
+            year.search_in_vain().await,
             span(&resident),
             stored as f64 / 1e6,
             span(&on_disk),
             FACTS / every,
         );
-        months.push(Month { largest_request, keys, stored, found, resident, on_disk });
+        months.push(Month {
+            largest_request,
+            keys,
+            stored,
+            found,
+            times: [recent, archived, search],
+            resident,
+            on_disk,
+        });
     }
     let tries = year.pry().await;
     let calls = year.rig.counts.model_calls.load(Relaxed);
@@ -307,6 +330,11 @@ async fn a_year_with_scripted_models() {
         assert!(most <= 2 * stored + 64, "{most} MB of files hold {stored} MB");
     }
     if triggers > SMALL {
+        for (kind, name) in ["recent recall", "archived recall", "search"].into_iter().enumerate() {
+            let sum = |months: &[Month]| months.iter().map(|month| month.times[kind]).sum::<f64>();
+            // Month 1 has no archive to speak of.
+            assert!(sum(&months[9..]) <= 1.5 * sum(&months[1..4]), "{name} gets slower");
+        }
         let most = |months: &[Month]| months.iter().map(|month| span(&month.resident).1).max().unwrap();
         assert!(most(&months[9..]) * 100 <= most(&months[3..6]) * 105, "resident memory keeps growing");
         assert!(most(&months[11..]) * 4 <= most(&months[..1]) * 5, "resident memory is far above month 1's");
