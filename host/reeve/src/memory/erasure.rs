@@ -5,14 +5,17 @@
 use super::{
     Walk,
     archive::{Segment, owner_of},
-    archiving::{queued, replies, retire},
+    archiving::{drop_workings, queued, replies, retire},
     begin, expiry, index, notes, posts, remains,
 };
 use crate::{
     host::Host,
     keys,
     records::Spilled,
-    watchdog::incidents::{self, Incident},
+    watchdog::{
+        incidents::{self, Incident},
+        quarantine,
+    },
 };
 use anyhow::Result;
 use reeve_core::{
@@ -42,15 +45,16 @@ pub async fn erase(host: &Host, subject: Subject) -> Result<Result<String, Strin
 }
 
 async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, String>> {
-    let mut plan = Plan {
-        host,
-        subject,
-        ids: HashSet::new(),
-        openings: HashSet::new(),
-        threads: BTreeSet::new(),
-        in_use: BTreeSet::new(),
+    let mut damaged = 0;
+    let plan = loop {
+        let (ids, openings, threads, in_use) = Default::default();
+        let mut plan = Plan { host, subject: &subject, ids, openings, threads, in_use };
+        match plan.make().await {
+            Ok(()) => break plan,
+            Err(error) if quarantine::mend(host, None, &error).await? => damaged += 1,
+            Err(error) => return Err(error),
+        }
     };
-    plan.make().await?;
     let accounts = remains::accounts(host, |person| plan.is_them(person)).await?;
     if !plan.in_use.is_empty() {
         let ids: Vec<&str> = plan.in_use.iter().take(NAMED_IN_USE).map(String::as_str).collect();
@@ -66,9 +70,12 @@ async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, Str
     let is_due = |text: &str| is_person || plan.ids.iter().any(|id| text.contains(id));
     remains::delete(host, &[accounts, remains::quarantined(host, is_due).await?].concat()).await?;
     plan.carry_out().await?;
-    let left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
+    let mut left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
         format!(" Their old bytes are still in the store's files ({error}). Reeve tries again each hour.")
     });
+    if damaged > 0 {
+        left += &format!(" {damaged} record(s) were too damaged to read, so what came of them may remain.");
+    }
     let count = |prefix: &str| plan.ids.iter().filter(|id| id.starts_with(prefix)).count();
     let (events, tasks, messages, notes) = (count("trg_"), count("tsk_"), count("out_"), count("mem_"));
     Ok(Ok(format!(
@@ -78,7 +85,7 @@ async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, Str
 
 struct Plan<'h> {
     host: &'h Host,
-    subject: Subject,
+    subject: &'h Subject,
     /// The records that go.
     ids: HashSet<String>,
     /// Others' triggers that carry a copy of the subject's first post in their thread.
@@ -101,7 +108,7 @@ impl Everywhere {
     }
 
     async fn next<T: DeserializeOwned>(&mut self, host: &Host) -> Result<Option<Vec<(String, T)>>> {
-        // A damaged record is an error here, since it may be the subject's.
+        // A damaged record is not passed over here, since it may be the subject's.
         if let Some(page) = self.recent.bytes(&host.db).await? {
             let decode =
                 |(key, bytes): (String, Vec<u8>)| Ok((key.clone(), reeve_store::decode(&key, &bytes)?));
@@ -139,11 +146,11 @@ impl Plan<'_> {
             });
             known.unwrap_or(who).to_owned()
         };
-        matches!(&self.subject, Subject::Person(person) if name(person) == name(who))
+        matches!(self.subject, Subject::Person(person) if name(person) == name(who))
     }
 
     fn is_gone(&self, id: &str) -> bool {
-        self.ids.contains(id) || matches!(&self.subject, Subject::Event(event) if event == id)
+        self.ids.contains(id) || matches!(self.subject, Subject::Event(event) if event == id)
     }
 
     async fn make(&mut self) -> Result<()> {
@@ -183,6 +190,12 @@ impl Plan<'_> {
                 self.ids.insert(id);
             }
         });
+        // A task that was set aside has left its transcript.
+        for id in given {
+            if !db.scan_bytes(Range::below(&keys::transcript(&id), 1)).await?.is_empty() {
+                self.ids.insert(id);
+            }
+        }
         each!(self, keys::summary, |id, summary: Summary| {
             if self.is_them(&summary.document.author)
                 || self.is_them(&summary.asked_by)
@@ -262,6 +275,8 @@ impl Plan<'_> {
         if let Some(task) = txn.get::<Task>(&keys::task(id)).await? {
             anyhow::ensure!(!task.state.is_open(), "{id} has been reopened; stop it, and try again");
             retire(db, txn, &task).await?;
+        } else if id.starts_with("tsk_") {
+            drop_workings(db, txn, id).await?;
         } else if let Some(note) = txn.get(&keys::note(id)).await? {
             notes::delete(txn, &note);
         } else if txn.get_bytes(&keys::trigger(id)).await?.is_some() {

@@ -111,3 +111,19 @@ async fn old_bytes_that_could_not_be_removed_are_named_and_go_at_the_next_upkeep
     rig.pass(0).await;
     assert!(!rig.is_on_disk(MARK));
 }
+
+#[tokio::test]
+async fn damaged_records_go_unread_and_hold_up_no_erasure() {
+    let rig = Rig::start("").await;
+    let old = rig.send(rig.input(&Team, 1, MEMBER, "an old quokka")).await;
+    rig.pass(31).await;
+    let task = rig.task_of(&rig.tell(2, MEMBER, "task: feed the quokka").await).await;
+    let segment =
+        rig.host.keys_holding(&old).await.unwrap().into_iter().find(|key| key.starts_with("archive/"));
+    for key in [segment.unwrap(), format!("task/{task}")] {
+        rig.host.overwrite(&key, Some(b"a damaged quokka")).await.unwrap();
+    }
+    let told = rig.host.forget_person("member").await.unwrap().unwrap();
+    assert!(told.contains("2 record(s) were too damaged"), "{told}");
+    assert_eq!(rig.host.keys_holding(MARK).await.unwrap(), Vec::<String>::new());
+}

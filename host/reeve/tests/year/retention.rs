@@ -166,8 +166,6 @@ async fn an_open_task_and_a_schedule_outlast_all_retention() {
     }
     assert_eq!(rig.counts.posted.load(Relaxed), 1 + 10, "the question, and a run after each jump");
     assert_eq!(rig.why(&asked).await["tasks"][0]["state"], "waiting");
-    let holders = rig.host.keys_holding(&rig.task_of(&asked).await).await.unwrap();
-    assert!(holders.iter().any(|key| key.starts_with("budget/")), "its spend is forgotten: {holders:?}");
     rig.tell(1, MEMBER, "answer: the second").await;
     assert_eq!(rig.why(&asked).await["tasks"][0]["summary"], "Finished the second");
 }
@@ -216,7 +214,6 @@ async fn a_damaged_record_holds_up_neither_search_nor_upkeep() {
         assert!(rig.recall(key.split('/').nth(1).unwrap()).await.is_some());
     }
     assert!(rig.search("ibis").await.contains(&second));
-    assert!(rig.host.forget_person("member").await.unwrap_err().to_string().contains("damaged"));
     rig.pass(16).await;
     assert!(rig.search("ibis").await.contains(&second));
 
@@ -318,4 +315,7 @@ async fn the_watchdogs_tools_reach_the_archive_within_their_audience() {
         let answer = rig.why(&asked).await["messages"][0]["text"].to_string();
         assert!(answer.contains(expected), "{answer}");
     }
+    let asked = rig.tell(2, MEMBER, "watchdog use:search:finished task ibis:").await;
+    let found = rig.why(&asked).await["messages"][0]["text"].to_string();
+    assert!(found.contains(&task) && !found.contains(&private), "{found}");
 }

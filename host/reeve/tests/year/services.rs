@@ -118,7 +118,10 @@ fn work(latest: &str) -> Call {
 /// As the Watchdog, obeys `use:TOOL:ID:`, and answers with the tool's result.
 fn inspect(latest: &str) -> Call {
     match latest.split_once("use:").map(|(_, rest)| Vec::from_iter(rest.split(':'))).as_deref() {
+        // A search finds the question too.
+        _ if latest.starts_with("- ") => ("answer", json!({ "text": latest })),
         Some(["why", id, ..]) => ("why", json!({ "id": id })),
+        Some(["search", query, ..]) => ("search", json!({ "query": query })),
         Some(["transcript", id, ..]) => ("transcript", json!({ "task": id })),
         _ => ("answer", json!({ "text": latest })),
     }
