@@ -15,6 +15,8 @@ use serde_json::Value;
 use std::sync::Arc;
 use tokio::sync::Mutex;
 
+pub const OVERRIDES: &str = "filter";
+
 pub struct Slot {
     pub name: String,
     pub plugin: Arc<Plugin>,
@@ -54,7 +56,7 @@ impl Slot {
     }
 
     pub fn key(&self) -> String {
-        format!("filter/{}", self.name)
+        format!("{OVERRIDES}/{}", self.name)
     }
 
     pub fn in_force(&self, stored: Option<Override>) -> Value {

@@ -131,6 +131,7 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     let Started { daemon, servers, loops, .. } = started;
 
     let plugins = host.plugins();
+    plugins.drop_lapsed_overrides(&host.db).await?;
     let channels =
         futures_util::future::join_all(plugins.channels.values().map(|channel| channel.open(&host)));
     drop(plugins);

@@ -60,6 +60,38 @@ async fn the_tools_bring_the_real_cause_of_a_failure() {
 }
 
 #[tokio::test]
+async fn the_tools_bring_the_cause_of_a_fault_that_has_passed_and_the_metrics() {
+    let has_failed = AtomicBool::new(false);
+    let world = World::start(Setup { policy: None, ..Setup::default() }, move |request| {
+        if !is_consulted(&request) {
+            return match has_failed.swap(true, Ordering::Relaxed) {
+                false => Reply::status(402, "no balance"),
+                true => Reply::call(
+                    "ignore",
+                    json!({ "trigger": request.cards()[0].trigger, "reason": "scripted" }),
+                ),
+            };
+        }
+        match request.results().as_slice() {
+            [] => Reply::call("overview", json!({})),
+            [overview] => {
+                let line = overview.text.lines().find(|line| line.contains("failing provider")).unwrap();
+                Reply::call("why", json!({ "id": first_id(line, "inc_") })).and_call("metrics", json!({}))
+            }
+            _ => answer("I looked."),
+        }
+    })
+    .await;
+    world.comment(1, &member(), "@reeve-bot hello").await;
+    world.settle().await;
+    world.cli(&["watchdog", "ask", "why was Reeve silent?"]).await;
+    let last = world.model.requests().pop().unwrap();
+    let [overview, why, metrics] = [0, 1, 2].map(|index| last.results()[index].text.clone());
+    assert!(!overview.contains("no balance") && why.contains("no balance"), "{overview}\n{why}");
+    assert!(metrics.contains("reeve_model_calls_total{role=\"router\"} 2"), "{metrics}");
+}
+
+#[tokio::test]
 async fn it_keeps_to_the_audience_and_helps_with_its_model_down() {
     let world = World::start(
         Setup::default(),
@@ -214,6 +246,30 @@ async fn widening_needs_an_owner() {
             .await
             .contains("waits for an owner's")
     );
+}
+
+#[tokio::test]
+async fn a_change_that_has_lapsed_does_not_return_when_the_edit_is_undone() {
+    let mut world = with_obliging_watchdog("[filters.rules]\nplugin = \"rules\"\nallow = [\"member\"]").await;
+    let original = world.read("reeve.toml");
+    let edited = original.replace("[\"member\"]", "[\"member\", \"service\"]");
+    let allowed = async |world: &World| world.list("filters").await[0]["settings"]["allow"].clone();
+    for restarts in [false, true] {
+        let change = first_id(&world.say(&member(), "watchdog: {}").await, "rul_");
+        world.say(&owner(), &format!("apply {change}")).await;
+        assert_eq!(allowed(&world).await, Value::Null);
+        for (text, allow) in [(&edited, json!(["member", "service"])), (&original, json!(["member"]))] {
+            if restarts {
+                world.stop().await;
+            }
+            world.write("reeve.toml", text);
+            if restarts {
+                world.up().await;
+            }
+            until("the file is in force", async || (allowed(&world).await == allow).then_some(())).await;
+        }
+        assert!(world.is_dropped(&stranger(), "hello").await);
+    }
 }
 
 #[tokio::test]

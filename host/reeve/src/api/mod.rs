@@ -25,6 +25,7 @@ pub mod views;
 pub mod watchdog;
 
 pub use events::FOLLOWED;
+pub use operations::metrics_text;
 
 use crate::{host::Host, panel};
 use axum::{

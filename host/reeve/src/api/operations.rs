@@ -60,7 +60,7 @@ pub async fn metrics(
     if !crate::up::is_local(&host.config) {
         gate.identify(&request).await?;
     }
-    let text = host.telemetry.metrics.text(&status(&host, &Viewer::host(&host)).await?)?;
+    let text = metrics_text(&host).await?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
 }
 
@@ -70,6 +70,10 @@ pub async fn parked(host: &Host, viewer: &Viewer) -> anyhow::Result<Vec<MessageV
         seen.extend(visible_message(host, viewer, &id).await?.map(MessageView::from));
     }
     Ok(seen)
+}
+
+pub async fn metrics_text(host: &Host) -> anyhow::Result<String> {
+    Ok(host.telemetry.metrics.text(&status(host, &Viewer::host(host)).await?)?)
 }
 
 pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {

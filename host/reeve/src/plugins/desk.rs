@@ -159,6 +159,9 @@ impl Desk {
         next.registry = registry;
         if let Some((host, running)) = self.running() {
             put_in_force(host, running, Arc::new(next));
+            if let Err(error) = host.plugins().drop_lapsed_overrides(&host.db).await {
+                tracing::warn!("cannot delete the filters' lapsed changes before the next start: {error:#}");
+            }
         }
         Ok(())
     }

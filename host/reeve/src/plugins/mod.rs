@@ -14,12 +14,18 @@ pub mod tending;
 pub use catalog::Plugin;
 pub use section::Section;
 
-use crate::{channels::Channel, config::Config, filters::Slot};
+use crate::{
+    channels::Channel,
+    config::Config,
+    filters::{OVERRIDES, Override, Slot},
+    host::now,
+};
 use anyhow::Result;
 use catalog::Catalog;
 use indexmap::IndexMap;
 use reeve_core::{etiquette::Style, router::WorkerOffer, transcript::ToolSpec};
 use reeve_runtime::{Offered, Runtime, Tool};
+use reeve_store::{Db, Range};
 use registry::Registry;
 use serde_json::Value;
 use shadow::Shadow;
@@ -69,6 +75,28 @@ impl Plugins {
     /// A channel that is no longer configured gets the stricter one.
     pub fn style_of(&self, channel: &str) -> Style {
         self.channels.get(channel).map_or(Style::Chat, |channel| channel.style())
+    }
+
+    /// Deletes the overrides of filters that were edited or removed, which else would return with the earlier
+    /// text. Where a swap has brought settings, it may yet be rolled back, so those stay.
+    pub async fn drop_lapsed_overrides(&self, db: &Db) -> Result<()> {
+        for (key, bytes) in db.scan_bytes(Range::below(OVERRIDES, usize::MAX)).await? {
+            let Ok(stored) = reeve_store::decode::<Override>(&key, &bytes) else { continue };
+            let is_kept = self.filters.iter().filter(|slot| slot.key() == key).any(|slot| {
+                let origin = self.origins.get(&format!("filters.{}", slot.name));
+                slot.configured == stored.configured || origin.is_some_and(|origin| origin.settings.is_some())
+            });
+            let mut txn = db.begin(now());
+            if !is_kept && txn.get_bytes(&key).await? == Some(bytes) {
+                txn.delete(&key);
+                match txn.commit().await {
+                    // It has just been replaced.
+                    Err(reeve_store::Error::Conflict) => {}
+                    outcome => outcome?,
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn offered(&self) -> impl Iterator<Item = (&Toolbox, &Offered)> {

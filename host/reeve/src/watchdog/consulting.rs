@@ -34,6 +34,8 @@ pub fn queue(trigger: &str) -> String {
 #[serde(rename_all = "snake_case")]
 enum Command {
     Overview {},
+    Metrics {},
+    Search { query: String },
     Why { id: String },
     Transcript { task: String, page: Option<u64> },
     Filters {},
@@ -136,6 +138,8 @@ impl Consultation<'_> {
         let inspector = &mut self.inspector;
         match told!(command.map_err(|error| format!("That is no valid call: {error}."))) {
             Command::Overview {} => inspector.overview().await.map(Ok),
+            Command::Metrics {} => inspector.metrics().await.map(Ok),
+            Command::Search { query } => inspector.search(&query).await.map(Ok),
             Command::Why { id } => inspector.why(&id).await,
             Command::Transcript { task, page } => inspector.transcript(&task, page.unwrap_or(1)).await,
             Command::Filters {} => inspector.filters().await.map(Ok),

@@ -5,7 +5,15 @@ use super::{
     incidents::{self, Incident},
     judging::latest_steps,
 };
-use crate::{api::views::DeviceView, budgets, host::Host, keys, memory::archive, records, timing::timestamp};
+use crate::{
+    api::views::DeviceView,
+    budgets,
+    host::Host,
+    keys,
+    memory::{archive, search},
+    records,
+    timing::timestamp,
+};
 use anyhow::Result;
 use reeve_core::{
     lane::Lane,
@@ -36,17 +44,16 @@ impl Inspector<'_> {
         self.lane.may_recall(&task.mandate.audience, &task.taint)
     }
 
-    /// The latest, with no evidence unless they are about `subject`, so that a list brings no taint.
-    async fn incidents(&mut self, subject: Option<&str>) -> Result<Vec<String>> {
+    /// The latest. They have evidence only if `about` is their id or subject, so that a list brings no taint.
+    async fn incidents(&mut self, about: Option<&str>) -> Result<Vec<String>> {
         let all: Vec<Incident> =
             self.host.db.values(Range::below(incidents::LOG, INCIDENTS_SEARCHED).reversed()).await?;
         let mut lines = Vec::new();
-        for incident in
-            all.into_iter().filter(|incident| subject.is_none_or(|subject| incident.subject == subject))
-        {
+        let is_wanted = |it: &Incident| about.is_none_or(|about| it.subject == about || it.id == about);
+        for incident in all.into_iter().filter(is_wanted) {
             if lines.len() == LISTED || !self.lane.may_be_told(&incident.taint) {
                 continue;
-            } else if subject.is_some() {
+            } else if about.is_some() {
                 self.taint.absorb(&incident.taint);
                 lines.push(incident.line());
             } else {
@@ -119,8 +126,23 @@ impl Inspector<'_> {
         Ok(lines.join("\n"))
     }
 
+    pub async fn metrics(&self) -> Result<String> {
+        let text = crate::api::metrics_text(self.host).await?;
+        let is_figure = |line: &&str| !line.starts_with('#') && !line.contains("_bucket{");
+        Ok(Vec::from_iter(text.lines().filter(is_figure)).join("\n"))
+    }
+
+    pub async fn search(&mut self, query: &str) -> Result<String> {
+        let (text, taint) = search::tell(&self.host.db, &self.lane, query).await?;
+        self.taint.absorb(&taint);
+        Ok(text)
+    }
+
     pub async fn why(&mut self, id: &str) -> Result<Result<String, String>> {
         let host = self.host;
+        if id.starts_with("inc_") {
+            return Ok(self.incidents(Some(id)).await?.pop().ok_or(UNKNOWN.into()));
+        }
         let Some(why) = crate::why::tell(host, &crate::access::Viewer::host(host), id).await? else {
             return Ok(Err(UNKNOWN.into()));
         };
