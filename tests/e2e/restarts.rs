@@ -78,7 +78,7 @@ async fn a_kill_during_a_send_does_not_post_twice() {
 async fn failed_sends_are_parked_or_retried_and_never_doubled() {
     let world = echoing_world(&Gate::closed(), |_| false).await;
     let faults =
-        [Fault::Status(400), Fault::Limited { status: 429, retry_after: Some(2) }, Fault::DropAnswer];
+        [Fault::Status(400), Fault::Limited { status: 429, retry_after: Some(8) }, Fault::DropAnswer];
     for (number, fault) in (1..).zip(faults) {
         world.github.fail_next_post(fault);
         world.comment(number, &member(), &format!("@reeve-bot request {number}")).await;
@@ -86,7 +86,7 @@ async fn failed_sends_are_parked_or_retried_and_never_doubled() {
             let waiting =
                 world.find("messages", |message| message["delivery"]["not_before"].as_u64() > Some(0)).await;
             let written: jiff::Timestamp = waiting["at"].as_str().unwrap().parse().unwrap();
-            assert!(waiting["delivery"]["not_before"].as_i64().unwrap() >= written.as_millisecond() + 2000);
+            assert!(waiting["delivery"]["not_before"].as_i64().unwrap() >= written.as_millisecond() + 8000);
         }
         world.settle().await;
     }

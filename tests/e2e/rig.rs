@@ -111,6 +111,7 @@ impl World {
     where
         F: Future<Output = Reply> + Send + 'static,
     {
+        wait_out_midnight().await;
         let Setup { api, model: model_lines, channel, config, policy, files, env } = setup;
         let world = Self {
             github: GitHub::start(GITHUB_TOKEN, WEBHOOK_SECRET).await,
@@ -192,7 +193,14 @@ token.env = "GITHUB_TOKEN"
     pub async fn store(&self) -> Arc<dyn Store> {
         match self.database() {
             Some(url) => Arc::new(PostgresStore::open(&url).await.unwrap()),
-            None => Arc::new(SledStore::open(&self.path("data/store")).unwrap()),
+            // sled's threads keep its lock for a moment after it was last closed.
+            None => Arc::new(
+                until("the store is free", async || match SledStore::open(&self.path("data/store")) {
+                    Err(error) if error.to_string().contains("already running") => None,
+                    opened => Some(opened.unwrap()),
+                })
+                .await,
+            ),
         }
     }
 
@@ -256,6 +264,10 @@ token.env = "GITHUB_TOKEN"
     /// Its output, and its daemon's, go to `host.log`.
     pub async fn up(&mut self) {
         let _ = fs::remove_file(self.path("data/address"));
+        // One that the system chose could go to somebody else while the host is down.
+        if let Some((before, after)) = self.read("reeve.toml").split_once("127.0.0.1:0") {
+            self.write("reeve.toml", &format!("{before}127.0.0.1:{}{after}", free_port()));
+        }
         let log = fs::File::options().create(true).append(true).open(self.path("host.log")).unwrap();
         let mut host = self.command().arg("up").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let url = until("the host is up", async || {
@@ -264,8 +276,6 @@ token.env = "GITHUB_TOKEN"
         });
         self.url = url.await.trim_end_matches('/').into();
         self.host = Some(host);
-        let pinned = self.read("reeve.toml").replace("127.0.0.1:0", self.url.trim_start_matches("http://"));
-        self.write("reeve.toml", &pinned);
     }
 
     #[allow(dead_code, reason = "for the benchmarks")]
@@ -390,6 +400,14 @@ impl Drop for World {
                 eprintln!("--- a model was sent:\n{}", news.collect::<Vec<_>>().join("\n"));
             }
         }
+    }
+}
+
+/// Budgets and the history begin a new day then, which no test expects.
+async fn wait_out_midnight() {
+    let left = 86_400 - jiff::Timestamp::now().as_second().cast_unsigned() % 86_400;
+    if left < 120 {
+        tokio::time::sleep(Duration::from_secs(left)).await;
     }
 }
 

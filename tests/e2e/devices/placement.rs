@@ -58,6 +58,23 @@ async fn work_for_a_sleeping_device_waits_visibly_without_a_slot_and_resumes() {
 }
 
 #[tokio::test]
+async fn the_watchdog_leaves_work_for_a_sleeping_device_alone() {
+    let config = "[watchdog]\nstalled_seconds = 4\nhung_seconds = 4".into();
+    let world = World::obedient(Setup { config, ..no_local_device() }).await;
+    let mut laptop = Remote::start(&world, "laptop", POLICY).await;
+    laptop.kill(&world).await;
+    let task = world.assign(1, &[run("echo $((6 * 7))")]).await;
+    world.waiting_for(&task, "device").await;
+    let calls = world.model.requests().len();
+    // Three times each limit.
+    tokio::time::sleep(std::time::Duration::from_secs(12)).await;
+    assert_eq!(world.model.requests().len(), calls);
+    assert!(world.list("incidents").await.iter().all(|incident| incident["subject"] != task));
+    laptop.run(&world).await;
+    has(world.results_of(&task).await, "42");
+}
+
+#[tokio::test]
 async fn work_for_a_device_that_stays_away_fails_at_the_deadline_and_says_so() {
     let setup = Setup { config: "[tasks]\ndevice_wait_minutes = 0".into(), ..no_local_device() };
     let world = World::obedient(setup).await;

@@ -75,7 +75,13 @@ async fn prometheus_own_reader_takes_the_metrics() {
     let world = World::obedient(Setup::default()).await;
     world.assign(1, &[run("true")]).await;
     world.settle().await;
-    let text = world.http.get(format!("{}/metrics", world.url)).send().await.unwrap().text().await.unwrap();
+    // A reply is counted after the commit that `settle` sees.
+    let text = until("the reply is counted", async || {
+        let text =
+            world.http.get(format!("{}/metrics", world.url)).send().await.unwrap().text().await.unwrap();
+        text.contains("_count{kind=\"reply\"").then_some(text)
+    })
+    .await;
     world.write("metrics", &text);
     let script = "import json; from prometheus_client.openmetrics.parser import text_string_to_metric_families as read
 print(json.dumps({' '.join([s.name, *s.labels.values()]): s.value for f in read(open('metrics').read()) for s in f.samples}))";

@@ -32,7 +32,8 @@ async fn a_conversation_survives_a_restart_and_a_new_uidvalidity() {
     assert!(header(&first, "Date").ends_with("+0000"));
     world.settle().await;
 
-    world.kill().await;
+    // A kill could come between "sent" showing and its sync, and then the mail would rightly go again.
+    world.stop().await;
     servers.deliver(&mail(
         "pass",
         MEMBER,
