@@ -92,19 +92,18 @@ fn repeats(steps: &[Step], period: usize) -> bool {
 /// Random names and shuffled lines make one failure read differently each time.
 fn failing_cycle(steps: &[Step], period: usize) -> Option<Suspicion> {
     let last = &steps[steps.len().checked_sub(SAME_FAILING_STEPS)?..];
-    (repeats(last, period) && last.windows(period).all(|round| round.iter().any(|step| step.failed))).then(
-        || {
-            let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
-            Suspicion {
-                symptom: Symptom::Cycle,
-                is_certain: true,
-                evidence: format!(
-                    "{SAME_FAILING_STEPS} steps of a loop that fails each time: {}",
-                    actions.join(", then ")
-                ),
-            }
-        },
-    )
+    let keeps_failing = last.windows(period).all(|round| round.iter().any(|step| step.failed));
+    (repeats(last, period) && keeps_failing).then(|| {
+        let actions: Vec<_> = last[..period].iter().map(|step| gist(&step.action, 120)).collect();
+        Suspicion {
+            symptom: Symptom::Cycle,
+            is_certain: true,
+            evidence: format!(
+                "{SAME_FAILING_STEPS} steps of a loop that fails each time: {}",
+                actions.join(", then ")
+            ),
+        }
+    })
 }
 
 fn cycle(steps: &[Step], period: usize) -> Option<Suspicion> {

@@ -55,31 +55,32 @@ async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, Str
             Err(error) => return Err(error),
         }
     };
+    let unread = match damaged {
+        0 => String::new(),
+        _ => format!(" {damaged} record(s) were too damaged to read, so what came of them may remain."),
+    };
     let accounts = remains::accounts(host, |person| plan.is_them(person)).await?;
     if !plan.in_use.is_empty() {
         let ids: Vec<&str> = plan.in_use.iter().take(NAMED_IN_USE).map(String::as_str).collect();
         return Ok(Err(format!(
-            "Nothing was deleted. Stop these, or let them end, and try again: {}.",
+            "Nothing was deleted. Stop these, or let them end, and try again: {}.{unread}",
             ids.join(", ")
         )));
     } else if plan.ids.is_empty() && plan.openings.is_empty() && accounts.is_empty() {
-        return Ok(Err("Reeve has no such record.".into()));
+        return Ok(Err(format!("Reeve has no such record.{unread}")));
     }
     // Nothing shows whose words a damaged record holds, so all of them go with a person.
     let is_person = matches!(plan.subject, Subject::Person(_));
     let is_due = |text: &str| is_person || plan.ids.iter().any(|id| text.contains(id));
     remains::delete(host, &[accounts, remains::quarantined(host, is_due).await?].concat()).await?;
     plan.carry_out().await?;
-    let mut left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
+    let left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
         format!(" Their old bytes are still in the store's files ({error}). Reeve tries again each hour.")
     });
-    if damaged > 0 {
-        left += &format!(" {damaged} record(s) were too damaged to read, so what came of them may remain.");
-    }
     let count = |prefix: &str| plan.ids.iter().filter(|id| id.starts_with(prefix)).count();
     let (events, tasks, messages, notes) = (count("trg_"), count("tsk_"), count("out_"), count("mem_"));
     Ok(Ok(format!(
-        "Deleted {events} event(s), {tasks} task(s), {messages} message(s) or output(s), and {notes} note(s).{left}"
+        "Deleted {events} event(s), {tasks} task(s), {messages} message(s) or output(s), and {notes} note(s).{unread}{left}"
     )))
 }
 
