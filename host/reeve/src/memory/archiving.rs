@@ -89,7 +89,7 @@ pub async fn retire(db: &Db, txn: &mut Txn<'_>, task: &Task) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn drop_workings(db: &Db, txn: &mut Txn<'_>, task: &str) -> Result<()> {
+pub async fn drop_workings(db: &Db, txn: &mut Txn<'_>, task: &str) -> Result<()> {
     for (key, _) in db.scan_bytes(Range::below(&keys::transcript(task), usize::MAX)).await? {
         txn.delete(&key);
     }

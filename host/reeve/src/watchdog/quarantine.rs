@@ -7,6 +7,7 @@ use super::{
 use crate::{
     host::Host,
     keys,
+    memory::archiving::drop_workings,
     outbox::{self, Post},
     records,
 };
@@ -17,7 +18,7 @@ use reeve_core::{
     thread::Received,
 };
 use reeve_protocol::Call;
-use reeve_store::{Error, Range, Txn};
+use reeve_store::{Error, Txn};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -81,12 +82,7 @@ async fn give_up(host: &Host, task: &str) -> Result<()> {
         let (Some(chart), None) = (chart, txn.get_bytes(&keys::task(task)).await?) else { return Ok(()) };
         txn.delete(&Chart::key(task));
         txn.delete(&chart.index);
-        // Retention and erasure find these only through the task's record.
-        for (key, _) in host.db.scan_bytes(Range::below(&keys::transcript(task), usize::MAX)).await? {
-            txn.delete(&key);
-        }
-        txn.delete(&keys::worker_state(task));
-        txn.delete(&keys::window(task));
+        drop_workings(&host.db, txn, task).await?;
         if let Some(asked) =
             txn.get::<Received>(&keys::trigger(&chart.trigger)).await?.filter(|_| !chart.is_silent)
         {
