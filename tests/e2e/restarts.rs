@@ -149,3 +149,12 @@ async fn a_second_host_leaves_the_first_alone() {
     assert!(world.try_cli(&["up"]).await.unwrap_err().contains("is Reeve already running?"));
     assert_eq!(world.cli(&["chat", "still here"]).await, "still here\n");
 }
+
+#[tokio::test]
+async fn a_host_that_is_stopped_does_not_cut_off_its_own_daemon() {
+    let mut world = echoing_world(&Gate::closed(), |_| false).await;
+    assert!(world.cli(&["device", "list"]).await.contains("(local)  online"));
+    world.stop().await;
+    let log = world.read("host.log");
+    assert!(!log.contains("not connected"), "{log}");
+}

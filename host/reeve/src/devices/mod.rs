@@ -179,9 +179,9 @@ impl Devices {
             .collect()
     }
 
-    /// So that they dial another host.
+    /// So that they dial another host. A local daemon has no other, and ends with this one.
     pub fn hang_up(&self) {
-        lock(&self.known).values().for_each(Known::hang_up);
+        lock(&self.known).values().filter(|known| !known.record.local).for_each(Known::hang_up);
     }
 
     /// Closes the link that it had, if any.
