@@ -1,27 +1,14 @@
 //! The weekly digest.
 
 use crate::rig::*;
-use reeve_core::{budget::Account, memory::DAY};
-use serde_json::Value;
+use reeve_core::budget::Account;
 use std::time::Duration;
-
-/// The values in a folder of the store.
-async fn records(rig: &Rig, folder: &str) -> Vec<Value> {
-    let mut found = Vec::new();
-    let look = |key: &str, value: &[u8]| {
-        if key.split('/').next() == Some(folder) {
-            found.push(serde_json::from_slice(value).unwrap());
-        }
-    };
-    rig.host.visit(look).await.unwrap();
-    found
-}
 
 /// Runs the Watchdog until it has set a date for the next digest.
 async fn watch(rig: &Rig) {
     let is_set = async {
         let now = rig.host.now().as_millisecond();
-        while records(rig, "digest-due").await.pop().is_none_or(|due| due.as_i64() <= Some(now)) {
+        while rig.records("digest-due").await.pop().is_none_or(|due| due.as_i64() <= Some(now)) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
@@ -34,8 +21,7 @@ async fn watch(rig: &Rig) {
 #[tokio::test]
 async fn each_task_and_token_is_in_one_digest_even_if_that_is_late() {
     let rig = Rig::start("").await;
-    let now = rig.host.now().as_millisecond().cast_unsigned();
-    rig.host.skip(DAY - now % DAY + DAY / 2).await.unwrap();
+    rig.skip_to_noon().await;
     watch(&rig).await;
     // The first is due on day 7 and sent on day 8. The second is due on the morning of day 14.
     for (thread, days, is_watched) in [(1, 6, false), (2, 1, false), (3, 1, true), (4, 6, true)] {
@@ -46,7 +32,7 @@ async fn each_task_and_token_is_in_one_digest_even_if_that_is_late() {
         }
     }
 
-    let messages = records(&rig, "message").await;
+    let messages = rig.records("message").await;
     let texts = messages.iter().map(|message| message["text"].as_str().unwrap());
     let digests = Vec::from_iter(texts.filter(|text| text.starts_with("The seven days")));
     assert!(
@@ -56,7 +42,7 @@ async fn each_task_and_token_is_in_one_digest_even_if_that_is_late() {
     let told = |digest: &&str| -> u64 {
         digest.split_once("Spent: ").unwrap().1.split(' ').next().unwrap().parse().unwrap()
     };
-    let teams = records(&rig, "budget").await.into_iter().filter(|account| account["scope"]["of"] == "team");
+    let teams = rig.records("budget").await.into_iter().filter(|account| account["scope"]["of"] == "team");
     let spent = teams.map(|account| serde_json::from_value::<Account>(account).unwrap().spent.tokens);
     assert_eq!(digests.iter().map(told).sum::<u64>(), spent.sum::<u64>());
 }

@@ -2,6 +2,7 @@
 //! The models are scripted, and GitHub is a stand-in.
 
 mod benchmark;
+mod budgets;
 mod digests;
 mod erasure;
 mod retention;

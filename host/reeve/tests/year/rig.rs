@@ -118,6 +118,12 @@ name = "router"
         self.host.upkeep().await.unwrap();
     }
 
+    /// Tomorrow's, so that no day ends by itself during a test.
+    pub async fn skip_to_noon(&self) {
+        let now = self.host.now().as_millisecond().cast_unsigned();
+        self.host.skip(DAY - now % DAY + DAY / 2).await.unwrap();
+    }
+
     pub async fn recall(&self, id: &str) -> Option<String> {
         self.host.recall(&lane(&Audience::Team), id, 1).await.unwrap()
     }
@@ -133,6 +139,18 @@ name = "router"
 
     pub async fn task_of(&self, trigger: &str) -> String {
         self.why(trigger).await["tasks"][0]["id"].as_str().unwrap().into()
+    }
+
+    /// The values in a folder of the store.
+    pub async fn records(&self, folder: &str) -> Vec<Value> {
+        let mut found = Vec::new();
+        let look = |key: &str, value: &[u8]| {
+            if key.split('/').next() == Some(folder) {
+                found.push(serde_json::from_slice(value).unwrap());
+            }
+        };
+        self.host.visit(look).await.unwrap();
+        found
     }
 
     /// How many keys each folder of the store has, and the bytes of all keys and values.
