@@ -214,3 +214,20 @@ pub async fn tell(db: &Db, lane: &Lane, query: &str) -> Result<Recalled> {
     let text = if lines.is_empty() { "Nothing that you may read matches.".into() } else { lines.join("\n") };
     Ok((text, taint))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_history_is_counted_whole_and_crowds_out_no_better_match() {
+        let mut found = Found::default();
+        (1..=10_000).rev().for_each(|block| found.add(Place::Sealed { block, place: 0 }, 0b01));
+        found.add(Place::Sealed { block: 0, place: 0 }, 0b11);
+
+        assert_eq!(found.counts, BTreeMap::from([(0b01, 10_000), (0b11, 1)]));
+        assert_eq!(found.latest.len(), MOST_READ + 1);
+        assert!(matches!(found.latest[0], (Place::Sealed { block: 10_000, .. }, 0b01)));
+        assert!(matches!(found.latest[MOST_READ], (Place::Sealed { block: 0, .. }, 0b11)));
+    }
+}
