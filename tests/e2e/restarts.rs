@@ -2,6 +2,7 @@
 
 use crate::{rig::*, scripts::*};
 use reeve_standins::github::Fault;
+use std::{io::Write, time::Duration};
 
 /// Its workers repeat the request. `stalls` picks the model calls that hang until the gate opens.
 async fn echoing_world(gate: &Gate, stalls: fn(&reeve_standins::model::Request) -> bool) -> World {
@@ -153,8 +154,14 @@ async fn a_second_host_leaves_the_first_alone() {
 #[tokio::test]
 async fn a_host_that_is_stopped_does_not_cut_off_its_own_daemon() {
     let mut world = echoing_world(&Gate::closed(), |_| false).await;
+    // The host waits for a request in flight, which gives the daemon time to notice a closed link.
+    let mut slow = std::net::TcpStream::connect(world.url.trim_start_matches("http://")).unwrap();
+    slow.write_all(b"POST /hooks/github HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n").unwrap();
     assert!(world.cli(&["device", "list"]).await.contains("(local)  online"));
-    world.stop().await;
+    tokio::join!(world.stop(), async move {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        drop(slow);
+    });
     let log = world.read("host.log");
     assert!(!log.contains("not connected"), "{log}");
 }
