@@ -7,6 +7,7 @@ mod architecture;
 mod channels;
 mod colleague;
 mod devices;
+mod environments;
 mod first_run;
 mod health;
 mod hosts;
@@ -18,6 +19,7 @@ mod packages;
 mod panel;
 #[path = "../postgres.rs"]
 mod postgres;
+mod repositories;
 mod restarts;
 mod rig;
 mod scripts;

@@ -13,10 +13,12 @@ pub enum Right {
     Http,
     Publish,
     Mcp,
+    Setup,
 }
 
 impl Right {
-    pub const ALL: [Right; 6] = [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish, Self::Mcp];
+    pub const ALL: [Right; 7] =
+        [Self::Read, Self::Write, Self::Run, Self::Http, Self::Publish, Self::Mcp, Self::Setup];
 }
 
 impl std::fmt::Display for Right {
@@ -28,6 +30,7 @@ impl std::fmt::Display for Right {
             Self::Http => "http",
             Self::Publish => "publish",
             Self::Mcp => "mcp",
+            Self::Setup => "setup",
         })
     }
 }
@@ -59,6 +62,17 @@ pub enum Action {
     },
     Http(HttpRequest),
     Publish,
+    /// Fetches from the workspace's remote, and updates the clone's `origin/…` branches. No file changes.
+    Fetch,
+    /// What the target pull request changes against its base, in all files or under one path.
+    Compare {
+        path: Option<String>,
+    },
+    /// Runs the workspace's set-up, or restores its snapshot. That comes with `run` while the clone is as the
+    /// device made it. To do it `again`, on files that the task has changed, takes `setup`.
+    SetUp {
+        again: bool,
+    },
     McpTools {
         server: String,
     },
@@ -74,8 +88,10 @@ impl Action {
     pub fn right(&self) -> Right {
         match self {
             Self::Read { .. } | Self::List { .. } | Self::Search { .. } => Right::Read,
+            Self::Fetch | Self::Compare { .. } => Right::Read,
             Self::Write { .. } => Right::Write,
-            Self::Run { .. } => Right::Run,
+            Self::Run { .. } | Self::SetUp { again: false } => Right::Run,
+            Self::SetUp { again: true } => Right::Setup,
             Self::Http(_) => Right::Http,
             Self::Publish => Right::Publish,
             Self::McpTools { .. } | Self::McpCall { .. } => Right::Mcp,
@@ -121,6 +137,22 @@ pub enum Output {
     Publish {
         commit: String,
         branch: String,
+        summary: String,
+        /// The branch that a pull request for this one should go against.
+        #[serde(default)]
+        base: Option<String>,
+        /// A person has released the destination for all that the task has read so far.
+        #[serde(default)]
+        released: bool,
+    },
+    /// A fetch that fails is an error, which says how old the code is.
+    Fetch {
+        summary: String,
+    },
+    Compare(crate::Diff),
+    /// `summary` is for the model and for people. After a failure it has the cause and the end of the log.
+    SetUp {
+        passed: bool,
         summary: String,
     },
     /// Those that the policy does not deny. `left_out` counts those that broke a limit.

@@ -139,6 +139,12 @@ pub enum Deed {
         paths: Vec<String>,
         changed: u64,
     },
+    /// `inputs` holds the set-up's input files that the task has changed.
+    SetUp {
+        command: String,
+        origins: Vec<String>,
+        inputs: Vec<String>,
+    },
     /// `place` is the server's URL or command.
     Mcp {
         server: String,
@@ -212,6 +218,14 @@ impl Deed {
                 format!(
                     "Call the tool {tool} of the MCP server {server} ({place}) with:{}",
                     arguments.quote()
+                )
+            }
+            Self::SetUp { command, origins, inputs } => {
+                let (origins, inputs) = (visible(&origins.join(", ")), visible(&inputs.join(", ")));
+                let changed = if inputs.is_empty() { "none of its inputs" } else { &inputs };
+                format!(
+                    "Run the workspace's set-up again, with access to [{origins}]. The task has changed {changed}.{}",
+                    quote(command)
                 )
             }
             Self::Publish { commit, branch, destination, paths, changed } => {

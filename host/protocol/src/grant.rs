@@ -180,6 +180,8 @@ pub struct Request {
     pub action: Action,
     /// What the task has read, as the host knows it.
     pub taint: Taint,
+    /// How often it has read something private. A destination that was released stays so until this changes.
+    pub private_reads: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

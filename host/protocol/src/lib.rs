@@ -3,6 +3,7 @@
 
 mod action;
 mod approval;
+mod checkout;
 mod checkpoint;
 mod fence;
 mod grant;
@@ -14,6 +15,7 @@ mod text;
 
 pub use action::*;
 pub use approval::*;
+pub use checkout::*;
 pub use checkpoint::*;
 pub use fence::*;
 pub use grant::*;

@@ -1,8 +1,8 @@
 //! What a host asks of a daemon, and the answers. Every call is safe to repeat.
 
 use crate::{
-    Approval, ApprovalState, Audience, Caller, Chain, Checkpoint, Component, Decision, Invalid, Limits,
-    Mandate, Millis, Output, PublicKey, Right, Role, SignedRequest, Taint, VERSION,
+    Approval, ApprovalState, Audience, Caller, Chain, Checkpoint, CloneInfo, Component, Decision, Invalid,
+    Limits, Mandate, Millis, Output, PublicKey, Right, Role, SignedRequest, Start, Taint, VERSION,
     keys::{json, parse_versioned},
 };
 use schemars::JsonSchema;
@@ -78,6 +78,7 @@ pub struct Open {
     pub workspace: Option<String>,
     pub mandate: Mandate,
     pub taint: Taint,
+    pub start: Start,
     pub holder: PublicKey,
     pub rights: BTreeSet<Right>,
 }
@@ -188,6 +189,9 @@ pub struct WorkspaceOffer {
     /// The owner's words on what it holds.
     pub about: String,
     pub visibility: Audience,
+    /// The URL that it fetches from and publishes to.
+    #[serde(default)]
+    pub remote: Option<String>,
     pub accepts: Vec<Accepts>,
 }
 
@@ -218,7 +222,8 @@ pub struct Opened {
     pub chain: Chain,
     /// Those of the root. To narrow, start from these: `expires` is by the device's clock.
     pub limits: Limits,
-    pub branch: Option<String>,
+    /// None for a task with no workspace.
+    pub clone: Option<CloneInfo>,
     pub credentials: Vec<CredentialOffer>,
     /// Origins that it may reach with no credential.
     pub origins: Vec<String>,

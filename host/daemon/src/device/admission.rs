@@ -59,6 +59,9 @@ pub(super) fn subject(task: &Task, grant: &VerifiedGrant, request: &Request) -> 
             http.credential.clone(),
         ),
         Action::Publish => (None, None),
+        Action::Fetch => (Some("fetch".into()), None),
+        Action::Compare { .. } => (Some("compare".into()), None),
+        Action::SetUp { .. } => (Some("set-up".into()), None),
         Action::McpTools { server } => (Some(server.clone()), None),
         Action::McpCall { server, tool, .. } => (Some(format!("{server}/{tool}")), None),
     };
@@ -100,7 +103,8 @@ impl Device {
                     }
                 }
             }
-            Action::Run { .. } => match &self.sandbox {
+            Action::Fetch | Action::Compare { .. } => Err(anyhow!("this device has no mirror").into()),
+            Action::Run { .. } | Action::SetUp { .. } => match &self.sandbox {
                 Ok(_) => Ok(Resolved::Command(checkout()?)),
                 Err(fault) => Err(self.state().deny(
                     &job.subject,
@@ -155,6 +159,7 @@ impl Device {
                 let paths = if staged.paths.is_empty() { &nothing[..] } else { &staged.paths };
                 Target::Publish { branch: &staged.branch, paths }
             }
+            (Resolved::Command(_), Action::SetUp { again: true }) => Target::Setup,
             (Resolved::Command(_), _) => Target::Run,
             (_, Action::McpTools { server }) => Target::Mcp { server, tool: None },
             (_, Action::McpCall { server, tool, .. }) => Target::Mcp { server, tool: Some(tool) },

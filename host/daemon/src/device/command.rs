@@ -29,11 +29,11 @@ pub(super) fn routes(policy: &Policy, asker: &Asker) -> Routes {
 }
 
 fn spec(policy: &Policy, checkout: &Checkout, line: &str, timeout: Duration) -> Spec {
-    let settings = &policy.settings().sandbox;
+    let settings = policy.sandbox(checkout.workspace());
     let mut spec = Spec::shell(line, checkout.dir(), checkout.home());
     spec.writable.push(checkout.dir());
-    spec.read_only.extend(settings.read_only.iter().cloned());
-    spec.env.extend(settings.env.clone());
+    spec.read_only.extend(settings.read_only.into_iter().chain(checkout.borrowed()));
+    spec.env.extend(settings.env);
     spec.timeout = timeout;
     spec
 }

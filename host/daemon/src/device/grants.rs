@@ -93,7 +93,8 @@ impl Device {
         let opened = Opened {
             grant: id,
             chain: Chain::issue(&self.key, &root),
-            branch: place.map(|_| branch_of(&task)),
+            clone: place
+                .map(|_| reeve_protocol::CloneInfo { branch: branch_of(&task), ..Default::default() }),
             credentials: if online { policy.credential_offers(Some(&asker)) } else { Vec::new() },
             origins: policy.origins(&asker).filter(|_| online).map(ToString::to_string).collect(),
             servers: if limits.rights.contains(&Right::Mcp) { policy.servers(&asker) } else { Vec::new() },
@@ -103,7 +104,7 @@ impl Device {
         };
         let source = asker.workspace.clone().zip(place).map(|(name, place)| Source {
             name,
-            path: place.path.clone(),
+            path: place.path.clone().unwrap_or_default(),
             uncommitted: place.uncommitted,
             caches: place.caches.clone(),
         });

@@ -42,7 +42,7 @@ impl Job {
     }
 }
 
-fn check_sizes(Request { id, action, taint }: &Request) -> Result<()> {
+fn check_sizes(Request { id, action, taint, .. }: &Request) -> Result<()> {
     ensure!((1..=MAX_ID).contains(&id.len()), "a request's id has 1 to {MAX_ID} bytes");
     let (what, size, limit) = match action {
         Action::Read { path, .. } | Action::List { path, .. } | Action::Write { path, .. } => {
@@ -55,7 +55,8 @@ fn check_sizes(Request { id, action, taint }: &Request) -> Result<()> {
             let credential = http.credential.as_ref().map_or(0, String::len);
             ("URL and headers", http.method.len() + http.url.len() + headers + credential, 4 * MAX_TEXT)
         }
-        Action::Publish => ("", 0, 0),
+        Action::Publish | Action::Fetch | Action::SetUp { .. } => ("", 0, 0),
+        Action::Compare { path } => ("path", path.as_ref().map_or(0, String::len), MAX_TEXT),
         Action::McpTools { server } => ("server's name", server.len(), MAX_ID),
         Action::McpCall { server, tool, .. } if server.len().max(tool.len()) > MAX_ID => {
             ("name", server.len().max(tool.len()), MAX_ID)

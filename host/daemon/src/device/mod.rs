@@ -10,6 +10,7 @@ mod memory;
 mod owner;
 mod perform;
 mod servers;
+mod setup;
 mod showing;
 mod task;
 

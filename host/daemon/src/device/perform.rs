@@ -30,6 +30,9 @@ impl Device {
             (Action::Run { command, timeout_seconds }, Resolved::Command(checkout)) => {
                 Ok(self.run_command(job, &admitted, checkout, command, *timeout_seconds).await?)
             }
+            (Action::SetUp { again }, Resolved::Command(checkout)) => {
+                Ok(self.set_up(job, &admitted, checkout, *again).await?)
+            }
             (Action::Http(request), Resolved::Url(url)) => {
                 let purpose = Purpose::Fetch {
                     asker: admitted.asker.clone(),

@@ -1,7 +1,7 @@
 //! The keys of a policy file.
 
 use super::{
-    Question,
+    Question, Setup,
     pattern::{Origin, OriginPattern, Paths, Patterns, ToolNames},
 };
 use crate::secret::SecretSource;
@@ -32,7 +32,7 @@ pub struct Settings {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workspace {
-    pub path: PathBuf,
+    pub path: Option<PathBuf>,
     #[serde(default)]
     pub about: String,
     #[serde(default)]
@@ -46,14 +46,19 @@ pub struct Workspace {
     pub patches: Option<PathBuf>,
     #[serde(default = "Patterns::automation")]
     pub protected: Patterns,
+    /// `Name <address>`, for the commits of its tasks.
+    pub author: Option<String>,
+    pub setup: Option<Setup>,
+    #[serde(default)]
+    pub sandbox: SandboxSettings,
 }
 
 impl Workspace {
     pub fn destination(&self) -> String {
-        match (&self.remote, &self.patches) {
-            (Some(remote), _) => remote.to_string(),
-            (None, Some(folder)) => format!("a patch in {}", folder.display()),
-            (None, None) => format!("the repository at {}", self.path.display()),
+        match (&self.remote, &self.patches, &self.path) {
+            (Some(remote), ..) => remote.to_string(),
+            (None, Some(folder), _) => format!("a patch in {}", folder.display()),
+            (None, None, path) => format!("the repository at {}", path.clone().unwrap_or_default().display()),
         }
     }
 }
@@ -94,7 +99,7 @@ pub struct McpServer {
     pub authors: Option<Role>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
     pub read_only: Vec<PathBuf>,

@@ -24,6 +24,8 @@ pub enum Target<'a> {
     Browse(&'a str),
     Write(&'a str),
     Run,
+    /// The workspace's set-up, on files that the task may have changed.
+    Setup,
     Http {
         method: &'a str,
         url: &'a Url,
@@ -49,6 +51,7 @@ impl Target<'_> {
             Self::Read(_) | Self::Browse(_) => Right::Read,
             Self::Write(_) => Right::Write,
             Self::Run => Right::Run,
+            Self::Setup => Right::Setup,
             Self::Http { .. } | Self::Tunnel(_) => Right::Http,
             Self::Publish { .. } => Right::Publish,
             Self::Mcp { .. } => Right::Mcp,
@@ -318,7 +321,7 @@ impl Rule {
         self.effect != Effect::Deny
             && match target {
                 Target::Read(file) | Target::Write(file) => path(file),
-                Target::Browse(_) | Target::Run => true,
+                Target::Browse(_) | Target::Run | Target::Setup => true,
                 Target::Http { method, url, credential } => {
                     self.credential.as_deref() == credential
                         && origin(url)
@@ -345,7 +348,7 @@ impl Rule {
         self.effect != Effect::Allow
             && match target {
                 Target::Read(file) | Target::Browse(file) | Target::Write(file) => path(file),
-                Target::Run => true,
+                Target::Run | Target::Setup => true,
                 Target::Http { method, url, credential } => {
                     (self.credential.is_none() || self.credential.as_deref() == credential)
                         && origin(url)

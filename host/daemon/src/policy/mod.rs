@@ -6,6 +6,7 @@ mod mcp;
 mod offer;
 mod pattern;
 mod question;
+mod setup;
 mod starter;
 mod validate;
 mod worst_case;
@@ -14,6 +15,7 @@ pub use format::*;
 pub use judge::{Asker, Target, Verdict};
 pub use pattern::{Origin, OriginPattern, is_tool_name};
 pub use question::Question;
+pub use setup::Setup;
 pub use starter::starter;
 pub use worst_case::{Exposure, WorstCase};
 
@@ -37,7 +39,8 @@ impl Policy {
         validate::version(&file)?;
         let mut settings: Settings = file.parse()?;
         for workspace in settings.workspaces.values_mut() {
-            workspace.path = file.resolve(&workspace.path);
+            workspace.path = workspace.path.as_ref().map(|path| file.resolve(path));
+            workspace.sandbox.read_only.iter_mut().for_each(|path| *path = file.resolve(&*path));
             workspace.patches = workspace.patches.as_ref().map(|folder| file.resolve(folder));
         }
         for path in &mut settings.sandbox.read_only {
@@ -61,6 +64,16 @@ impl Policy {
     /// Its paths are absolute.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// `[sandbox]`, with what the workspace adds to it.
+    pub fn sandbox(&self, workspace: &str) -> SandboxSettings {
+        let mut all = self.settings.sandbox.clone();
+        if let Some(Workspace { sandbox, .. }) = self.settings.workspaces.get(workspace) {
+            all.read_only.extend(sandbox.read_only.iter().cloned());
+            all.env.extend(sandbox.env.clone());
+        }
+        all
     }
 
     pub fn digest(&self) -> Digest {

@@ -67,6 +67,7 @@ impl Policy {
             name: name.clone(),
             about: workspace.about.clone(),
             visibility: workspace.visibility.audience(),
+            remote: workspace.remote.as_ref().map(ToString::to_string),
             accepts: self.accepts(Some(name)),
         });
         offers.collect()

@@ -8,7 +8,7 @@ use url::Url;
 #[derive(Clone, Debug, Default, Deserialize, clap::Args, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Question {
-    /// read, write, run, http, publish or mcp
+    /// read, write, run, http, publish, mcp or setup
     #[arg(long, value_parser = word::<Right>)]
     pub action: Option<Right>,
     /// The requester's role: owner, member, service or outsider [default: member]
@@ -89,6 +89,7 @@ impl Policy {
             Right::Read => Target::Read(path.as_ref().ok_or("give a `path`")?),
             Right::Write => Target::Write(path.as_ref().ok_or("give a `path`")?),
             Right::Run => Target::Run,
+            Right::Setup => Target::Setup,
             Right::Http => Target::Http {
                 method: &method,
                 url: question.url.as_ref().ok_or("give a `url`")?,

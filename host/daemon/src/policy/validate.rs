@@ -246,8 +246,11 @@ impl Policy {
 
     /// Names the place through which tasks could read `path`.
     fn exposes(&self, path: &Path) -> Option<String> {
-        let workspaces =
-            self.settings.workspaces.values().map(|workspace| ("the workspace", workspace.path.as_path()));
+        let workspaces = self
+            .settings
+            .workspaces
+            .values()
+            .filter_map(|workspace| Some(("the workspace", workspace.path.as_deref()?)));
         let listed = self.read_only().map(|path| ("the read-only path", path.as_path()));
         let system = reeve_sandbox::system_paths();
         let system = system.iter().map(|path| ("the system folder", path.as_path()));
@@ -284,7 +287,10 @@ impl Policy {
     /// What is legal, and may not be what the owner meant.
     pub fn warnings(&self) -> Vec<String> {
         let settings = &self.settings;
-        let missing = settings.workspaces.iter().filter(|(_, workspace)| !workspace.path.is_dir());
+        let missing = settings
+            .workspaces
+            .iter()
+            .filter(|(_, workspace)| workspace.path.as_ref().is_some_and(|path| !path.is_dir()));
         let mut warnings: Vec<_> =
             missing.map(|(name, _)| format!("the workspace {name} has no folder at its `path`")).collect();
         if settings.rules.is_empty() {

@@ -128,6 +128,9 @@ impl Policy {
             Right::Run => format!(
                 "Run any command in a clone of {name}. Whatever `paths` say, commands read and write every file in it, and read its git history"
             ),
+            Right::Setup => format!(
+                "Run the set-up of {name} on files that it has changed, and so send any request to the set-up's origins"
+            ),
             Right::Http => {
                 let methods = if rule.methods.is_none() { " any request" } else { "" };
                 let origin =

@@ -55,6 +55,18 @@ pub struct Source {
     pub caches: Vec<String>,
 }
 
+/// Whose code a clone started with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trust {
+    /// A branch of the remote reaches it.
+    Team,
+    /// It has the owner's unpushed commits or uncommitted changes.
+    Local,
+    /// No branch of the team's reaches it, as with a fork's pull request.
+    Outsider,
+}
+
 /// All of a device's clones and caches.
 #[derive(Clone, Debug)]
 pub struct Workspaces {
@@ -173,6 +185,19 @@ impl Checkout {
 
     pub fn home(&self) -> PathBuf {
         self.folder.join("home")
+    }
+
+    /// Folders of git objects that the clone reads. The sandbox shows them read-only, at these paths.
+    pub fn borrowed(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub fn workspace(&self) -> &str {
+        &self.record.workspace
+    }
+
+    pub fn trust(&self) -> Trust {
+        Trust::Team
     }
 
     pub fn branch(&self) -> String {

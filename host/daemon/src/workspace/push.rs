@@ -55,7 +55,7 @@ impl Checkout {
         };
         git().args(["update-ref", PUBLISHED, commit]).run().await?;
         let summary = format!("Published {commit} as {place}.{}", uncommitted_note(&staged.uncommitted));
-        Ok(Output::Publish { commit: commit.clone(), branch, summary })
+        Ok(Output::Publish { commit: commit.clone(), branch, summary, base: None, released: false })
     }
 
     async fn push_to_remote(&self, entrance: &Url, header: Option<&str>, refspec: &str) -> Result<()> {

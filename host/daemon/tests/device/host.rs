@@ -97,7 +97,14 @@ impl Host {
         match self.call(Call::Open(open.clone())).await {
             Answer::Opened(opened) => {
                 let grant = Grant::new(opened.chain.clone(), key(1));
-                Ok(Task { host: self.clone(), taint: open.taint.clone(), open, opened, grant })
+                Ok(Task {
+                    host: self.clone(),
+                    taint: open.taint.clone(),
+                    private_reads: 0,
+                    open,
+                    opened,
+                    grant,
+                })
             }
             Answer::Refused(reason) => Err(reason),
             other => panic!("{other:?}"),
@@ -140,6 +147,7 @@ pub fn opening(task: &str) -> Open {
         workspace: Some("app".into()),
         mandate,
         taint: Taint::default(),
+        start: Start::default(),
         holder: key(1).public(),
         rights: Right::ALL.into(),
     }
@@ -153,11 +161,17 @@ pub struct Task {
     pub grant: Grant,
     /// What it claims in each request.
     pub taint: Taint,
+    pub private_reads: u64,
 }
 
 impl Task {
     pub fn call(&self, id: &str, action: Action) -> Call {
-        Call::Act(self.grant.sign(&Request { id: id.into(), action, taint: self.taint.clone() }))
+        Call::Act(self.grant.sign(&Request {
+            id: id.into(),
+            action,
+            taint: self.taint.clone(),
+            private_reads: self.private_reads,
+        }))
     }
 
     pub async fn act_as(&self, id: &str, action: Action) -> Outcome {

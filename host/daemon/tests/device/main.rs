@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod bad_input;
+mod commands;
 mod grants;
 mod host;
 mod mcp_policy;
@@ -15,5 +16,6 @@ mod requests;
 mod rig;
 mod rules;
 mod server;
+mod setup;
 mod taint;
 mod worst_case;

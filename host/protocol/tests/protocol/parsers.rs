@@ -21,6 +21,7 @@ fn calls() -> Vec<Call> {
         mandate: mandate(),
         taint: request().taint,
         holder: device(),
+        start: Start::default(),
         rights: Right::ALL.into(),
     };
     vec![

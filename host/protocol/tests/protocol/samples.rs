@@ -51,5 +51,10 @@ pub fn distinct(step: usize) -> u8 {
 
 pub fn request() -> Request {
     let action = Action::Write { path: "周五.txt".into(), bytes: Blob(vec![0, 255, 7]) };
-    Request { id: "req_1".into(), action, taint: Taint::of(Role::Outsider, &Audience::Private("dm".into())) }
+    Request {
+        id: "req_1".into(),
+        action,
+        taint: Taint::of(Role::Outsider, &Audience::Private("dm".into())),
+        private_reads: 0,
+    }
 }

@@ -115,9 +115,16 @@ impl Device for Fake {
             Action::McpTools { .. } | Action::McpCall { .. } => {
                 return Err("No component can reach an MCP server.".into());
             }
-            Action::Publish => {
-                Output::Publish { commit: String::new(), branch: String::new(), summary: text }
+            Action::Fetch | Action::Compare { .. } | Action::SetUp { .. } => {
+                return Err("Only the host's own tools do that.".into());
             }
+            Action::Publish => Output::Publish {
+                commit: String::new(),
+                branch: String::new(),
+                summary: text,
+                base: None,
+                released: false,
+            },
         })
     }
 }
@@ -151,6 +158,7 @@ fn described(action: &Action) -> Value {
         }),
         Action::Publish => json!({ "action": "publish" }),
         Action::McpTools { .. } | Action::McpCall { .. } => json!({ "action": "mcp" }),
+        Action::Fetch | Action::Compare { .. } | Action::SetUp { .. } => json!({ "action": "host" }),
     }
 }
 

@@ -197,8 +197,11 @@ fn note_on_repository(file: &Path, repository: &Path) -> Option<String> {
     let here = repository.canonicalize().ok()?;
     // A broken policy is the daemon's to report.
     let policy = Policy::load(file).ok()?;
-    let mut known =
-        policy.settings().workspaces.values().filter_map(|workspace| workspace.path.canonicalize().ok());
+    let mut known = policy
+        .settings()
+        .workspaces
+        .values()
+        .filter_map(|workspace| workspace.path.as_ref()?.canonicalize().ok());
     (!known.any(|path| path.starts_with(&here) || here.starts_with(&path))).then(|| {
         format!(
             "Tasks cannot work on {}: it is no workspace in {}. Add it there, with rules for it.",

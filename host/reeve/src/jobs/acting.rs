@@ -92,7 +92,7 @@ impl Acting {
         // The same after a restart, so that the request rejoins its first run.
         let id = format!("{}.{}", self.series, self.requests.fetch_add(1, Ordering::Relaxed));
         lock(&host.devices.requests).insert(queue.clone(), id.clone());
-        let request = Request { id, action, taint: lock(&self.learnt).taint.clone() };
+        let request = Request { id, action, taint: lock(&self.learnt).taint.clone(), private_reads: 0 };
 
         let (mut expired, mut refused) = (None, None);
         for _ in 0..MOST_ATTEMPTS {

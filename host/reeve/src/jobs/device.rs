@@ -153,6 +153,7 @@ impl Running {
             workspace: self.task.brief.workspace.clone(),
             mandate: self.task.mandate.clone(),
             taint: taint.clone(),
+            start: Default::default(),
             holder: key.public(),
             rights: self.task.rights.clone().unwrap_or_else(|| Right::ALL.into()),
         });

@@ -42,7 +42,7 @@ impl Running {
                 tools.push("open_pull_request".into());
             }
             parts.push(word_grant(task.brief.workspace.as_deref(), &opened));
-            if holds(&Right::Read) && opened.branch.is_some() {
+            if holds(&Right::Read) && opened.clone.is_some() {
                 parts.extend(self.read_repository(&mut taint).await?);
             }
         } else {
@@ -146,7 +146,7 @@ impl Running {
 }
 
 fn word_grant(workspace: Option<&str>, opened: &Opened) -> String {
-    let mut lines = vec![match (workspace, &opened.branch) {
+    let mut lines = vec![match (workspace, opened.clone.as_ref().map(|clone| &clone.branch)) {
         (Some(workspace), Some(branch)) => {
             format!("You are in a clone of `{workspace}`, on the branch `{branch}`.")
         }

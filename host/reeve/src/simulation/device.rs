@@ -37,7 +37,7 @@ fn description() -> Description {
     Description {
         device: KEY.public().device(),
         key: KEY.public(),
-        workspaces: vec![WorkspaceOffer { name, about, visibility, accepts: Vec::new() }],
+        workspaces: vec![WorkspaceOffer { name, about, visibility, remote: None, accepts: Vec::new() }],
         without_workspace: Vec::new(),
         credentials: Vec::new(),
         sandbox_fault: None,
@@ -128,13 +128,13 @@ impl World {
                 self.device.progress.entry(open.task.clone()).or_default().push(ends);
                 let limits = Limits { rights: [Right::Run].into(), budget: 100, expires: now + 600_000 };
                 let root = Root::new("grt_1".into(), &KEY.public(), open.task, open.holder, limits.clone());
-                let (branch, credentials, origins, servers, env, rules) = Default::default();
+                let (clone, credentials, origins, servers, env, rules) = Default::default();
                 let (grant, chain) = (root.id.clone(), Chain::issue(&KEY, &root));
                 Answer::Opened(Opened {
                     grant,
                     chain,
                     limits,
-                    branch,
+                    clone,
                     credentials,
                     origins,
                     servers,

@@ -52,7 +52,13 @@ impl Device for Echo {
                 cut: false,
             }),
             Action::Write { .. } => Output::Write,
-            _ => Output::Publish { commit: String::new(), branch: String::new(), summary: "marker".into() },
+            _ => Output::Publish {
+                commit: String::new(),
+                branch: String::new(),
+                summary: "marker".into(),
+                base: None,
+                released: false,
+            },
         })
     }
 }

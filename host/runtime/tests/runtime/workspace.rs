@@ -291,8 +291,13 @@ async fn http_names_a_credential_and_shows_the_response() {
 
 #[tokio::test]
 async fn publish_says_where_the_commits_went() {
-    let answer =
-        Output::Publish { commit: "abc".into(), branch: "reeve/x".into(), summary: "Pushed.".into() };
+    let answer = Output::Publish {
+        commit: "abc".into(),
+        branch: "reeve/x".into(),
+        summary: "Pushed.".into(),
+        base: None,
+        released: false,
+    };
     assert_eq!(
         scripted("publish", json!({}), Ok(answer)).await,
         (Ok("Pushed.".into()), vec![Action::Publish])

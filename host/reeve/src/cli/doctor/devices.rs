@@ -56,8 +56,9 @@ async fn policy(config: &Config, file: &Path) -> Vec<Finding> {
     findings.extend(policy.warnings().iter().map(|warning| check.warning(warning, &reconsider)));
     for (name, workspace) in &settings.workspaces {
         let check = check.part("workspaces").part(name);
-        findings.push(match check_source(&workspace.path).await {
-            Ok(()) => check.ok(format!("{} is a repository with commits", workspace.path.display())),
+        let Some(path) = &workspace.path else { continue };
+        findings.push(match check_source(path).await {
+            Ok(()) => check.ok(format!("{} is a repository with commits", path.display())),
             Err(error) => check.failed(
                 error,
                 "Install git, and set `path` to the top of a repository with a commit. One of another user's \

@@ -1,0 +1,1 @@
+//! What the commands of one task share, and their limits.

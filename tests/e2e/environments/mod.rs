@@ -1,0 +1,1 @@
+//! From `reeve init` to a task that can run the tests.

@@ -1,0 +1,1 @@
+//! Fresh code, pull requests and reviews.
