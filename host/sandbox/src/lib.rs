@@ -1,16 +1,26 @@
 //! Runs one command under the operating system's confinement.
 
+mod apparmor;
+mod disk;
+mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
 mod output;
+mod ports;
+mod processes;
 mod proof;
 mod running;
 pub mod seatbelt;
 mod spec;
+mod task;
 mod toolchains;
 
+pub use apparmor::AppArmorProfile;
+pub use limits::{Exceeded, Limits};
+pub use ports::Listener;
 pub use running::{Finished, Killer, Progress, Running};
-pub use spec::Spec;
+pub use spec::{HOME, REPO, Spec};
+pub use task::Task;
 pub use toolchains::{Toolchains, propose_toolchains};
 
 use std::{
@@ -66,7 +76,7 @@ impl Sandbox {
         let sandbox = Self { mode };
         match proof::run(&sandbox, scratch) {
             Ok(()) => Ok(sandbox),
-            Err(error) => Err(Unavailable { reason: error.to_string(), remedy: mode.remedy().into() }),
+            Err(error) => Err(Unavailable { reason: error.to_string(), remedy: mode.remedy() }),
         }
     }
 
@@ -76,6 +86,11 @@ impl Sandbox {
 
     /// Whether commands have a private loopback, and so whether [`Spec::listen`] can be used.
     pub fn has_loopback(&self) -> bool {
+        self.mode == Mode::Namespaces
+    }
+
+    /// Whether commands see their folders at [`REPO`], [`HOME`] and `/tmp`, and not at their real paths.
+    pub fn has_fixed_paths(&self) -> bool {
         self.mode == Mode::Namespaces
     }
 
@@ -89,27 +104,36 @@ impl Sandbox {
         if !spec.listen.is_empty() && !self.has_loopback() {
             return Err(io::Error::other("commands have no network in this sandbox"));
         }
-        let spec = spec.completed(self.has_loopback())?;
-        Running::start(spec, |spec, streams| match self.mode {
+        let spec = spec.completed(self.has_fixed_paths())?;
+        Running::start(spec, |spec, streams, joining| match self.mode {
             #[cfg(target_os = "linux")]
-            Mode::Namespaces | Mode::Landlock => linux::start(spec, streams, self.has_loopback(), doors),
+            Mode::Namespaces | Mode::Landlock => {
+                linux::start(spec, streams, joining, self.has_loopback(), doors)
+            }
             #[cfg(not(target_os = "linux"))]
-            Mode::Namespaces | Mode::Landlock => Err(io::Error::other("this is not Linux")),
+            Mode::Namespaces | Mode::Landlock => {
+                let _ = joining;
+                Err(io::Error::other("this is not Linux"))
+            }
             Mode::Seatbelt => seatbelt::start(spec, streams, doors),
         })
     }
 }
 
 impl Mode {
-    fn remedy(self) -> &'static str {
-        match self {
+    fn remedy(self) -> String {
+        if let (Self::Namespaces, Some(profile)) = (self, AppArmorProfile::needed()) {
+            return profile.advice();
+        }
+        let remedy = match self {
             Self::Namespaces => "Allow this program to create user namespaces, as docs/sandbox.md shows",
             Self::Landlock => {
                 "Use Linux 6.2 or newer with `landlock` in the kernel's `lsm=` list; \
                  a container's seccomp profile must allow the landlock and seccomp calls"
             }
             Self::Seatbelt => "Use macOS with /usr/bin/sandbox-exec, outside any other sandbox",
-        }
+        };
+        remedy.into()
     }
 }
 

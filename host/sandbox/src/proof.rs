@@ -73,6 +73,8 @@ pub(crate) fn run(sandbox: &Sandbox, scratch: &Path) -> io::Result<()> {
     spec.argv.push(bystander.id().to_string());
     spec.read_only.push(listed.clone());
     spec.timeout = Duration::from_secs(60);
+    // On a full disk the daemon must still be able to run what frees it.
+    spec.limits.may_use_reserve = true;
     let finished = sandbox.spawn_knocking(spec, Some(&doors)).map(|running| running.wait_blocking());
     let unharmed = bystander.wait()?.success();
     let finished = finished?;

@@ -1,7 +1,17 @@
 //! A command from its start to its end, on any platform.
 
-use crate::{Spec, output::Output};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use crate::{
+    Exceeded, Listener, Spec,
+    disk::Space,
+    limits::Meter,
+    output::Output,
+    processes::Processes,
+    task::{Joined, Joining, Network},
+};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    net::{RecvFlags, recv},
+};
 use std::{
     io::{self, PipeReader, Read},
     net::{Shutdown, TcpListener},
@@ -23,7 +33,7 @@ pub(crate) const KILLED: i32 = 128 + 9;
 pub struct Running {
     killer: Killer,
     progress: Progress,
-    listeners: Vec<TcpListener>,
+    listeners: Vec<Listener>,
     watcher: Option<JoinHandle<Finished>>,
     ended: oneshot::Receiver<()>,
 }
@@ -34,6 +44,10 @@ pub struct Finished {
     /// Absent if it was killed or timed out. Death by another signal is 128 plus its number.
     pub code: Option<i32>,
     pub timed_out: bool,
+    /// With no `code`, it was killed for this. Otherwise it had ended by the time that this was seen.
+    pub exceeded: Option<Exceeded>,
+    /// It ended while processes that it had started were running, and those were killed.
+    pub left_processes: bool,
     pub output: String,
 }
 
@@ -57,11 +71,16 @@ pub(crate) struct Streams {
     /// The supervisor holds this open until the command has ended.
     pub stderr: OwnedFd,
     /// Its end of input tells the supervisor to kill everything. This process's death gives that too.
+    /// The supervisor sends a byte back if the command left processes behind.
     pub lifeline: OwnedFd,
 }
 
 pub(crate) struct Started {
-    pub listeners: Vec<TcpListener>,
+    /// The task's namespaces, if they were made for this command.
+    pub network: Option<Network>,
+    /// One for each of [`Joining::ports`].
+    pub sockets: Vec<TcpListener>,
+    pub processes: Processes,
     /// Waits for the supervisor and gives the command's exit code.
     pub reap: Box<dyn FnOnce() -> Option<i32> + Send>,
 }
@@ -69,7 +88,7 @@ pub(crate) struct Started {
 impl Running {
     pub(crate) fn start(
         mut spec: Spec,
-        launch: impl FnOnce(&Spec, Streams) -> io::Result<Started>,
+        launch: impl FnOnce(&Spec, Streams, Joining) -> io::Result<Started>,
     ) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let (socket, lifeline) = UnixStream::pair()?;
@@ -80,18 +99,37 @@ impl Running {
             stderr: writer.into(),
             lifeline: lifeline.into(),
         };
-        let Started { listeners, reap } = launch(&spec, streams)?;
+        let space = Space::at(&spec.home);
+        if let Some(space) = space {
+            // What the command writes is counted from here.
+            spec.task.disk().estimate(space.free);
+        }
+        let Joined { membership, listeners, reap } =
+            spec.task.join(&spec, |joining| launch(&spec, streams, joining))?;
+        let mut meter = Meter::new(&spec, membership, space);
         let killer = Killer(Arc::new(Lifeline { socket, cut: AtomicBool::new(false) }));
         let (end, ended) = oneshot::channel();
         let progress = Progress(Arc::new(Mutex::new(Output::new(spec.max_output))));
         let mut running =
             Self { killer: killer.clone(), progress: progress.clone(), listeners, watcher: None, ended };
         running.watcher = Some(std::thread::Builder::new().name("command".into()).spawn(move || {
-            let late = collect(reader, &progress, spec.timeout, &killer);
+            let stop = collect(reader, &progress, spec.timeout, &mut meter, &killer);
             let code = reap().filter(|code| *code != KILLED || !killer.0.cut.load(Ordering::SeqCst));
-            let output = progress.output().text();
-            drop(end);
-            Finished { code, timed_out: late && code.is_none(), output }
+            let stop = stop.filter(|_| code.is_none());
+            // Whoever cancels a command does not wait for its files to be measured.
+            let is_over_disk = (code.is_some() || stop.is_some()) && meter.ended_over_disk();
+            let finished = Finished {
+                code,
+                timed_out: stop == Some(Stop::Late),
+                exceeded: match stop {
+                    Some(Stop::Exceeded(limit)) => Some(limit),
+                    _ => (is_over_disk && code.is_some()).then_some(Exceeded::Disk(spec.limits.disk)),
+                },
+                left_processes: matches!(recv(&killer.0.socket, &mut [0], RecvFlags::DONTWAIT), Ok((1, _))),
+                output: progress.output().text(),
+            };
+            drop((meter, end));
+            finished
         })?);
         Ok(running)
     }
@@ -105,7 +143,7 @@ impl Running {
     }
 
     /// One for each port of [`Spec::listen`], in that order.
-    pub fn take_listeners(&mut self) -> Vec<TcpListener> {
+    pub fn take_listeners(&mut self) -> Vec<Listener> {
         std::mem::take(&mut self.listeners)
     }
 
@@ -146,17 +184,35 @@ impl Killer {
     }
 }
 
-/// Reads output to its end, and says whether the command had to be killed for being late.
-fn collect(mut reader: PipeReader, progress: &Progress, timeout: Duration, killer: &Killer) -> bool {
+/// Why a command had to be killed.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Late,
+    Exceeded(Exceeded),
+}
+
+/// Reads output to its end, and meanwhile holds the command to its limits.
+fn collect(
+    mut reader: PipeReader,
+    progress: &Progress,
+    timeout: Duration,
+    meter: &mut Meter,
+    killer: &Killer,
+) -> Option<Stop> {
     let started = Instant::now();
     let mut buffer = vec![0; 64 * 1024];
-    let mut late = false;
+    let mut stop = None;
     loop {
-        if !late {
+        if stop.is_none() {
             let left = timeout.saturating_sub(started.elapsed());
-            let wait = Timespec::try_from(left.min(Duration::from_secs(3600))).ok();
+            let until_check = meter.next_check.saturating_duration_since(Instant::now());
             if left.is_zero() {
-                late = true;
+                stop = Some(Stop::Late);
+            } else if until_check.is_zero() {
+                stop = meter.check().map(Stop::Exceeded);
+            }
+            let wait = Timespec::try_from(left.min(until_check)).ok();
+            if stop.is_some() {
                 killer.kill();
             } else if poll(&mut [PollFd::new(&reader, PollFlags::IN)], wait.as_ref()) != Ok(1) {
                 continue;
@@ -164,7 +220,7 @@ fn collect(mut reader: PipeReader, progress: &Progress, timeout: Duration, kille
         }
         match reader.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => return late,
+            Ok(0) | Err(_) => return stop,
             Ok(count) => progress.output().push(&buffer[..count]),
         }
     }

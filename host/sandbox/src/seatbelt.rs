@@ -2,6 +2,7 @@
 
 use crate::{
     Spec,
+    processes::Processes,
     proof::Doors,
     running::{Started, Streams},
     spec::about,
@@ -89,5 +90,10 @@ pub(crate) fn start(spec: &Spec, streams: Streams, doors: Option<&Doors>) -> io:
         let _ = supervisor.wait();
         status.ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
     })?;
-    Ok(Started { listeners: Vec::new(), reap: Box::new(|| waiter.join().ok().flatten()) })
+    Ok(Started {
+        network: None,
+        sockets: Vec::new(),
+        processes: Processes::Unknown,
+        reap: Box::new(|| waiter.join().ok().flatten()),
+    })
 }

@@ -1,6 +1,9 @@
 //! The addresses at which programs reach the broker, and what each of them stands for.
 
-use super::{Broker, BrokerError, Gate, Server, normal, server::Handler};
+use super::{
+    Broker, BrokerError, Gate, Server, normal,
+    server::{Handler, Port},
+};
 use hyper::{HeaderMap, Uri};
 use std::{
     collections::BTreeMap,
@@ -11,7 +14,7 @@ use std::{
 use subtle::ConstantTimeEq;
 use url::Url;
 
-/// On a command's private loopback. It is below the ephemeral range and is no common server's.
+/// On a task's private loopback. It is below the ephemeral range and is no common server's.
 const PORT: u16 = 27_340;
 const DUMMY_TOKEN: &str = "reeve-adds-the-real-token";
 pub(super) const TOKEN_HEADER: &str = "reeve-relay-token";
@@ -67,7 +70,10 @@ impl Routes {
         {
             env.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())));
         }
+        // These programs ignore the variables above, or must be told to heed them.
         env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+        env.extend(["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"].map(|name| (name.into(), proxy.clone())));
+        env.insert("JAVA_TOOL_OPTIONS".into(), java_options());
         for name in self.credentials.keys() {
             let suffix = name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             env.insert(format!("REEVE_URL_{suffix}"), format!("{proxy}{}", base_path(name)));
@@ -84,18 +90,18 @@ impl Routes {
 }
 
 impl Broker {
-    /// `listeners` are on the command's private loopback, one for each of [`Routes::ports`].
+    /// `listeners` are the command's, one for each of [`Routes::ports`].
     pub fn serve_command(
         &self,
         gate: Arc<dyn Gate>,
         routes: Routes,
-        listeners: Vec<TcpListener>,
+        listeners: Vec<reeve_sandbox::Listener>,
     ) -> io::Result<Server> {
         let mirrors = routes.mirrors().into_values().cloned().map(Entrance::Mirror);
         let entrances = std::iter::once(Entrance::Command(routes.credentials.clone())).chain(mirrors);
         let handlers =
             entrances.map(|entrance| Handler { broker: self.clone(), gate: gate.clone(), entrance });
-        Server::start(listeners.into_iter().zip(handlers))
+        Server::start(listeners.into_iter().map(Port::Command).zip(handlers))
     }
 
     /// It serves until the relay is dropped.
@@ -109,7 +115,9 @@ impl Broker {
         let token = data_encoding::HEXLOWER.encode(&random);
         let header = format!("{TOKEN_HEADER}: {token}");
         let entrance = Entrance::Relay { origin, credential: credential.map(Into::into), token };
-        let server = Server::start([(listener, Handler { broker: self.clone(), gate, entrance })])?;
+        listener.set_nonblocking(true)?;
+        let port = Port::Device(tokio::net::TcpListener::from_std(listener)?);
+        let server = Server::start([(port, Handler { broker: self.clone(), gate, entrance })])?;
         Ok(Relay { url, header, _server: server })
     }
 }
@@ -163,6 +171,15 @@ impl Entrance {
             }
         }
     }
+}
+
+/// For the JVM and Gradle. The last two have Maven 3.9 and Maven 4 use the others.
+fn java_options() -> String {
+    format!(
+        "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={PORT} -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={PORT} \
+         -Dhttp.nonProxyHosts=localhost|127.*|[::1] -Daether.connector.http.useSystemProperties=true \
+         -Daether.transport.apache.useSystemProperties=true"
+    )
 }
 
 fn base_path(credential: &str) -> String {

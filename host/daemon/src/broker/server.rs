@@ -47,15 +47,31 @@ struct Connection {
     _place: Arc<OwnedSemaphorePermit>,
 }
 
+pub(super) enum Port {
+    Device(TcpListener),
+    /// In a sandbox, with one command's connections.
+    Command(reeve_sandbox::Listener),
+}
+
+impl Port {
+    async fn accept(&mut self) -> io::Result<TcpStream> {
+        match self {
+            Self::Device(listener) => Ok(listener.accept().await?.0),
+            Self::Command(listener) => {
+                let Some(stream) = listener.accept().await else { return std::future::pending().await };
+                stream.set_nonblocking(true)?;
+                TcpStream::from_std(stream)
+            }
+        }
+    }
+}
+
 impl Server {
-    pub(super) fn start(
-        ports: impl IntoIterator<Item = (std::net::TcpListener, Handler)>,
-    ) -> io::Result<Self> {
+    pub(super) fn start(ports: impl IntoIterator<Item = (Port, Handler)>) -> io::Result<Self> {
         let stop = CancellationToken::new();
         let server = Self { _stop: stop.clone().drop_guard() };
         for (listener, handler) in ports {
-            listener.set_nonblocking(true)?;
-            let accepting = Arc::new(handler).accept(TcpListener::from_std(listener)?, stop.clone());
+            let accepting = Arc::new(handler).accept(listener, stop.clone());
             tokio::spawn(stop.clone().run_until_cancelled_owned(accepting));
         }
         Ok(server)
@@ -63,10 +79,10 @@ impl Server {
 }
 
 impl Handler {
-    async fn accept(self: Arc<Self>, listener: TcpListener, stop: CancellationToken) {
+    async fn accept(self: Arc<Self>, mut listener: Port, stop: CancellationToken) {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(place) = places.clone().acquire_owned().await {
-            let Ok((stream, _)) = listener.accept().await else {
+            let Ok(stream) = listener.accept().await else {
                 // Most likely out of descriptors.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;

@@ -53,6 +53,8 @@ pub struct Device {
     sandbox: Result<Sandbox, String>,
     broker: Broker,
     sessions: servers::Sessions,
+    /// What each open task's commands share.
+    sandboxes: Mutex<HashMap<String, reeve_sandbox::Task>>,
     workspaces: Workspaces,
     ending: CancellationToken,
     saving: tokio::sync::Mutex<()>,
@@ -151,6 +153,7 @@ impl Device {
             sandbox,
             broker,
             sessions,
+            sandboxes: Mutex::default(),
             workspaces,
             ending: CancellationToken::new(),
             saving: Default::default(),

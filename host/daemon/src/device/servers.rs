@@ -201,10 +201,11 @@ impl Device {
         let shared = &policy.settings().sandbox;
         spec.read_only = [&shared.read_only[..], &server.read_only].concat();
         spec.env.extend(shared.env.clone());
+        spec.limits = shared.limits();
         let routes =
             self.sandbox.as_ref().is_ok_and(|sandbox| sandbox.has_loopback()).then(|| routes(policy, asker));
         if let Some(routes) = &routes {
-            spec.env.extend(routes.env());
+            spec.add_env(routes.env());
             spec.listen = routes.ports();
         }
         spec.env.extend(server.env.clone());

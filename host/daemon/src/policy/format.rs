@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
     path::PathBuf,
 };
 use url::Url;
@@ -104,6 +105,34 @@ pub struct McpServer {
 pub struct SandboxSettings {
     pub read_only: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
+    /// For all of a task's commands together. By default half of the machine's, and at least 4096.
+    pub memory_mib: Option<NonZeroU32>,
+    /// For a task's clone, home folder and `/tmp` together. By default 65536.
+    pub disk_mib: Option<NonZeroU32>,
+    /// How many processors a task's commands run on. By default three quarters of them, rounded up.
+    pub cpus: Option<NonZeroU32>,
+}
+
+impl SandboxSettings {
+    /// Paths are added. A variable or a limit takes the place of the same one here.
+    pub(super) fn add(&mut self, more: &Self) {
+        self.read_only.extend(more.read_only.iter().cloned());
+        self.env.extend(more.env.clone());
+        self.memory_mib = more.memory_mib.or(self.memory_mib);
+        self.disk_mib = more.disk_mib.or(self.disk_mib);
+        self.cpus = more.cpus.or(self.cpus);
+    }
+
+    pub fn limits(&self) -> reeve_sandbox::Limits {
+        let usual = reeve_sandbox::Limits::default();
+        let bytes = |mib: NonZeroU32| u64::from(mib.get()) << 20;
+        reeve_sandbox::Limits {
+            memory: self.memory_mib.map_or(usual.memory, bytes),
+            disk: self.disk_mib.map_or(usual.disk, bytes),
+            cpus: self.cpus.map_or(usual.cpus, |count| count.get() as usize),
+            ..usual
+        }
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

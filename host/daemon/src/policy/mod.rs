@@ -70,8 +70,7 @@ impl Policy {
     pub fn sandbox(&self, workspace: &str) -> SandboxSettings {
         let mut all = self.settings.sandbox.clone();
         if let Some(Workspace { sandbox, .. }) = self.settings.workspaces.get(workspace) {
-            all.read_only.extend(sandbox.read_only.iter().cloned());
-            all.env.extend(sandbox.env.clone());
+            all.add(sandbox);
         }
         all
     }

@@ -187,6 +187,11 @@ impl Checkout {
         self.folder.join("home")
     }
 
+    /// The task's `/tmp`, which the sandbox makes.
+    pub fn tmp(&self) -> PathBuf {
+        self.folder.join("tmp")
+    }
+
     /// Folders of git objects that the clone reads. The sandbox shows them read-only, at these paths.
     pub fn borrowed(&self) -> Vec<PathBuf> {
         Vec::new()

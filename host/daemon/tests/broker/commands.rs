@@ -3,8 +3,10 @@
 use crate::world::{ECHOES, Rules, Upstream, assert_masked, broker, has_credential};
 use axum::{Json, Router, http::HeaderMap, response::Html, routing::get};
 use reeve_daemon::broker::Routes;
-use reeve_sandbox::{Mode, Sandbox, Spec, propose_toolchains};
-use std::{fs, os::unix::process::CommandExt, process::Command, sync::Arc};
+use reeve_sandbox::{Mode, Sandbox, Spec, Toolchains, propose_toolchains};
+use std::{
+    collections::BTreeMap, fs, os::unix::process::CommandExt, process::Command, sync::Arc, time::Duration,
+};
 use tempfile::TempDir;
 
 struct Task {
@@ -29,7 +31,11 @@ impl Task {
             let toolchains = propose_toolchains();
             (spec.read_only, spec.env) = (toolchains.read_only, toolchains.env);
         }
-        spec.env.extend(self.routes.env());
+        self.finish(spec).await
+    }
+
+    async fn finish(&self, mut spec: Spec) -> String {
+        spec.add_env(self.routes.env());
         spec.listen = self.routes.ports();
         let mut running = self.sandbox.spawn(spec).unwrap();
         let _server = broker()
@@ -159,6 +165,52 @@ async fn npm_installs_a_scoped_package_through_the_proxy() {
     let output =
         Task::new(&registry).run(&format!("{install} && node -e 'require(\"@team/greeting\")'")).await;
     assert!(output.ends_with("hello from npm\n"), "{output}");
+}
+
+#[tokio::test]
+#[ignore = "needs user namespaces and the toolchains of .ci/needs"]
+async fn every_package_manager_asks_the_proxy() {
+    const MAVEN: &str = "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>$URL</url></mirror></mirrors></settings>";
+    const GRADLE: &str = "repositories { maven { url = '$URL' } }; configurations { c }; dependencies { c 'a:b:1' }; configurations.c.resolve()";
+    const POETRY: &str = "[project]\nname = 'a'\nversion = '1'\ndependencies = ['b']\n[[tool.poetry.source]]\nname = 's'\nurl = '$URL'";
+    const JAVA: &str = "class A { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream(); } }";
+    let lines = [
+        format!("echo '{JAVA}' > A.java; java A.java $URL"),
+        format!("echo \"{MAVEN}\" > settings.xml; mvn -B -s settings.xml a:b:1:c"),
+        format!("echo \"{GRADLE}\" > build.gradle; gradle --no-daemon help"),
+        "python3 -m pip download --retries 0 --disable-pip-version-check -i $URL b".into(),
+        "UV_HTTP_RETRIES=0 uv pip install --target t -i $URL b".into(),
+        format!("echo \"{POETRY}\" > pyproject.toml; poetry lock"),
+        "npm view --fetch-retries 0 --no-update-notifier --registry $URL b".into(),
+        "pnpm add --config.fetch-retries=0 --config.update-notifier=false --registry $URL b".into(),
+        "YARN_DISABLE_SELF_UPDATE_CHECK=true yarn add --registry $URL b".into(),
+        "COREPACK_NPM_REGISTRY=$URL corepack pnpm@9 --version".into(),
+        "CARGO_HOME=~/c CARGO_NET_OFFLINE=false CARGO_NET_RETRY=0 cargo install --index sparse+$URL b".into(),
+        "GOPROXY=$URL GOFLAGS=-modcacherw go install example.test/b@v1.0.0".into(),
+    ];
+    let tools =
+        ["go", "gradle", "python", "node"].map(|name| format!("/opt/reeve-test/toolchains/{name}/bin"));
+    let mut owner: BTreeMap<_, _> = std::env::vars_os().collect();
+    owner.insert("PATH".into(), format!("{}:{}", std::env::var("PATH").unwrap(), tools.join(":")).into());
+    let toolchains = Toolchains::found_in(&owner, "/".as_ref());
+    let upstream = Upstream::start().await;
+    for line in lines {
+        let task = Task::new(&upstream);
+        let mut spec =
+            Spec::shell(format!("URL=https://denied.test/; {line}"), task.folder.path(), task.folder.path());
+        (spec.read_only, spec.env) = (toolchains.read_only.clone(), toolchains.env.clone());
+        // Some would go on trying for minutes.
+        let asked = async {
+            while !task.rules.take().iter().any(|ask| ask == "TUNNEL https://denied.test/ -") {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = asked => {}
+            output = task.finish(spec) => assert!(task.rules.take().iter().any(|ask| ask.contains("denied.test")), "{line}: {output}"),
+        }
+    }
 }
 
 #[test]

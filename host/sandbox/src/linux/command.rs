@@ -12,7 +12,7 @@ use rustix::{
     io::Errno,
     net::{self, SocketAddrAny, SocketAddrUnix, SocketType},
     process::{self, Resource, Rlimit},
-    thread::{self, CapabilitySet, CapabilitySets},
+    thread::{self, CapabilitySet, CapabilitySets, CpuSet},
 };
 use std::{convert::Infallible, ffi::CString, io, os::fd::BorrowedFd, path::Path};
 
@@ -20,6 +20,8 @@ pub(super) const MAX_PROCESSES: u64 = 4096;
 /// Without namespaces the kernel counts all of the user's threads, not only the command's.
 const MAX_USER_PROCESSES: u64 = 16_384;
 const MAX_FILE_BYTES: u64 = 16 << 30;
+/// The owner's own programs come first.
+const NICENESS: i32 = 5;
 const MAX_ARGUMENT_BYTES: usize = 128 * 1024 - 1;
 
 pub(super) struct Command {
@@ -29,6 +31,7 @@ pub(super) struct Command {
     env: Strings,
     cwd: CString,
     max_processes: u64,
+    cpus: Option<CpuSet>,
     landlock: Landlock,
     filter: Filter,
     knocks: Vec<(SocketType, SocketAddrAny)>,
@@ -52,7 +55,13 @@ impl Strings {
 }
 
 impl Command {
-    pub fn prepare(spec: &Spec, view: &View, isolated: bool, doors: Option<&Doors>) -> io::Result<Self> {
+    pub fn prepare(
+        spec: &Spec,
+        view: &View,
+        task_number: usize,
+        isolated: bool,
+        doors: Option<&Doors>,
+    ) -> io::Result<Self> {
         let name = spec.argv.first().map_or("", String::as_str);
         let folders = spec.env.get("PATH").filter(|_| !name.contains('/')).map_or("", String::as_str);
         let knocks = match doors {
@@ -64,6 +73,7 @@ impl Command {
                 (SocketType::STREAM, SocketAddrUnix::new_abstract_name(c_path(unix)?.as_bytes())?.into()),
             ],
         };
+        let cpus = choose_cpus(spec.limits.cpus, task_number)?;
         Ok(Self {
             name: c_text(name)?,
             candidates: folders
@@ -72,10 +82,11 @@ impl Command {
                 .collect::<io::Result<_>>()?,
             argv: Strings::new(spec.argv.iter().cloned())?,
             env: Strings::new(spec.env.iter().map(|(name, value)| format!("{name}={value}")))?,
-            cwd: c_path(&spec.cwd)?,
+            cwd: c_path(&view.cwd)?,
             max_processes: if isolated { MAX_PROCESSES } else { MAX_USER_PROCESSES },
             landlock: Landlock::prepare(view, isolated)?,
-            filter: Filter::prepare(isolated),
+            filter: Filter::prepare(isolated, cpus.is_some()),
+            cpus,
             knocks,
         })
     }
@@ -88,6 +99,10 @@ impl Command {
         {
             let limit = Some(process::getrlimit(resource).maximum.map_or(limit, |hard| hard.min(limit)));
             process::setrlimit(resource, Rlimit { current: limit, maximum: limit }).step("set limits")?;
+        }
+        process::nice(NICENESS).step("lower the priority")?;
+        if let Some(cpus) = &self.cpus {
+            thread::sched_setaffinity(None, cpus).step("choose processors")?;
         }
         // Together with this, an empty permitted set survives an exec, even for root.
         thread::set_no_new_privs(true).step("forbid new privileges")?;
@@ -115,6 +130,17 @@ impl Command {
         }
         Err(errno).step_on("run ", &self.name)
     }
+}
+
+/// `None` stands for all. Successive tasks get different ones, as far as there are any.
+fn choose_cpus(count: usize, task_number: usize) -> io::Result<Option<CpuSet>> {
+    let ours = thread::sched_getaffinity(None)?;
+    let all: Vec<_> = (0..CpuSet::MAX_CPU).filter(|cpu| ours.is_set(*cpu)).collect();
+    Ok((count < all.len()).then(|| {
+        let mut chosen = CpuSet::new();
+        all.iter().cycle().skip(task_number * count % all.len()).take(count).for_each(|cpu| chosen.set(*cpu));
+        chosen
+    }))
 }
 
 fn knock(kind: SocketType, address: &SocketAddrAny) -> Result<usize, Errno> {

@@ -2,7 +2,7 @@
 //! the `landlock` crate's allocations would be unsafe.
 
 use super::{
-    c_path, checked,
+    c_path, checked, etc,
     report::{self, Outcome, Step},
     view::{DEVICES, View},
 };
@@ -71,10 +71,11 @@ impl Landlock {
             9.. => 17,
         };
         let mut rules = Vec::new();
-        for (paths, access) in [(&view.read_only, READ), (&view.writable, EVERYTHING)] {
-            for path in paths {
-                rules.push((c_path(path)?, access));
-            }
+        for path in &view.read_only {
+            rules.push((c_path(path)?, READ));
+        }
+        for path in view.writable.keys() {
+            rules.push((c_path(path)?, EVERYTHING));
         }
         for device in DEVICES {
             rules.push((c_path(device.as_ref())?, FOR_FILES));
@@ -82,6 +83,10 @@ impl Landlock {
         if isolated {
             rules.extend([(c"/".into(), READ_DIR), (c"/proc".into(), READ), (c"/dev/pts".into(), FOR_FILES)]);
             rules.extend([c"/tmp", c"/dev/shm"].map(|path| (path.into(), EVERYTHING)));
+            rules.push((c"/dev/tty".into(), FOR_FILES));
+            for path in etc::WRITTEN {
+                rules.push((c_path(path.as_ref())?, READ));
+            }
         } else {
             rules.extend(SHARED_PROC.map(|path| (path.into(), READ_FILE)));
         }

@@ -1,13 +1,14 @@
-//! A root that holds only what is listed. Its own files, `/tmp` among them, live in memory.
+//! A root that holds only what is listed. Its own files, `/dev/shm` among them, live in memory.
 
 use super::{
-    c_path, checked,
+    c_path, checked, etc,
     report::{Outcome, Step},
-    view::{DEVICES, View, entries, is_public},
+    view::{DEVICES, View, is_public},
 };
+use crate::processes::entries;
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::{
-    fs::{CWD, FileType, Mode, mkdir, mknodat, symlink},
+    fs::{CWD, FileType, Mode, OFlags, ResolveFlags, mkdirat, mknodat, openat2, symlinkat},
     io::Errno,
     mount::{
         self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags,
@@ -19,7 +20,7 @@ use std::{
     collections::BTreeMap,
     ffi::{CStr, CString},
     io,
-    os::fd::AsRawFd,
+    os::fd::{AsRawFd, OwnedFd},
     path::{Path, PathBuf},
     sync::LazyLock,
 };
@@ -39,12 +40,20 @@ static ROOT_ONLY_PROC: LazyLock<Vec<PathBuf>> =
 enum Node {
     Folder,
     Link(CString),
+    File(String),
     Bind { source: CString, folder: bool, attributes: u64 },
     Fresh { kind: &'static CStr, flags: MountFlags, options: &'static CStr },
 }
 
-/// Paths relative to the new root, parents first.
-pub(super) struct Root(Vec<(CString, Node)>);
+/// Relative to the new root.
+struct Place {
+    path: CString,
+    parent: CString,
+    name: CString,
+}
+
+/// Parents come first.
+pub(super) struct Root(Vec<(Place, Node)>);
 
 impl Root {
     pub fn prepare(view: &View) -> io::Result<Self> {
@@ -57,12 +66,15 @@ impl Root {
         for (path, target) in &view.links {
             nodes.insert(path.clone(), Node::Link(c_path(target)?));
         }
-        for (paths, attributes) in [(&view.read_only, MOUNT_ATTR_RDONLY), (&view.writable, 0)] {
-            for path in paths {
-                nodes.insert(path.clone(), bind(path, attributes | MOUNT_ATTR_NODEV)?);
-            }
+        for path in &view.read_only {
+            nodes.insert(path.clone(), bind(path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV)?);
         }
-        for device in DEVICES {
+        for (seen, real) in &view.writable {
+            nodes.insert(seen.clone(), bind(real, MOUNT_ATTR_NODEV)?);
+        }
+        nodes.extend(etc::WRITTEN.map(Into::into).into_iter().zip(etc::texts(&view.home).map(Node::File)));
+        // A command has a session of its own, so /dev/tty can only be a terminal that it has made.
+        for device in DEVICES.into_iter().chain(Some("/dev/tty").filter(|tty| Path::new(tty).exists())) {
             nodes.insert(device.into(), bind(device.as_ref(), MOUNT_ATTR_RDONLY)?);
         }
         let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
@@ -84,19 +96,22 @@ impl Root {
         if !matches!(nodes.remove(Path::new("/")), Some(Node::Folder)) {
             return Err(io::Error::other("/ cannot be listed as a whole"));
         }
-        let relative = |path: &Path| c_path(path.strip_prefix("/").unwrap_or(path));
-        nodes
-            .into_iter()
-            .map(|(path, node)| Ok((relative(&path)?, node)))
-            .collect::<io::Result<_>>()
-            .map(Self)
+        let place = |path: &Path| {
+            let path = path.strip_prefix("/").unwrap_or(path);
+            io::Result::Ok(Place {
+                path: c_path(path)?,
+                parent: c_path(&Path::new(".").join(path.parent().unwrap_or(path)))?,
+                name: c_path(path.file_name().unwrap_or_default().as_ref())?,
+            })
+        };
+        nodes.into_iter().map(|(path, node)| Ok((place(&path)?, node))).collect::<io::Result<_>>().map(Self)
     }
 
     /// Runs on the forked side.
     pub fn enter(&self) -> Outcome<'_> {
         stand_in_new_root().step("mount a new root")?;
-        for (path, node) in &self.0 {
-            node.create(path).step_on("mount /", path)?;
+        for (place, node) in &self.0 {
+            node.create(place).step_on("mount /", &place.path)?;
         }
         process::pivot_root(c".", c".")
             .and_then(|()| mount::unmount(c".", UnmountFlags::DETACH))
@@ -118,23 +133,31 @@ fn stand_in_new_root() -> Result<(), Errno> {
 }
 
 impl Node {
-    fn create(&self, path: &CStr) -> Result<(), Errno> {
+    fn create(&self, Place { path, parent, name }: &Place) -> Result<(), Errno> {
+        // A listed path may lie under the task's /tmp, where a command can plant a link to the old root.
+        let open = |path: &CStr, flags| {
+            openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+        };
+        let parent = open(parent, OFlags::PATH)?;
+        let file = |mode| mknodat(&parent, &**name, FileType::RegularFile, Mode::from_raw_mode(mode), 0);
         let created = match self {
-            Self::Link(target) => symlink(&**target, path),
-            Self::Bind { folder: false, .. } => mknodat(CWD, path, FileType::RegularFile, Mode::RUSR, 0),
-            _ => mkdir(path, Mode::from_raw_mode(0o755)),
+            Self::Link(target) => symlinkat(&**target, &parent, &**name),
+            Self::Bind { folder: false, .. } => file(0o400),
+            Self::File(text) => file(0o644)
+                .and_then(|()| rustix::io::write(open(path, OFlags::WRONLY)?, text.as_bytes()).map(drop)),
+            _ => mkdirat(&parent, &**name, Mode::from_raw_mode(0o755)),
         };
         // What lies inside an earlier mount is there already.
         created.or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
         match self {
-            Self::Folder | Self::Link(_) => Ok(()),
-            Self::Fresh { kind, flags, options } => mount::mount(*kind, path, *kind, *flags, *options),
-            Self::Bind { source, attributes, .. } => bind(source, path, *attributes),
+            Self::Folder | Self::Link(_) | Self::File(_) => Ok(()),
+            Self::Fresh { kind, flags, options } => mount::mount(*kind, &**path, *kind, *flags, *options),
+            Self::Bind { source, attributes, .. } => bind(source, &open(path, OFlags::PATH)?, *attributes),
         }
     }
 }
 
-fn bind(source: &CStr, target: &CStr, attributes: u64) -> Result<(), Errno> {
+fn bind(source: &CStr, target: &OwnedFd, attributes: u64) -> Result<(), Errno> {
     let flags =
         OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
     let tree = mount::open_tree(CWD, source, flags)?;
@@ -157,5 +180,6 @@ fn bind(source: &CStr, target: &CStr, attributes: u64) -> Result<(), Errno> {
             size,
         )
     })?;
-    mount::move_mount(&tree, c"", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    mount::move_mount(&tree, c"", target, c"", flags)
 }

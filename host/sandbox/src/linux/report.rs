@@ -6,6 +6,7 @@ use rustix::{
         AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
         SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, sendmsg, socketpair,
     },
+    process::Pid,
 };
 use std::{
     ffi::CStr,
@@ -49,6 +50,11 @@ pub(super) fn send_descriptor(reporter: BorrowedFd, descriptor: OwnedFd) -> Resu
     sendmsg(reporter, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL).map(drop)
 }
 
+pub(super) fn send_process(reporter: BorrowedFd, process: Pid) {
+    let [a, b, c, d] = process.as_raw_pid().to_ne_bytes();
+    let _ = rustix::net::send(reporter, &[0, a, b, c, d], SendFlags::NOSIGNAL);
+}
+
 pub(super) fn fail(reporter: BorrowedFd, Failure { step, subject, errno }: Failure) -> ! {
     let errno = [errno.raw_os_error() as u8];
     let parts = [&errno, step.as_bytes(), subject.to_bytes()].map(IoSlice::new);
@@ -56,22 +62,29 @@ pub(super) fn fail(reporter: BorrowedFd, Failure { step, subject, errno }: Failu
     super::exit(127)
 }
 
-/// The descriptors that were sent before the program started, or the reason why it did not.
-pub(super) fn receive(reports: &OwnedFd) -> io::Result<Vec<OwnedFd>> {
-    let mut descriptors = Vec::new();
+/// The process that was named, if any. And the descriptors that were sent before the program started,
+/// or the reason why it did not.
+pub(super) fn receive(reports: &OwnedFd) -> (Option<Pid>, io::Result<Vec<OwnedFd>>) {
+    let (mut process, mut descriptors, mut failure) = (None, Vec::new(), None);
     loop {
         let mut message = [0; 1024];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = retry_on_intr(|| {
             recvmsg(reports, &mut [IoSliceMut::new(&mut message)], &mut control, RecvFlags::CMSG_CLOEXEC)
-        })?;
-        match (&message[..received.bytes], control.drain().next()) {
-            ([], _) => return Ok(descriptors),
+        });
+        let length = match received {
+            Ok(received) => received.bytes,
+            Err(errno) => return (process, Err(errno.into())),
+        };
+        match (&message[..length], control.drain().next()) {
+            ([], _) => return (process, failure.map_or(Ok(descriptors), Err)),
             (_, Some(RecvAncillaryMessage::ScmRights(sent))) => descriptors.extend(sent),
-            ([0, ..], _) => return Err(error("receive a descriptor", Errno::MFILE)),
+            (&[0, a, b, c, d], _) => process = Pid::from_raw(i32::from_ne_bytes([a, b, c, d])),
+            ([0, ..], _) => failure = Some(error("receive a descriptor", Errno::MFILE)),
             ([errno, step @ ..], _) => {
-                return Err(error(&String::from_utf8_lossy(step), Errno::from_raw_os_error((*errno).into())));
+                let errno = Errno::from_raw_os_error((*errno).into());
+                failure = Some(error(&String::from_utf8_lossy(step), errno));
             }
         }
     }

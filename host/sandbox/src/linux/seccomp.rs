@@ -34,6 +34,9 @@ const FORBIDDEN: &[c_long] = &[
 /// A filter cannot see what these do. Programs fall back to older calls.
 const OPAQUE: &[c_long] = &[SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
 
+/// The ioctls that do what `fallocate` does: `FS_IOC_RESVSP`, `FS_IOC_RESVSP64` and `FS_IOC_ZERO_RANGE`.
+const RESERVE_SPACE: [u32; 3] = [0x4030_5828, 0x4030_582a, 0x4030_5839];
+
 /// Without namespaces, these would reach what the whole machine shares.
 #[rustfmt::skip]
 const SHARED: &[c_long] = &[
@@ -73,7 +76,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn prepare(isolated: bool) -> Self {
+    pub fn prepare(isolated: bool, pinned: bool) -> Self {
         let program = vec![
             load(4),
             jump(BPF_JEQ, ARCHITECTURE, 1, 0),
@@ -86,12 +89,20 @@ impl Filter {
         filter.always(FORBIDDEN, fail(EPERM));
         filter.always(OPAQUE, fail(ENOSYS));
         filter.when(SYS_clone, &[(0, BPF_JSET, CLONE_NEWUSER as u32)], fail(EPERM), ALLOW);
+        // Reserving space would fill a disk faster than it can be watched. Programs then write instead.
+        let frees_space = (1, BPF_JSET, FALLOC_FL_PUNCH_HOLE as u32);
+        filter.when(SYS_fallocate, &[frees_space], ALLOW, fail(EOPNOTSUPP));
+        if pinned {
+            // Succeeds and does nothing: some runtimes stop if it fails.
+            filter.always(&[SYS_sched_setaffinity], fail(0));
+        }
         if isolated {
             // A network namespace does not contain other families, such as a virtual machine's sockets.
             let families = [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK].map(|family| (0, BPF_JEQ, family as u32));
             filter.when(SYS_socket, &families, ALLOW, fail(EAFNOSUPPORT));
-            let typing = [TIOCSTI, TIOCLINUX].map(|request| (1, BPF_JEQ, request as u32));
-            filter.when(SYS_ioctl, &typing, fail(EPERM), ALLOW);
+            let requests = [TIOCSTI as u32, TIOCLINUX as u32].into_iter().chain(RESERVE_SPACE);
+            let requests: Vec<_> = requests.map(|request| (1, BPF_JEQ, request)).collect();
+            filter.when(SYS_ioctl, &requests, fail(EPERM), ALLOW);
         } else {
             filter.make_up_for_namespaces();
         }

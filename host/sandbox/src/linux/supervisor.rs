@@ -2,15 +2,15 @@
 //! command's Landlock domain, so the command can neither read nor signal it.
 
 use super::{
-    Plan, checked, exit, exit_code, fork,
+    Plan, checked, exit, exit_code, fork, namespaces,
     report::{self, Outcome, Step},
 };
 use crate::running::{KILLED, Streams};
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::{PollFd, PollFlags, Timespec, poll},
     fs::{Mode, OFlags, open},
     io::{Errno, fcntl_dupfd_cloexec, pread, read},
-    net::{Shutdown, shutdown},
+    net::{SendFlags, Shutdown, send, shutdown},
     process::{self, DumpableBehavior, Pid, Signal, WaitOptions},
 };
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
@@ -27,12 +27,15 @@ pub(super) fn run(plan: &Plan, streams: &Streams, reporter: &OwnedFd) -> ! {
     };
     drop(reporter);
     let code = watch(command, &deaths, &lifeline);
+    if code.is_some() && has_survivors(&deaths) {
+        let _ = send(&lifeline, &[1], SendFlags::NOSIGNAL);
+    }
     let _ = shutdown(&lifeline, Shutdown::Both);
     // In a process namespace, the kernel kills the rest when this first process ends.
     if let Some(children) = children {
         kill_descendants(&children);
     }
-    exit(code)
+    exit(code.unwrap_or(KILLED))
 }
 
 /// Numbers these from 0, closes all others and returns the last two.
@@ -56,6 +59,8 @@ fn launch<'a>(plan: &'a Plan, reporter: BorrowedFd) -> Outcome<'a, (Pid, OwnedFd
     let deaths = block_signals().step("watch for signals")?;
     process::setsid().step("start a session")?;
     rustix::thread::set_name(c"sandbox").step("name the supervisor")?;
+    // When the machine runs out of memory, the kernel should end a command and not the daemon.
+    let _ = namespaces::write(c"/proc/self/oom_score_adj", "1000");
     let children = if let Some(namespaces) = &plan.namespaces {
         namespaces.furnish(reporter)?;
         None
@@ -90,20 +95,35 @@ fn block_signals() -> Result<OwnedFd, Errno> {
 }
 
 /// Reaps children until the command ends or the lifeline is cut.
-fn watch(command: Pid, deaths: &OwnedFd, lifeline: &OwnedFd) -> i32 {
+fn watch(command: Pid, deaths: &OwnedFd, lifeline: &OwnedFd) -> Option<i32> {
     loop {
         let mut waits = [PollFd::new(deaths, PollFlags::IN), PollFd::new(lifeline, PollFlags::IN)];
         match poll(&mut waits, None) {
             Ok(_) if waits[1].revents().is_empty() => drop(read(deaths, &mut [0; 128])),
             Err(Errno::INTR) => {}
-            _ => return KILLED,
+            _ => return None,
         }
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             if pid == command {
-                return exit_code(status).unwrap_or(KILLED);
+                return exit_code(status);
             }
         }
     }
+}
+
+/// Whether the command has left processes behind, other than those that are about to end.
+fn has_survivors(deaths: &OwnedFd) -> bool {
+    for _ in 0..10 {
+        while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
+        if matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
+            return false;
+        }
+        let pause = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+        if poll(&mut [PollFd::new(deaths, PollFlags::IN)], Some(&pause)) == Ok(1) {
+            let _ = read(deaths, &mut [0; 128]);
+        }
+    }
+    true
 }
 
 /// Each death makes this process the parent of the next generation. Killing whole groups stops a

@@ -1,6 +1,6 @@
 //! The files that a command can see, as real paths and the links that lead to them.
 
-use crate::{Spec, spec::about};
+use crate::{HOME, REPO, Spec, processes::entries, spec::about};
 use std::{
     collections::BTreeMap,
     fs, io,
@@ -12,12 +12,15 @@ use std::{
 /// Not `/usr` as a whole: `etc` and `src` under it hold settings and applications.
 const PROGRAMS: &str = "/bin /sbin /lib /lib32 /lib64 /usr/bin /usr/sbin /usr/lib /usr/lib32 /usr/lib64 \
     /usr/libexec /usr/include /usr/share /usr/local/bin /usr/local/sbin /usr/local/lib /usr/local/lib64 \
-    /usr/local/libexec /usr/local/include /usr/local/share /sys/devices/system/cpu";
+    /usr/local/libexec /usr/local/include /usr/local/share /sys/devices/system/cpu \
+    /sys/kernel/mm/transparent_hugepage";
 
 /// Entries of `/etc`. The rest of it has passwords, keys and package managers' tokens.
-const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts group hosts \
-    ld.so.cache localtime mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/cert.pem \
-    pki/tls/certs pki/tls/openssl.cnf protocols services ssl/cert.pem ssl/certs ssl/openssl.cnf";
+const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf group \
+    hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias localtime lsb-release magic maven/logging \
+    maven/m2.conf mime.types nsswitch.conf os-release passwd perl pki/ca-trust pki/java pki/tls/cert.pem \
+    pki/tls/certs pki/tls/openssl.cnf protocols services shells ssl/cert.pem ssl/certs ssl/openssl.cnf \
+    terminfo timezone";
 const VERSIONED_SETTINGS: [&str; 2] = ["java", "python3"];
 
 pub(super) const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
@@ -44,20 +47,39 @@ pub(crate) fn system_paths() -> Vec<PathBuf> {
 
 #[derive(Clone, Default)]
 pub(super) struct View {
-    pub writable: Vec<PathBuf>,
+    /// Real paths, by the path at which the command sees each.
+    pub writable: BTreeMap<PathBuf, PathBuf>,
     pub read_only: Vec<PathBuf>,
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// These two are as the command sees them.
+    pub cwd: PathBuf,
+    pub home: PathBuf,
 }
 
 impl View {
-    pub fn of(spec: &Spec) -> io::Result<Self> {
+    pub fn of(spec: &Spec, can_mount: bool) -> io::Result<Self> {
         let mut view = SYSTEM.clone();
         let real = |path: &PathBuf| path.canonicalize().map_err(|error| about(path, error));
         let changeable = spec.writable.iter().map(real).collect::<io::Result<Vec<_>>>()?;
-        for path in &spec.writable {
+        let mut moved = Vec::new();
+        if can_mount {
+            moved.extend(spec.repo.iter().flat_map(|repo| [(REPO, repo), (HOME, &spec.home)]));
+            moved.extend(spec.tmp.iter().flat_map(|tmp| [("/tmp", tmp), ("/var/tmp", tmp)]));
+        }
+        for (seen, path) in &moved {
+            view.writable.insert(seen.into(), real(path)?);
+        }
+        let seen = |path: &PathBuf| {
+            let mut places = moved.iter();
+            let place =
+                places.find_map(|(seen, real)| Some(Path::new(seen).join(path.strip_prefix(real).ok()?)));
+            place.map_or(path.clone(), |place| place.components().collect())
+        };
+        (view.cwd, view.home) = (seen(&spec.cwd), seen(&spec.home));
+        for path in spec.writable.iter().filter(|path| moved.iter().all(|(_, moved)| moved != path)) {
             // One inside another needs no rule, and may be a link that a command planted.
             let real = view.follow(path, &changeable).map_err(|error| about(path, error))?;
-            view.writable.extend(real);
+            view.writable.extend(real.map(|real| (real.clone(), real)));
         }
         for path in &spec.read_only {
             match view.follow(path, &changeable) {
@@ -121,8 +143,4 @@ fn public_parts(path: PathBuf) -> Vec<PathBuf> {
 
 pub(super) fn is_public(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.permissions().mode() & 0o004 != 0)
-}
-
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

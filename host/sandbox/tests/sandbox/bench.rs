@@ -1,6 +1,6 @@
 //! A sandbox with a clone, a home and a folder outside both.
 
-use reeve_sandbox::{Finished, Mode, Sandbox, Spec};
+use reeve_sandbox::{Finished, Mode, Running, Sandbox, Spec, Task};
 use std::{
     fs,
     path::PathBuf,
@@ -16,7 +16,8 @@ pub struct Bench {
     pub home: PathBuf,
     /// Holds the file `secret`.
     pub outside: PathBuf,
-    _folder: TempDir,
+    task: Task,
+    folder: TempDir,
 }
 
 /// One for each mode that this machine allows.
@@ -35,7 +36,7 @@ impl Bench {
         [&clone, &home, &outside].into_iter().for_each(|path| fs::create_dir(path).unwrap());
         fs::write(outside.join("secret"), SECRET).unwrap();
         let sandbox = Sandbox::prove_mode(folder.path(), mode).unwrap();
-        Self { sandbox, clone, home, outside, _folder: folder }
+        Self { sandbox, clone, home, outside, task: Task::default(), folder }
     }
 
     pub fn spec(&self, line: &str) -> Spec {
@@ -43,6 +44,19 @@ impl Bench {
         spec.writable.push(self.clone.clone());
         spec.env.insert("OUTSIDE".into(), self.outside.display().to_string());
         spec
+    }
+
+    /// As the daemon runs a task's commands.
+    pub fn in_task(&self, line: &str) -> Spec {
+        let (repo, tmp) = (Some(self.clone.clone()), Some(self.folder.path().join("tmp")));
+        Spec { repo, tmp, writable: Vec::new(), task: self.task.clone(), ..self.spec(line) }
+    }
+
+    /// Returns once the command has printed `ready`.
+    pub fn start(&self, spec: Spec) -> Running {
+        let running = self.sandbox.spawn(spec).unwrap();
+        eventually(|| running.progress().tail(1000).contains("ready"));
+        running
     }
 
     pub fn finish(&self, spec: Spec) -> Finished {

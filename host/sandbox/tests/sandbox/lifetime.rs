@@ -58,8 +58,10 @@ async fn a_kill_ends_every_descendant() {
 fn so_does_the_end_of_the_shell() {
     for bench in benches() {
         let family = Family::expected_in(&bench.clone);
-        bench.succeeds(FAMILY);
+        let finished = bench.run(FAMILY);
+        assert_eq!((finished.code, finished.left_processes), (Some(0), true));
         assert!(!family.is_alive());
+        assert!(!bench.run("sleep 0.01 & wait").left_processes);
     }
 }
 

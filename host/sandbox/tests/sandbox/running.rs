@@ -97,8 +97,8 @@ fn a_bad_spec_is_refused_with_its_cause() {
     }
 }
 
-#[test]
-fn the_caller_answers_ports_on_the_private_loopback() {
+#[tokio::test]
+async fn the_caller_answers_ports_on_the_private_loopback() {
     for bench in benches() {
         let line = "exec 3<>/dev/tcp/127.0.0.1/3128; echo ping >&3; head -n 1 <&3";
         let spawned = bench.sandbox.spawn(Spec { listen: vec![3128], ..bench.spec(line) });
@@ -107,7 +107,7 @@ fn the_caller_answers_ports_on_the_private_loopback() {
             continue;
         }
         let mut running = spawned.unwrap();
-        let (mut stream, _) = running.take_listeners()[0].accept().unwrap();
+        let mut stream = running.take_listeners()[0].accept().await.unwrap();
         stream.read_exact(&mut [0; 5]).unwrap();
         stream.write_all(b"pong\n").unwrap();
         assert_eq!(success(running.wait_blocking()), "pong\n");

@@ -2,7 +2,11 @@
 
 use crate::bench::{Bench, benches, failure, success};
 use reeve_sandbox::{Spec, Toolchains, propose_toolchains};
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
+};
 
 fn spec_with(toolchains: &Toolchains, bench: &Bench, line: &str) -> Spec {
     let mut spec = bench.spec(line);
@@ -71,13 +75,47 @@ fn a_toolchain_under_the_home_folder_is_found_without_its_credentials() {
         write(&home.join(".cargo/registry/CACHEDIR.TAG"), "");
         write(&home.join(".cargo/config.toml"), "[registry]\ntoken = 'dummy'\n");
         let owner = [("HOME".into(), home.into()), ("PATH".into(), node.join("bin").into())];
-        let toolchains = Toolchains::found_in(&owner.into());
+        let toolchains = Toolchains::found_in(&owner.into(), home);
         let output = success(bench.finish(spec_with(&toolchains, &bench, "cargo && node")));
         assert_eq!(output, format!("cargo\n{}\n", node.display()));
         for file in
             [".cargo/config.toml", ".cargo/credentials.toml", ".npmrc", ".nvm/versions/node/v22/etc/npmrc"]
         {
             write(&home.join(file), "dummy");
+            failure(bench.finish(spec_with(&toolchains, &bench, &format!("cat $OUTSIDE/{file}"))));
+        }
+    }
+}
+
+#[test]
+fn tools_are_found_through_links_and_shims_without_their_settings() {
+    for bench in benches() {
+        let home = &bench.outside;
+        let (jdk, maven) = (home.join(".sdkman/java/21"), home.join(".asdf/installs/maven/3"));
+        write(&jdk.join("bin/java"), "#!/bin/sh\ncat $JAVA_HOME/release\n");
+        write(&jdk.join("release"), "java\n");
+        symlink("21", jdk.with_file_name("current")).unwrap();
+        write(&maven.join("bin/mvn"), "#!/bin/sh\ncat $(dirname $0)/../boot/jar\n");
+        write(&maven.join("bin/m2.conf"), "");
+        write(&maven.join("boot/jar"), "maven\n");
+        write(&maven.join("conf/settings.xml"), "dummy");
+        write(&home.join("shims/mvn"), "");
+        write(&home.join("shims/asdf"), &format!("#!/bin/sh\necho {}/bin/$2\n", maven.display()));
+        write(&home.join(".local/bin/uv"), "#!/bin/sh\ncat $SSL_CERT_FILE\n");
+        write(&home.join(".local/bin/deploy"), "dummy");
+        write(&home.join("authority.pem"), "authority\n");
+        write(&home.join("client.pem"), "-----BEGIN PRIVATE KEY-----");
+        let owner = [
+            ("PATH", std::env::join_paths([home.join("shims"), home.join(".local/bin")]).unwrap().into()),
+            ("JAVA_HOME", jdk.with_file_name("current")),
+            ("SSL_CERT_FILE", home.join("authority.pem")),
+            ("PIP_CERT", home.join("client.pem")),
+        ];
+        let toolchains =
+            Toolchains::found_in(&owner.map(|(name, path)| (name.into(), path.into())).into(), home);
+        let output = success(bench.finish(spec_with(&toolchains, &bench, "java && mvn && uv")));
+        assert_eq!(output, "java\nmaven\nauthority\n");
+        for file in [".asdf/installs/maven/3/conf/settings.xml", ".local/bin/deploy", "client.pem"] {
             failure(bench.finish(spec_with(&toolchains, &bench, &format!("cat $OUTSIDE/{file}"))));
         }
     }

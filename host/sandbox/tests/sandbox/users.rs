@@ -21,7 +21,9 @@ fn all_of_it_holds_for_an_ordinary_user() {
             "--include-ignored",
             "confinement::",
             "lifetime::",
+            "limits::",
             "running::",
+            "tasks::",
             "git_commits",
             "under_the_home",
         ])

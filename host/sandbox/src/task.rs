@@ -1,0 +1,145 @@
+//! What the commands of one task have in common: a loopback, and their use of memory and disk.
+
+use crate::{
+    Spec,
+    disk::DiskUse,
+    ports::{Listener, Port},
+    processes::Processes,
+    running::Started,
+};
+use std::{
+    collections::BTreeMap,
+    io,
+    net::TcpStream,
+    os::fd::OwnedFd,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+};
+use tokio::sync::mpsc;
+
+/// Commands that are given clones of one `Task` belong together. It holds nothing open while none runs.
+#[derive(Clone, Debug)]
+pub struct Task(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    number: usize,
+    commands: Mutex<Commands>,
+    disk: DiskUse,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Commands {
+    /// How many the task has ever started.
+    pub started: usize,
+    pub running: Vec<Arc<Member>>,
+    network: Option<Network>,
+    ports: BTreeMap<u16, Port>,
+}
+
+/// The user and network namespaces that a task's commands join.
+#[derive(Debug)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Network {
+    pub user: OwnedFd,
+    pub net: OwnedFd,
+}
+
+/// A running command.
+#[derive(Debug)]
+pub(crate) struct Member {
+    pub processes: Processes,
+    /// In bytes, when it was last measured.
+    pub memory: AtomicU64,
+    /// Where its connections to each of its ports go.
+    pub ports: BTreeMap<u16, mpsc::Sender<TcpStream>>,
+}
+
+/// What a launcher must know of the task's other commands.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Joining<'a> {
+    /// Absent if none is running.
+    pub network: Option<&'a Network>,
+    /// Those of the command's ports that are not open yet.
+    pub ports: &'a [u16],
+    pub task_number: usize,
+    pub command_number: usize,
+}
+
+/// Dropping it takes the command out of its task.
+pub(crate) struct Membership {
+    pub task: Task,
+    pub member: Arc<Member>,
+}
+
+pub(crate) struct Joined {
+    pub membership: Membership,
+    pub listeners: Vec<Listener>,
+    pub reap: Box<dyn FnOnce() -> Option<i32> + Send>,
+}
+
+impl Default for Task {
+    fn default() -> Self {
+        static TASKS: AtomicUsize = AtomicUsize::new(0);
+        let number = TASKS.fetch_add(1, Ordering::Relaxed);
+        Self(Arc::new(Shared { number, commands: Mutex::default(), disk: DiskUse::default() }))
+    }
+}
+
+impl Task {
+    pub(crate) fn commands(&self) -> MutexGuard<'_, Commands> {
+        lock(&self.0.commands)
+    }
+
+    pub(crate) fn disk(&self) -> &DiskUse {
+        &self.0.disk
+    }
+
+    /// The lock is held while the command starts, so that it is listed before any of its connections is traced.
+    pub(crate) fn join(
+        &self,
+        spec: &Spec,
+        launch: impl FnOnce(Joining) -> io::Result<Started>,
+    ) -> io::Result<Joined> {
+        let mut commands = self.commands();
+        let closed: Vec<_> =
+            spec.listen.iter().copied().filter(|port| !commands.ports.contains_key(port)).collect();
+        // Counted first, since even a start that fails may have run something.
+        commands.started += 1;
+        let Started { network, sockets, processes, reap } = launch(Joining {
+            network: commands.network.as_ref(),
+            ports: &closed,
+            task_number: self.0.number,
+            command_number: commands.started - 1,
+        })?;
+        commands.network = commands.network.take().or(network);
+        let sole_user = commands.running.is_empty().then_some(commands.started);
+        for (number, socket) in closed.into_iter().zip(sockets) {
+            commands.ports.insert(number, Port::open(self.clone(), number, socket, sole_user));
+        }
+        let (ports, listeners) = (spec.listen.iter())
+            .map(|port| {
+                let (sender, listener) = Listener::new();
+                ((*port, sender), listener)
+            })
+            .unzip();
+        let member = Arc::new(Member { processes, memory: AtomicU64::new(0), ports });
+        commands.running.push(member.clone());
+        Ok(Joined { membership: Membership { task: self.clone(), member }, listeners, reap })
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let Commands { running, network, ports, .. } = &mut *self.task.commands();
+        running.retain(|member| !Arc::ptr_eq(member, &self.member));
+        ports.retain(|port, _| running.iter().any(|member| member.ports.contains_key(port)));
+        network.take_if(|_| running.is_empty());
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
