@@ -1,5 +1,6 @@
 //! From nothing to a working host: `init`, `doctor`, schemas, completions, units and `SETUP.md`.
 
+mod apparmor;
 mod doctor;
 mod doctor_channels;
 mod guide;

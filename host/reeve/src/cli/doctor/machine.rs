@@ -1,15 +1,19 @@
-//! The host's disk, ports, certificate and identity provider.
+//! The host's disk, ports, certificate and identity provider, and its leave to use user namespaces.
 
 use super::{
     EDIT,
     finding::{Check, Finding, check},
     in_time,
 };
-use crate::{config::Config, telemetry::Telemetry};
+use crate::{cli::say, config::Config, telemetry::Telemetry};
+use anyhow::Result;
+use reeve_sandbox::{AppArmorProfile, Mode, Sandbox};
 use rustix::fs::{Access, access, statvfs};
 use std::{
+    io::IsTerminal,
     net::{SocketAddr, TcpListener},
     path::Path,
+    process::Command,
 };
 
 const LEAST_MIB: u64 = 100;
@@ -92,6 +96,37 @@ pub async fn oidc(config: &Config) -> Option<Finding> {
              Behind a company's proxy, set HTTPS_PROXY and SSL_CERT_FILE.",
         ),
     })
+}
+
+/// Where AppArmor keeps the sandbox from having a network, says so. On a terminal it offers to mend that.
+/// Gives whether a profile was loaded, which applies only to programs that start afterwards.
+pub fn offer_namespaces() -> Result<bool> {
+    let Some(profile) = AppArmorProfile::needed() else { return Ok(false) };
+    if Sandbox::prove_mode(&std::env::temp_dir(), Mode::Namespaces).is_ok() {
+        return Ok(false);
+    }
+    say(format!(
+        "\nTasks cannot install dependencies or start servers on this machine yet. {}\n",
+        profile.advice()
+    ));
+    let Some(script) = profile.script().filter(|_| can_ask()) else { return Ok(false) };
+    if !dialoguer::Confirm::new().with_prompt("Run that command now?").default(false).interact()? {
+        return Ok(false);
+    }
+    let status = Command::new("sudo").args(["sh", "-c", &script]).status();
+    say(match &status {
+        Ok(status) if status.success() => {
+            "The profile is loaded. Restart Reeve if it is running; `reeve doctor` shows whether it works."
+                .into()
+        }
+        Ok(status) => format!("The command failed ({status}), so tasks still have no network."),
+        Err(error) => format!("Cannot run sudo: {error}. Have root run the command."),
+    });
+    Ok(status.is_ok_and(|status| status.success()))
+}
+
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 /// What would keep the host from starting. Nothing is sent.

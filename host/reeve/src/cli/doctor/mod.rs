@@ -1,4 +1,4 @@
-//! `reeve doctor`: tries each part as the host would use it, and changes nothing.
+//! `reeve doctor`: tries each part as the host would use it, and changes nothing unasked.
 
 mod channels;
 mod devices;
@@ -7,6 +7,8 @@ mod machine;
 mod models;
 mod plugins;
 mod scopes;
+
+pub use machine::offer_namespaces;
 
 use super::{client::Client, reports::Format, say};
 use crate::{api::views, config::Config, storage};
@@ -59,7 +61,11 @@ async fn examine(file: Option<&Path>, config: &Config, report: &mut Report<'_>) 
         let fix = "Make room in the temporary folder, and let this user write to its cache folder.";
         vec![check("plugins").failed(error, fix)]
     }))?;
-    report.add(devices::examine(config, &source).await)
+    report.add(devices::examine(config, &source).await)?;
+    if config.policy.is_some() && !report.format.json && machine::can_ask() {
+        tokio::task::block_in_place(offer_namespaces)?;
+    }
+    Ok(())
 }
 
 async fn find_host(file: Option<&Path>, config: &Config) -> (Source, Vec<Finding>) {
