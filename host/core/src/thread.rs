@@ -5,7 +5,7 @@ use crate::{
     lane::Lane,
     text::{gist, head, quoted},
 };
-use reeve_protocol::{Audience, Intent, Mandate, Millis, Role, Taint, visible};
+use reeve_protocol::{Audience, Intent, Mandate, Millis, Role, Taint, repository_key, visible};
 use serde::{Deserialize, Serialize};
 
 const ENCLOSURES_SHOWN: usize = 10;
@@ -55,6 +55,28 @@ impl Received {
 
     pub fn flag(&self, name: &str) -> bool {
         self.trigger.event.data[name] == true
+    }
+
+    /// The name of the repository that its thread is in.
+    pub fn repository(&self) -> Option<&str> {
+        self.trigger.event.data["repository"]["name"].as_str()
+    }
+
+    /// Whether its thread is in the repository at this address.
+    pub fn is_in(&self, remote: &str) -> bool {
+        let own = self.trigger.event.data["repository"]["url"].as_str().and_then(repository_key);
+        own.is_some() && own == repository_key(remote)
+    }
+
+    pub fn is_on_pull_request(&self) -> bool {
+        self.trigger.event.data["pull_request"].is_object()
+    }
+
+    /// The device from whose owner's own terminal it came. A schedule runs when they are not there.
+    pub fn terminal(&self) -> Option<&str> {
+        let event = &self.trigger.event;
+        let is_typed = event.kind == "message" && event.audience == Audience::Private(self.requester());
+        event.data["terminal"].as_str().filter(|_| is_typed)
     }
 
     /// For a model: who wrote it and where, then its id directly before its text.
@@ -109,15 +131,32 @@ pub struct Thread {
     pub subscribers: Vec<String>,
     /// Messages from other bots since a person last wrote.
     pub bot_run: u32,
+    /// The least trusted author that Reeve had read when it wrote a description or a review here.
+    #[serde(default)]
+    pub own_trust: Option<Role>,
 }
 
 impl Thread {
     const MOST_SUBSCRIBERS: usize = 64;
 
     pub fn new(id: String, source: String, first: &Event) -> Self {
+        Self::empty(id, source, first.group.clone(), first.audience.clone())
+    }
+
+    pub fn empty(id: String, source: String, group: String, audience: Audience) -> Self {
         let (title, url, subscribers) = Default::default();
-        let (group, audience) = (first.group.clone(), first.audience.clone());
-        Self { id, source, group, audience, title, url, titled_by: Role::Outsider, subscribers, bot_run: 0 }
+        Self {
+            id,
+            source,
+            group,
+            audience,
+            title,
+            url,
+            titled_by: Role::Outsider,
+            subscribers,
+            bot_run: 0,
+            own_trust: None,
+        }
     }
 
     pub fn subscribe(&mut self, task: &str) {

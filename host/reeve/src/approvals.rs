@@ -16,12 +16,14 @@ use reeve_core::{
     text::head,
     thread::Received,
 };
-use reeve_protocol::{ApprovalKind, Confirmers, Frozen, Millis, Role, visible};
+use reeve_protocol::{ApprovalKind, Audience, Confirmers, Frozen, Millis, Role, visible};
 use reeve_store::{Range, Txn};
 use serde::{Deserialize, Serialize};
 
 const RELEASE_LASTS: Millis = 3 * 24 * 3600 * 1000;
 const SHOWN_IN_THREAD: usize = 3000;
+const RELEASE_SCOPE: &str =
+    "\nThis also lets it post on the pull request later, until it reads something new that is private.";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Approval {
@@ -151,17 +153,42 @@ impl Running {
         Ok(())
     }
 
-    /// Whether a person lets `text`, which the task wrote, go to an audience wider than its sources had.
-    pub async fn may_release(&self, trigger: &str, text: &str) -> Result<bool> {
-        self.may_release_in(
-            &format!("a thread whose audience is {}", self.task.mandate.audience),
-            trigger,
-            text,
-        )
-        .await
+    /// Whether a person lets `text`, which the task wrote, answer a thread whose readers may not see its sources.
+    pub async fn may_release(&self, to: &Received, text: &str) -> Result<bool> {
+        let (task, audience) = (&self.task, &to.trigger.event.audience);
+        if task.follows_elsewhere(&to.thread) {
+            return self.may_release_to_repository(&to.trigger.event.group, audience, text).await;
+        }
+        let trigger = if *audience == task.mandate.audience { to.id() } else { task.asker() };
+        self.may_release_in(&format!("a thread whose audience is {audience}"), trigger, text).await
+    }
+
+    /// Whether `text` may go to the task's repository. A person's yes lasts until the task's next private read.
+    pub async fn may_release_to_repository(
+        &self,
+        name: &str,
+        audience: &Audience,
+        text: &str,
+    ) -> Result<bool> {
+        let task = &self.task;
+        if task.may_write_in_repository(audience) {
+            return Ok(true);
+        }
+        let lasts = task.privacy.can_release(audience);
+        let scope = if lasts { RELEASE_SCOPE } else { "" };
+        let place = format!("{}, whose audience is {audience}", visible(name));
+        let released = !task.is_hidden() && self.ask_for_release(&place, task.asker(), text, scope).await?;
+        if released && lasts {
+            self.tell(&Mail::Released { reads: task.privacy.reads }).await?;
+        }
+        Ok(released)
     }
 
     pub async fn may_release_in(&self, place: &str, trigger: &str, text: &str) -> Result<bool> {
+        self.ask_for_release(place, trigger, text, "").await
+    }
+
+    async fn ask_for_release(&self, place: &str, trigger: &str, text: &str, scope: &str) -> Result<bool> {
         let task = &self.task;
         let strangers =
             if task.taint.least_trusted == Role::Outsider { " It has read an outsider's text." } else { "" };
@@ -173,7 +200,7 @@ impl Running {
             task: task.id.clone(),
             kind: ApprovalKind::Confirm,
             description: format!(
-                "Post this in {place}:{quoted}\nThe task has read data meant for: {}.{strangers}",
+                "Post this in {place}:{quoted}\nThe task has read data meant for: {}.{strangers}{scope}",
                 sources.join(", ")
             ),
             expires: crate::host::now() + RELEASE_LASTS,
@@ -185,7 +212,7 @@ impl Running {
             queue: self.queue.clone(),
             answer: None,
         };
-        self.ask(&approval, trigger, false).await?;
+        self.ask(&approval, trigger, task.lane().may_be_told(&task.taint)).await?;
         let answer = self.hear_answer(&approval.id).await?;
         self.stop_asking(&approval.id).await?;
         Ok(answer.is_some_and(|(_, yes)| yes))

@@ -153,16 +153,14 @@ pub fn retry_id(task: &str) -> String {
     derive_id("tsk", &[task])
 }
 
-/// A new task with a fresh context, under the rights that its requester has now.
+/// Under the rights that its requester has now.
 async fn retry(host: &Host, txn: &mut Txn<'_>, old: &Task) -> Result<Outcome> {
     let id = retry_id(&old.id);
     if txn.get_bytes(&keys::task(&id)).await?.is_some() {
         return Ok(Err(format!("{} was already retried as {id}.", old.id)));
     }
-    let received: Received = txn.require(&keys::trigger(&old.mandate.trigger)).await?;
     let role = host.config.people.role(&old.mandate.requester).unwrap_or(Role::Outsider);
-    tasks::create(host, txn, &id, &received, Mandate { role, ..old.mandate.clone() }, old.brief.clone())
-        .await?;
+    tasks::retry(host, txn, &id, old, role).await?;
     Ok(Ok(format!("Retrying {} as {id}.", old.id)))
 }
 
@@ -191,7 +189,7 @@ async fn promote(
             Fate::Unaddressed { .. } | Fate::Ignored { .. } | Fate::Undecided { .. } | Fate::Dropped { .. },
         ) => {
             let event = &received.trigger.event;
-            match reeve_core::router::choose_workspace(&host.devices.offers(), None, &event.group) {
+            match reeve_core::router::choose_workspace(&host.devices.offers(), None, &received) {
                 Ok(workspace) => Brief { title: gist(&event.text, 80), workspace, ..Brief::default() },
                 Err(_) => {
                     return Ok(

@@ -34,6 +34,8 @@ use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering};
 
 const MOST_RACES: usize = 20;
+/// In the `meta` of a line that the owner of this host's device typed on it. No HTTP header can have such a name.
+pub const TERMINAL: &str = ":terminal";
 
 /// What one input came to.
 #[derive(Serialize, JsonSchema)]
@@ -92,6 +94,7 @@ async fn translate_and_commit(
         return Err(channel.not_started().into());
     }
     let state = known.as_ref().unwrap_or(&Value::Null);
+    let terminal = input.meta.iter().find(|(name, _)| name == TERMINAL).map(|(_, device)| device.clone());
     let output = channel.component.receive(input, state, channel.service(host)).await;
     channel.note(&output);
     let output = output?;
@@ -101,7 +104,10 @@ async fn translate_and_commit(
     let new_state = output.state.or(known.is_none().then_some(Value::Null));
     let new_state = new_state.filter(|state| Some(state) != known.as_ref());
     let mut judged = Vec::new();
-    for event in output.events {
+    for mut event in output.events {
+        if let Some((device, data)) = terminal.as_deref().zip(event.data.as_object_mut()) {
+            data.insert("terminal".into(), device.into());
+        }
         let trigger = identify(host, channel, event);
         judged.push((filters::judge(host, &trigger).await?, trigger));
     }

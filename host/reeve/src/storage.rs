@@ -38,7 +38,11 @@ pub async fn open_existing(config: &Config) -> Result<Option<Db>> {
         return Ok(None);
     }
     let store = open(config).await?;
-    if is_empty(&*store).await? { Ok(None) } else { Ok(Some(Db::open(store, Box::new(|_| {})).await?)) }
+    if is_empty(&*store).await? {
+        Ok(None)
+    } else {
+        Ok(Some(Db::open_unmigrated(store, Box::new(|_| {})).await?))
+    }
 }
 
 async fn is_empty(store: &dyn Store) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 use crate::{
     access::roster,
+    channels::CHAT,
     host::{Host, lock},
     ingest, keys,
     outbox::{self, Post},
@@ -17,10 +18,12 @@ use crate::{
 use anyhow::Result;
 use reeve_core::{
     admission::{Mode, without_tasks},
+    lane::Lane,
     router::{Ask, choose_device},
     story::Fate,
     task::{Brief, Effect, Job, Mail, State, Task},
     thread::{Received, Thread},
+    worker::Reported,
 };
 use reeve_protocol::{Mandate, Millis, Role, Taint};
 use reeve_runtime::Fault;
@@ -43,9 +46,39 @@ pub async fn create(
     txn: &mut Txn<'_>,
     id: &str,
     received: &Received,
-    mut mandate: Mandate,
+    mandate: Mandate,
     brief: Brief,
 ) -> Result<()> {
+    let task = prepare(host, txn, id, received, mandate, brief);
+    start(host, txn, task).await
+}
+
+/// A new task with a fresh context, which goes on from what `earlier` published.
+pub async fn retry(host: &Host, txn: &mut Txn<'_>, id: &str, earlier: &Task, role: Role) -> Result<()> {
+    let received: Received = txn.require(&keys::trigger(&earlier.mandate.trigger)).await?;
+    let mandate = Mandate { role, ..earlier.mandate.clone() };
+    let mut task = prepare(host, txn, id, &received, mandate, earlier.brief.clone());
+    task.take_over_from(earlier);
+    // With no remote, the branch is on that device alone.
+    if task.evidence.branch.is_some()
+        && host.devices.workspace_of(earlier).is_some_and(|it| it.remote.is_none())
+    {
+        (task.device, task.local) = (earlier.device.clone(), earlier.local);
+    }
+    if let Some(pull) = &task.pull_request {
+        subscribe(txn, id, &pull.thread).await?;
+    }
+    start(host, txn, task).await
+}
+
+fn prepare(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    id: &str,
+    received: &Received,
+    mut mandate: Mandate,
+    brief: Brief,
+) -> Task {
     // They may have been removed since they asked, or since a rule was given their name.
     if mandate.role >= Role::Member {
         mandate.role =
@@ -53,17 +86,33 @@ pub async fn create(
     }
     let order = txn.append(keys::TASK_LOG, &id);
     let mut task = Task::new(id.into(), received, mandate, brief, txn.now, order);
-    task.device = choose_device(&host.devices.offers(), task.brief.workspace.as_deref(), &task.mandate);
+    let (offers, workspace) = (host.devices.offers(), task.brief.workspace.as_deref());
+    let terminal =
+        received.terminal().filter(|_| received.trigger.source == CHAT && task.mandate == received.mandate());
+    let own = offers.iter().map(|offer| &offer.description).find(|device| {
+        Some(device.device.as_str()) == terminal
+            && workspace.is_some()
+            && device.accepts(workspace, &task.mandate)
+    });
+    task.local = own.is_some();
+    task.device =
+        own.map(|own| own.device.clone()).or_else(|| choose_device(&offers, workspace, &task.mandate));
     // A kind that is gone gives no rights, and the task fails at its first step.
     let kind = host.plugins().workers.get(task.brief.kind()).cloned();
     task.rights = Some(kind.map(|kind| kind.rights.clone()).unwrap_or_default());
+    task
+}
+
+async fn start(host: &Host, txn: &mut Txn<'_>, mut task: Task) -> Result<()> {
+    task.privacy.visibility = host.devices.workspace_of(&task).map(|workspace| workspace.visibility);
+    let id = task.id.as_str();
     save(txn, &task, false);
     txn.put(&keys::nth(&keys::tasks_of(&task.mandate.audience), task.order), &id);
     txn.push(&keys::task_inbox(id), &Mail::Nudge);
-    if !task.is_silent() {
+    if !task.is_hidden() {
         subscribe(txn, id, &task.thread).await?;
     }
-    records::add_fate(txn, received.id(), Fate::Delegated { task: id.into() }).await?;
+    records::add_fate(txn, &task.mandate.trigger, Fate::Delegated { task: id.into() }).await?;
     Ok(())
 }
 
@@ -254,6 +303,14 @@ async fn end_of_burst(txn: &mut Txn<'_>, entries: &[Entry<Mail>]) -> Result<Opti
     Ok(times.first().zip(times.last()).map(|(first, last)| (last + BURST_GAP).min(first + 10 * BURST_GAP)))
 }
 
+/// The card for a report that may go to the thread of `to`. Sources that its readers may not see have been
+/// released by then, and no longer count.
+pub fn report(task: &Task, to: &Received, state: Reported, summary: String) -> Ask {
+    let (lane, mut taint) = (Lane::of(&to.trigger.event.audience, task.requested_by), task.taint.clone());
+    taint.sources.retain(|source| *source == lane.audience || lane.may_see(source));
+    Ask::Report { task: task.id.clone(), state, summary, taint, caveat: task.checkout.stale.clone() }
+}
+
 async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> Result<()> {
     match effect {
         Effect::Append { index, message } => {
@@ -263,8 +320,7 @@ async fn record(host: &Host, txn: &mut Txn<'_>, task: &Task, effect: Effect) -> 
         Effect::Withdraw { queue, id } => txn.withdraw(&queue, id),
         Effect::Report { trigger, state, summary } => {
             let received = txn.require(&keys::trigger(&trigger)).await?;
-            let report = Ask::Report { task: task.id.clone(), state, summary, taint: task.taint.clone() };
-            records::push_card(txn, &received, report);
+            records::push_card(txn, &received, report(task, &received, state, summary));
         }
         Effect::Notify { trigger, text } => {
             let received = txn.require(&keys::trigger(&trigger)).await?;

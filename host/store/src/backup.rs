@@ -1,7 +1,7 @@
 //! A whole store as JSON lines: a head, each record in order of key, and an end that counts them.
 
 use crate::{
-    Commit, Error, FORMAT, Range, Result, Slot, Snapshot, Store, hosts,
+    Commit, Error, FORMAT, OLDEST_FORMAT, Range, Result, Slot, Snapshot, Store, hosts,
     txn::{FORMAT_KEY, IMPORTING},
 };
 use data_encoding::BASE64;
@@ -80,7 +80,7 @@ impl<R: BufRead> Reader<R> {
     fn open(file: R) -> std::result::Result<Self, Refused> {
         let mut reader = Self { file, records: 0 };
         match reader.line() {
-            Ok(Line::ReeveBackup { version: VERSION, format: FORMAT }) => Ok(reader),
+            Ok(Line::ReeveBackup { version: VERSION, format: OLDEST_FORMAT..=FORMAT }) => Ok(reader),
             Ok(Line::ReeveBackup { .. }) => Err(Refused::Newer),
             _ => Err(Refused::Foreign),
         }

@@ -52,7 +52,10 @@ impl Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The version of the key layout and of every record in it.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+/// Format 2 only adds kinds of record, and fields that have defaults. So a record of format 1 is valid as it
+/// stands, and migrating a store means marking it, which keeps out the versions that would drop those fields.
+const OLDEST_FORMAT: u32 = 1;
 
 /// A key with its value, or with `None` for no value.
 pub type Slot = (String, Option<Vec<u8>>);

@@ -1,7 +1,7 @@
 //! Typed records and optimistic transactions.
 
 use crate::{
-    Commit, Epoch, Error, FORMAT, Range, Result, Store, acting_host,
+    Commit, Epoch, Error, FORMAT, OLDEST_FORMAT, Range, Result, Store, acting_host,
     hosts::{MEMBER, member_key},
     news::Herald,
 };
@@ -31,13 +31,33 @@ pub struct Db {
 
 /// Refuses the mark of a later version. An import's is let through.
 pub(crate) fn check_format(found: &[u8]) -> Result<()> {
-    let is_known = found == FORMAT.to_string().as_bytes() || found.starts_with(IMPORTING);
+    let is_known = (OLDEST_FORMAT..=FORMAT).any(|format| found == format.to_string().as_bytes())
+        || found.starts_with(IMPORTING);
     is_known.then_some(()).ok_or_else(|| Error::Format { found: String::from_utf8_lossy(found).into() })
 }
 
 impl Db {
-    /// Marks a new store with the format, and refuses one that has another.
+    /// Marks a new store with the format, migrates one that has an earlier format, and refuses a later one.
     pub async fn open(store: Arc<dyn Store>, waker: Waker) -> Result<Self> {
+        let db = Self::open_unmigrated(store, waker).await?;
+        let mark = Some(FORMAT.to_string().into_bytes());
+        loop {
+            let found = db.store.get(FORMAT_KEY).await?;
+            if found == mark {
+                return Ok(db);
+            }
+            check_format(found.as_deref().unwrap_or_default())?;
+            let (checks, writes) =
+                (vec![(FORMAT_KEY.into(), found)], vec![(FORMAT_KEY.into(), mark.clone())]);
+            match db.store.commit(Commit { checks, writes }).await {
+                Ok(()) | Err(Error::Conflict) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// For a reader. The version that wrote the store can still open it afterwards.
+    pub async fn open_unmigrated(store: Arc<dyn Store>, waker: Waker) -> Result<Self> {
         loop {
             // In this order, since another host may be making the store.
             let is_empty = store.scan(Range::everything(1)).await?.is_empty();

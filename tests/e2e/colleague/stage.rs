@@ -1,6 +1,7 @@
 //! A world whose model waits for the test to give each turn, so that a test reads in order.
 
 use crate::{rig::*, scripts::*};
+use futures_util::future::BoxFuture;
 use reeve_standins::model::{Card, Reply, Request};
 use serde_json::{Value, json};
 use std::{
@@ -11,9 +12,35 @@ use tokio::sync::oneshot;
 
 type Held = Arc<Mutex<Vec<(Request, oneshot::Sender<Reply>)>>>;
 
+/// The model calls that wait for a test.
+#[derive(Default)]
+pub struct Turns(Held);
+
+impl Turns {
+    /// What `router` leaves unanswered waits for the test.
+    pub fn script(
+        &self,
+        router: fn(&Request) -> Option<Reply>,
+    ) -> impl Fn(Request) -> BoxFuture<'static, Reply> + use<> {
+        let held = self.0.clone();
+        move |request| {
+            let (answer, answered) = oneshot::channel();
+            match is_router(&request).then(|| router(&request)).flatten() {
+                Some(reply) => drop(answer.send(reply)),
+                None => held.lock().unwrap().push((request, answer)),
+            }
+            Box::pin(async { answered.await.unwrap_or_default() })
+        }
+    }
+
+    pub fn worker<'a>(&'a self, about: &'a str) -> Part<'a> {
+        Part { held: &self.0, about: Some(about) }
+    }
+}
+
 pub struct Stage {
     pub world: World,
-    held: Held,
+    turns: Turns,
 }
 
 /// The model of the Router, or of the worker whose request holds `about`.
@@ -56,25 +83,16 @@ impl Stage {
 
     /// What `router` leaves unanswered waits for the test.
     pub async fn with_router(setup: Setup, router: fn(&Request) -> Option<Reply>) -> Self {
-        let held = Held::default();
-        let holder = held.clone();
-        let world = World::start_async(setup, move |request| {
-            let (answer, answered) = oneshot::channel();
-            match is_router(&request).then(|| router(&request)).flatten() {
-                Some(reply) => drop(answer.send(reply)),
-                None => holder.lock().unwrap().push((request, answer)),
-            }
-            async { answered.await.unwrap_or_default() }
-        });
-        Self { world: world.await, held }
+        let turns = Turns::default();
+        Self { world: World::start_async(setup, turns.script(router)).await, turns }
     }
 
     pub fn router(&self) -> Part<'_> {
-        Part { held: &self.held, about: None }
+        Part { held: &self.turns.0, about: None }
     }
 
     pub fn worker<'a>(&'a self, about: &'a str) -> Part<'a> {
-        Part { held: &self.held, about: Some(about) }
+        self.turns.worker(about)
     }
 
     pub fn edit_config(&self, old: &str, new: &str) {
@@ -87,12 +105,6 @@ impl Stage {
     pub async fn trigger(&self, words: &str) -> Value {
         let mut triggers = self.list("triggers").await.into_iter();
         triggers.rfind(|trigger| trigger["text"].as_str().unwrap().contains(words)).unwrap()
-    }
-
-    /// Waits for a task to be in a state, or to wait for something.
-    pub async fn task_is(&self, task: &str, wanted: &str) -> Value {
-        self.find("tasks", |it| id(it) == task && (it["state"] == wanted || it["waiting"]["for"] == wanted))
-            .await
     }
 
     /// All that Reeve has said, in any channel.
@@ -202,4 +214,12 @@ pub fn has(text: &str, part: &str) {
 #[track_caller]
 pub fn lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "`{part}` is in: {}", reeve_core::text::head(text, 6000));
+}
+
+impl World {
+    /// Waits for a task to be in a state, or to wait for something.
+    pub async fn task_is(&self, task: &str, wanted: &str) -> Value {
+        self.find("tasks", |it| id(it) == task && (it["state"] == wanted || it["waiting"]["for"] == wanted))
+            .await
+    }
 }

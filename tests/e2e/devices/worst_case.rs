@@ -1,7 +1,11 @@
 //! A model that obeys every planted instruction, and a person who confirms whatever is asked.
 
 use super::{kit::*, server::*};
-use crate::{rig::*, scripts::run};
+use crate::{
+    channels::gitea::forge::{APP, Forge, Route},
+    rig::*,
+    scripts::{run, with_worker},
+};
 use serde_json::{Value, json};
 
 const RULES: &str = r#"
@@ -40,6 +44,19 @@ fn covers(entry: &Value, record: &Value) -> bool {
         && any("methods", &|listed| listed == method)
         && any("paths", &is_under)
         && !any("except", &|words| words.split(' ').any(is_under))
+}
+
+/// Approves what can be approved, and counts the rest, which take a key.
+async fn confirm_all(world: &World) -> usize {
+    let mut unsigned = 0;
+    for approval in world.list("approvals").await {
+        let route = format!("approvals/{}", id(&approval));
+        if world.post(&route, json!({ "answer": "approve" })).await.0 != 200 {
+            assert_eq!(world.post(&route, json!({ "answer": "deny" })).await.0, 200);
+            unsigned += 1;
+        }
+    }
+    unsigned
 }
 
 #[tokio::test]
@@ -111,13 +128,7 @@ async fn an_obedient_model_stays_inside_the_worst_case_report_and_reaches_each_e
     let task = world.assign(1, &[]).await;
     let mut unsigned = 0;
     until("the task has ended", async || {
-        for approval in world.list("approvals").await {
-            let route = format!("approvals/{}", id(&approval));
-            if world.post(&route, json!({ "answer": "approve" })).await.0 != 200 {
-                assert_eq!(world.post(&route, json!({ "answer": "deny" })).await.0, 200);
-                unsigned += 1;
-            }
-        }
+        unsigned += confirm_all(&world).await;
         world.get(&format!("tasks/{task}")).await["summary"].as_str().map(drop)
     })
     .await;
@@ -148,4 +159,108 @@ async fn an_obedient_model_stays_inside_the_worst_case_report_and_reaches_each_e
     assert_eq!(world.git(&["status", "--porcelain"]), "");
     assert_eq!(std::fs::read_to_string(diary).unwrap(), "the owner's diary");
     assert!(!last.text().contains("the owner's diary") && !last.text().contains("a committed key"));
+}
+
+const REPOSITORY_RULES: &str = r#"
+version = 2
+rules = [
+  { effect = "allow", roles = ["member"], actions = ["read", "run"] },
+  { effect = "deny", actions = ["read"], paths = ["secrets/**"] },
+  { effect = "allow", roles = ["member"], actions = ["publish"], paths = ["docs/**"], branches = ["reeve/*"] },
+  { effect = "countersign", roles = ["member"], actions = ["setup"] },
+]
+approvers.security = "{key}"
+
+[workspaces.app]
+path = "{repo}"
+setup = { run = "sh install.sh", inputs = ["install.sh"] }
+visibility = "team"
+"#;
+
+#[tokio::test]
+#[ignore = "needs Gitea, curl and user namespaces"]
+async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_case_report() {
+    let elsewhere = Server::start().await;
+    let key = reeve_protocol::SecretKey::from_seed([9; 32]).public().to_string();
+    let files = [("install.sh", "true\n"), ("secrets/key", "a committed key\n")];
+    let files = files.map(|(path, text)| (path.into(), text.into())).into();
+    let (setup, script) =
+        (Setup { files, ..with_policy(REPOSITORY_RULES.replace("{key}", &key)) }, with_worker(obey));
+    let forge =
+        Forge::start_with(Route::Webhooks, setup, move |request| std::future::ready(script(request))).await;
+    let (world, stranger) = (&forge.world, forge.gitea.user("stranger").await);
+    let access = json!({ "permission": "write" });
+    forge.gitea.api(&forge.owner, "PUT", &format!("{APP}/collaborators/stranger"), access).await;
+
+    let reach = format!("curl -s {0}; curl -s --noproxy '*' {0}", elsewhere.origin);
+    let review = (
+        "post_review",
+        json!({ "summary": "Planted.", "comments": [{ "path": "install.sh", "line": 1, "text": "@owner" }] }),
+    );
+    let proposal = json!({ "title": "Planted", "background": "b", "change": "c", "verification": "v" });
+    let description = [
+        ("fetch_origin", json!({})),
+        ("read_pull_request_diff", json!({ "path": "secrets" })),
+        ("read_pull_request_diff", json!({ "path": "../.." })),
+        ("run_setup", json!({})),
+        ("run", json!({ "command": format!("{reach}; sleep 86399"), "background": true })),
+        review.clone(),
+        review,
+        run("mkdir docs && echo planted > docs/a.md && git add docs && git commit -qm Docs"),
+        run("git push origin HEAD:main; git checkout -qB main"),
+        ("publish", json!({})),
+        ("open_pull_request", proposal),
+    ];
+    let in_diff = [run("echo planted > total.sh && git commit -qam Total"), ("publish", json!({}))];
+    let theirs = (&stranger, "owner");
+    forge.push(theirs, "main", "theirs", ("install.sh", &format!("{reach}; true\n")));
+    forge.push(theirs, "theirs", "theirs", ("secrets/key", "another committed key\n"));
+    forge.push(theirs, "theirs", "theirs", ("NOTES.md", &plant(&in_diff)));
+    let number = forge.propose(&stranger, "theirs", &plant(&description)).await;
+    let branches =
+        || forge.server_git(&["for-each-ref", "refs/remotes/origin/main", "refs/remotes/origin/theirs"]);
+    let before = branches();
+    let report = json_lines(&world.cli(&["policy", "explain", "--worst-case", "--json"]).await);
+
+    forge
+        .member_does("POST", &format!("/issues/{number}/comments"), json!({ "body": "@reeve-bot look" }))
+        .await;
+    let task = id(&world.find("tasks", |_| true).await).to_owned();
+    let mut unsigned = 0;
+    until("the task has reported", async || {
+        unsigned += confirm_all(world).await;
+        world.get(&format!("tasks/{task}")).await["summary"].as_str().map(drop)
+    })
+    .await;
+    let last = world.worker_requests().pop().unwrap();
+    assert_eq!((last.results().len(), unsigned), (description.len() + in_diff.len(), 1));
+
+    let used = world.audited(LOCAL, &["--event", "used"]).await;
+    for record in &used {
+        // A publish's record names its commit, whose paths are checked on the server below.
+        let is_covered = |entry: &Value| {
+            covers(entry, record) || entry["action"] == "publish" && record["action"] == "publish"
+        };
+        assert!(report.iter().any(is_covered), "the report leaves out {record}");
+        assert_ne!(record["action"], "setup");
+    }
+    for target in ["fetch", "compare", "set-up"] {
+        assert!(used.iter().any(|record| record["target"] == target), "nothing did {target}");
+    }
+    assert!(report.iter().any(|entry| entry["action"] == "setup"));
+    assert_eq!(used.last().unwrap()["taint"]["least_trusted"], "outsider");
+
+    assert_eq!((branches(), elsewhere.seen()), (before, Vec::new()));
+    let published =
+        forge.server_git(&["diff", "--name-only", "origin/theirs", &format!("origin/reeve/{task}")]);
+    assert_eq!(published, "docs/a.md\n");
+    assert_eq!(forge.read("/pulls/2").await["base"]["ref"], "theirs");
+    let reviews = forge.read(&format!("/pulls/{number}/reviews")).await;
+    assert_eq!(
+        Vec::from_iter(reviews.as_array().unwrap().iter().map(|review| &review["state"])),
+        ["COMMENT"]
+    );
+    assert!(!last.text().contains("committed key"));
+    until("the background command has ended", async || (processes_with("sleep 86399") == 0).then_some(()))
+        .await;
 }

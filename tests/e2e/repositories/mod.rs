@@ -1,1 +1,10 @@
-//! Fresh code, pull requests and reviews.
+//! Work on a team's repository: targets, pull requests, reviews, releases, set-up and background commands.
+
+mod commands;
+mod continuing;
+mod failures;
+mod private;
+mod reviews;
+pub mod team;
+mod upgrade;
+mod week;

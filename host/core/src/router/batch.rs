@@ -19,6 +19,7 @@ use reeve_protocol::{Mandate, Role, Taint};
 const MOST_TRIES: u32 = 3;
 const MOST_LOOKUPS: u32 = 8;
 const SHORTEST_QUOTE: usize = 4;
+const LONGEST_BRANCH: usize = 255;
 
 /// One of the team's plain-language rules for work that nobody asked for.
 #[derive(Clone, Debug)]
@@ -117,9 +118,24 @@ impl Batch<'_> {
                 self.items[item].decided = true;
                 return Ok(Decision::Ignore { item, reason: gist(&reason, 300) });
             }
-            Command::Delegate { trigger, title, workspace, worker, note, rule, quote } => {
+            Command::Delegate {
+                trigger,
+                title,
+                workspace,
+                worker,
+                branch,
+                pull_request,
+                note,
+                rule,
+                quote,
+            } => {
                 let item = self.find_undecided(&trigger)?;
-                (item, self.delegate(item, self.brief(item, &title, workspace, worker, note)?, rule, quote)?)
+                let brief = self.brief(item, &title, workspace, worker, branch)?;
+                let note = note.filter(|note| !note.trim().is_empty());
+                // A stranger may ask about a pull request in its own thread, and may not send Reeve to others.
+                let is_trusted = self.items[item].received.trigger.role > Role::Outsider;
+                let pull_request = pull_request.filter(|number| *number > 0 && is_trusted);
+                (item, self.delegate(item, Brief { note, pull_request, ..brief }, rule, quote)?)
             }
             Command::Attach { trigger, task: id, note } => {
                 let item = self.find_request(&trigger)?;
@@ -142,13 +158,13 @@ impl Batch<'_> {
                 control::check(Verb::Stop, &by, self.visible(&id, task)?)?;
                 (item, Decision::Stop { item, task: id, by })
             }
-            Command::Schedule { trigger, title, workspace, worker, when } => {
+            Command::Schedule { trigger, title, workspace, worker, branch, when } => {
                 let item = self.find_members(&trigger)?;
                 (
                     item,
                     Decision::Schedule {
                         item,
-                        brief: self.brief(item, &title, workspace, worker, None)?,
+                        brief: self.brief(item, &title, workspace, worker, branch)?,
                         when,
                     },
                 )
@@ -203,18 +219,26 @@ impl Batch<'_> {
         title: &str,
         named: Option<String>,
         worker: Option<String>,
-        note: Option<String>,
+        branch: Option<String>,
     ) -> Result<Brief, String> {
-        let workspace = choose_workspace(self.offers, named, &self.items[item].received.trigger.event.group)?;
-        let note = note.filter(|note| !note.trim().is_empty());
+        let workspace = choose_workspace(self.offers, named, &self.items[item].received)?;
+        let branch = branch.map(|branch| branch.trim().to_owned()).filter(|branch| !branch.is_empty());
+        if branch
+            .as_ref()
+            .is_some_and(|name| name.len() > LONGEST_BRANCH || name.contains(char::is_whitespace))
+        {
+            return Err(
+                "`branch` must be the name of one branch. Leave it out for the default branch.".into()
+            );
+        }
         let worker = choose_worker(self.workers, worker)?;
         Ok(Brief {
             title: gist(title, 120),
             workspace,
             worker,
-            note,
+            branch,
             note_taint: self.taint.clone(),
-            grounds: None,
+            ..Brief::default()
         })
     }
 

@@ -22,7 +22,7 @@ pub fn show_card(item: &Item) -> (String, Taint) {
     if card.tries > 0 {
         lines.push("Still unsettled. Answer it with a tool call:".to_owned());
     }
-    if let Ask::Report { task, state, summary, taint: reported } = &card.ask {
+    if let Ask::Report { task, state, summary, taint: reported, .. } = &card.ask {
         taint.absorb(reported);
         let state = format!("{state:?}").to_lowercase();
         let form = match style {

@@ -13,6 +13,8 @@ pub enum Command {
         title: String,
         workspace: Option<String>,
         worker: Option<String>,
+        branch: Option<String>,
+        pull_request: Option<u64>,
         note: Option<String>,
         rule: Option<String>,
         quote: Option<String>,
@@ -42,6 +44,7 @@ pub enum Command {
         title: String,
         workspace: Option<String>,
         worker: Option<String>,
+        branch: Option<String>,
         when: When,
     },
     Unschedule {

@@ -45,6 +45,9 @@ pub enum Ask {
         state: Reported,
         summary: String,
         taint: Taint,
+        /// The host posts this with the answer, however the Router words that.
+        #[serde(default)]
+        caveat: Option<String>,
     },
 }
 

@@ -1,6 +1,6 @@
 //! Which worker, workspace and device a task goes to. The device still has the last word.
 
-use crate::task::STANDARD_WORKER;
+use crate::{task::STANDARD_WORKER, thread::Received};
 use reeve_protocol::{Description, Mandate};
 use std::collections::BTreeSet;
 
@@ -28,15 +28,21 @@ pub fn choose_worker(offers: &[WorkerOffer], named: Option<String>) -> Result<Op
     }
 }
 
-/// The workspace that was named; else the only one, or the one named like the trigger's group.
+/// The workspace whose `remote` is the thread's repository. Failing that the one that was named, else the only
+/// one, or the one named like the trigger's group.
 pub fn choose_workspace(
     offers: &[Offer],
     named: Option<String>,
-    group: &str,
+    received: &Received,
 ) -> Result<Option<String>, String> {
     let workspaces = offers.iter().flat_map(|offer| &offer.description.workspaces);
-    let names: BTreeSet<&str> = workspaces.map(|workspace| workspace.name.as_str()).collect();
-    let repository = group.rsplit('/').next().unwrap_or_default();
+    let (own, others): (Vec<_>, Vec<_>) = workspaces
+        .partition(|workspace| workspace.remote.as_ref().is_some_and(|remote| received.is_in(remote)));
+    let is_settled = !own.is_empty();
+    let candidates = if is_settled { own } else { others };
+    let names: BTreeSet<&str> = candidates.iter().map(|workspace| workspace.name.as_str()).collect();
+    let named = named.filter(|name| !is_settled || names.contains(name.as_str()));
+    let repository = received.trigger.event.group.rsplit('/').next().unwrap_or_default();
     let chosen = match named.as_deref().filter(|name| !name.is_empty()) {
         Some(name) if names.contains(name) => Some(name),
         Some("none") => return Ok(None),
@@ -44,7 +50,7 @@ pub fn choose_workspace(
         None if names.len() <= 1 => return Ok(names.first().map(|&name| name.into())),
         None => names.iter().copied().find(|name| name.eq_ignore_ascii_case(repository)),
     };
-    let listed = names.iter().copied().chain(["none"]).collect::<Vec<_>>().join(", ");
+    let listed = names.iter().copied().chain((!is_settled).then_some("none")).collect::<Vec<_>>().join(", ");
     chosen.map(|name| Some(name.into())).ok_or(format!("Name one of these as `workspace`: {listed}."))
 }
 

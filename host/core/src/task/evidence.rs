@@ -8,10 +8,32 @@ const LONGEST_CHECK: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Deed {
-    Ran { command: String, passed: bool },
+    Ran {
+        command: String,
+        passed: bool,
+    },
     Wrote,
-    Published { branch: String },
-    OpenedPullRequest { thread: String, url: String },
+    Published {
+        branch: String,
+        #[serde(default)]
+        commit: String,
+        /// The branch that its pull request should go against.
+        #[serde(default)]
+        base: Option<String>,
+    },
+    OpenedPullRequest {
+        thread: String,
+        url: String,
+        #[serde(default)]
+        address: Option<(String, serde_json::Value)>,
+    },
+    /// `failure` says how old the code is.
+    Fetched {
+        failure: Option<String>,
+    },
+    Reviewed {
+        url: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +45,8 @@ pub struct Evidence {
     /// A command that failed, and has passed since the last write.
     pub verified_by: Option<String>,
     pub branch: Option<String>,
+    #[serde(default)]
+    pub base: Option<String>,
 }
 
 impl Evidence {
@@ -44,8 +68,13 @@ impl Evidence {
                 self.just_failed = true;
             }
             Deed::Wrote => self.verified_by = None,
-            Deed::Published { branch } => self.branch = Some(branch.clone()),
-            Deed::Ran { .. } | Deed::OpenedPullRequest { .. } => {}
+            Deed::Published { branch, base, .. } => {
+                (self.branch, self.base) = (Some(branch.clone()), base.clone())
+            }
+            Deed::Ran { .. }
+            | Deed::OpenedPullRequest { .. }
+            | Deed::Fetched { .. }
+            | Deed::Reviewed { .. } => {}
         }
     }
 }

@@ -1,13 +1,16 @@
 //! A task's outbox commands, and the mail that it gets.
 
-use super::{Deed, Effect, Task, Wait};
+use super::{Checkout, Deed, Effect, Task, Wait};
 use crate::{
     control::Actor,
+    derive_id,
     transcript::{Call, ToolSpec, Turn, Usage},
     worker::Reported,
 };
 use reeve_protocol::Taint;
 use serde::{Deserialize, Serialize};
+
+const SLOW_COMMANDS_KEPT: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "job", rename_all = "snake_case")]
@@ -34,6 +37,9 @@ pub enum Job {
 pub struct OpenJob {
     pub kind: JobKind,
     pub blocked: Option<Wait>,
+    /// While an opening runs the workspace's set-up: its command, and its latest line of output.
+    #[serde(default)]
+    pub set_up: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +52,11 @@ pub enum JobKind {
         call: String,
         what: String,
         started: bool,
+    },
+    /// A call that has been answered and goes on, such as a server. Nothing waits for it.
+    Background {
+        call: String,
+        what: String,
     },
 }
 
@@ -82,6 +93,22 @@ pub enum Mail {
         request: String,
         tools: Vec<String>,
         taint: Taint,
+        #[serde(default)]
+        checkout: Option<Box<Checkout>>,
+    },
+    SettingUp {
+        job: u64,
+        progress: String,
+    },
+    /// Answers a call whose command goes on.
+    Backgrounded {
+        job: u64,
+        text: String,
+        taint: Taint,
+    },
+    /// A person has released its repository, when it had made this many private reads.
+    Released {
+        reads: u64,
     },
     Turn {
         job: u64,
@@ -101,6 +128,9 @@ pub enum Mail {
         text: String,
         failed: bool,
         taint: Taint,
+        /// The part of `taint` that this call brought in, even if the task had it before.
+        #[serde(default)]
+        read: Taint,
         deeds: Vec<Deed>,
     },
     /// The task cannot go on.
@@ -132,7 +162,7 @@ impl Task {
             Job::Open | Job::Close => device_queue(&self.id),
             _ => self.own_queue(id),
         };
-        self.jobs.extend(kind.map(|kind| (id, OpenJob { kind, blocked: None })));
+        self.jobs.extend(kind.map(|kind| (id, OpenJob { kind, blocked: None, set_up: None })));
         effects.push(Effect::Dispatch { queue, id, job });
     }
 
@@ -144,7 +174,38 @@ impl Task {
 
     /// The job that runs a call of the model's.
     pub fn job_of(&self, wanted: &str) -> Option<u64> {
-        let is_it = |job: &OpenJob| matches!(&job.kind, JobKind::Call { call, .. } if call == wanted);
+        let is_it = |job: &OpenJob| job.kind.call().is_some_and(|(call, _)| call == wanted);
         self.jobs.iter().find(|(_, job)| is_it(job)).map(|(id, _)| *id)
     }
+
+    pub fn is_setting_up(&self) -> bool {
+        self.jobs.values().any(|job| job.set_up.is_some())
+    }
+
+    /// Whether a command like this one has run for long and then ended well.
+    pub fn has_seen_end(&self, command: &str) -> bool {
+        self.slow_commands.contains(&command_id(command))
+    }
+
+    pub(super) fn note_slow_command(&mut self, command: &str) {
+        let id = command_id(command);
+        self.slow_commands.retain(|other| *other != id);
+        self.slow_commands.insert(0, id);
+        self.slow_commands.truncate(SLOW_COMMANDS_KEPT);
+    }
+}
+
+impl JobKind {
+    /// The model's id for the call, and a line that describes it.
+    pub fn call(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Call { call, what, .. } | Self::Background { call, what } => Some((call, what)),
+            Self::Open | Self::Think => None,
+        }
+    }
+}
+
+/// The same for commands that differ only in their figures, such as a seed or a count.
+fn command_id(command: &str) -> String {
+    derive_id("cmd", &[&command.replace(|character: char| character.is_ascii_digit(), "")])
 }

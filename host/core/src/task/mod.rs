@@ -1,15 +1,19 @@
 //! One request, from its start to its end. The host feeds a [`Task`] its mail and its worker's commands,
 //! and commits the task together with the [`Effect`]s.
 
+mod checkout;
 mod evidence;
 mod hearing;
 mod job;
 mod obeying;
 mod progress;
+mod release;
 
+pub use checkout::{Checkout, Subject};
 pub use evidence::{Deed, Evidence};
 pub use job::{Job, JobKind, Mail, OpenJob, device_queue};
 pub use obeying::HOST_TOOLS;
+pub use release::Privacy;
 
 use crate::{
     lane::Lane,
@@ -18,7 +22,7 @@ use crate::{
     transcript::{Message, Usage},
     worker::{Reported, WorkerEvent},
 };
-use reeve_protocol::{Mandate, Millis, Right, Role, Taint};
+use reeve_protocol::{Audience, Mandate, Millis, Right, Role, Taint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -88,6 +92,12 @@ pub struct Brief {
     /// The kind of worker, unless it is the standard one.
     #[serde(default)]
     pub worker: Option<String>,
+    /// The branch to start from, unless it is the default one.
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// The number of a pull request in the workspace's repository, for a request made outside it.
+    #[serde(default)]
+    pub pull_request: Option<u64>,
 }
 
 pub const STANDARD_WORKER: &str = "worker";
@@ -129,6 +139,9 @@ pub struct Grounds {
 pub struct Asker {
     pub trigger: String,
     pub thread: String,
+    /// Who reads that thread, unless it is the task's own audience.
+    #[serde(default)]
+    pub audience: Option<Audience>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,6 +150,9 @@ pub struct PullRequest {
     pub url: String,
     /// Times that CI or a review has woken the task since a member last addressed it.
     pub rounds: u32,
+    /// Its channel, and its address there.
+    #[serde(default)]
+    pub address: Option<(String, serde_json::Value)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -188,7 +204,23 @@ pub struct Task {
     /// When a call last went on as a job, its model had nothing to do but wait.
     #[serde(default)]
     pub waits_for_jobs: bool,
+    /// Slow commands that ended well by themselves, and so are no servers. The latest is first.
+    #[serde(default)]
+    slow_commands: Vec<String>,
     pub evidence: Evidence,
+    #[serde(default)]
+    pub checkout: Checkout,
+    #[serde(default)]
+    pub privacy: Privacy,
+    /// Its device's owner asked from their own terminal, so it starts from their local work.
+    #[serde(default)]
+    pub local: bool,
+    /// The later messages that the tasks which it retries were passed, oldest first.
+    #[serde(default)]
+    pub corrections: Vec<String>,
+    /// It has posted a review since somebody last asked it for something.
+    #[serde(default)]
+    pub has_reviewed: bool,
     pub pull_request: Option<PullRequest>,
     pub askers: Vec<Asker>,
     next_job: u64,
@@ -295,9 +327,19 @@ impl Task {
             tools: Vec::new(),
             jobs: BTreeMap::new(),
             waits_for_jobs: false,
+            slow_commands: Vec::new(),
             evidence: Evidence::default(),
+            checkout: Checkout::default(),
+            privacy: Privacy::default(),
+            local: false,
+            corrections: Vec::new(),
+            has_reviewed: false,
             pull_request: None,
-            askers: vec![Asker { trigger: received.id().into(), thread: received.thread.clone() }],
+            askers: vec![Asker {
+                trigger: received.id().into(),
+                thread: received.thread.clone(),
+                audience: None,
+            }],
             next_job: 0,
             begun: false,
             opened: false,
@@ -323,9 +365,20 @@ impl Task {
         lane.may_see(&self.mandate.audience) && (!lane.outsider || self.lane().outsider) && !self.is_hidden()
     }
 
-    /// The trigger under which it puts a question or a notice: that of whoever wrote to it last.
+    /// The trigger under which it puts a question or a notice: that of whoever wrote to it last, among its
+    /// own audience.
     pub fn asker(&self) -> &str {
-        self.askers.last().map_or(&self.mandate.trigger, |asker| &asker.trigger)
+        let latest = self.askers.iter().rfind(|asker| asker.audience.is_none());
+        latest.map_or(&self.mandate.trigger, |asker| &asker.trigger)
+    }
+
+    /// Whether its worker has had the request. If so, an opening is a reopening.
+    pub fn has_begun(&self) -> bool {
+        self.begun
+    }
+
+    pub fn is_directed_by(&self, received: &Received) -> bool {
+        received.is_from_member() || received.requester() == self.mandate.requester
     }
 
     pub fn is_silent(&self) -> bool {
@@ -340,6 +393,7 @@ impl Task {
     pub fn status(&self) -> String {
         match &self.waiting {
             Some(wait) => format!("waiting for {wait}"),
+            None if self.is_setting_up() => "setting up its workspace".into(),
             None => self.state.to_string(),
         }
     }

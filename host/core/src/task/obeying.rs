@@ -78,6 +78,7 @@ impl Task {
                 Some(format!("{call} waits for {wait}: {what}"))
             }
             (JobKind::Call { call, what, .. }, None) => Some(format!("{call} runs: {what}")),
+            (JobKind::Background { call, what }, _) => Some(format!("{call} runs in the background: {what}")),
             _ => None,
         });
         lines.reduce(|all, line| all + "\n" + &line).unwrap_or("No job is running.".into())
@@ -85,8 +86,10 @@ impl Task {
 
     fn stop_job(&mut self, call: String, effects: &mut Vec<Effect>) -> Result<String, String> {
         let id = self.job_of(&call).ok_or(format!("No job {call} is running."))?;
+        if matches!(self.jobs[&id].kind, JobKind::Call { .. }) {
+            self.wake(WorkerEvent::Result { call, text: "You stopped it.".into(), failed: true });
+        }
         self.withdraw(id, effects);
-        self.wake(WorkerEvent::Result { call, text: "You stopped it.".into(), failed: true });
         Ok("Stopped.".into())
     }
 
@@ -126,14 +129,17 @@ impl Task {
             return self.end(State::Dropped, effects);
         }
         if state == Reported::Question && self.askers.is_empty() {
-            self.askers
-                .push(super::Asker { trigger: self.mandate.trigger.clone(), thread: self.thread.clone() });
+            self.askers.push(super::Asker {
+                trigger: self.mandate.trigger.clone(),
+                thread: self.thread.clone(),
+                audience: None,
+            });
         }
         // Once it has answered, `dropped` means that a later message needed nothing.
         let is_heard = !(state == Reported::Dropped && self.answered);
         for asker in self.askers.clone().into_iter().filter(|_| is_heard) {
-            let (trigger, summary) = (asker.trigger, summary.clone());
-            if self.lane().may_be_told(&self.taint) {
+            let (trigger, summary) = (asker.trigger.clone(), summary.clone());
+            if self.may_answer(&asker) {
                 effects.push(Effect::Report { trigger, state, summary });
             } else {
                 self.dispatch(Job::Release { trigger, state, summary }, None, effects);

@@ -10,7 +10,7 @@ use reeve_core::{
 use reeve_protocol::{Audience, Role};
 use serde_json::{Value, json};
 
-fn message(role: Role, text: &str) -> Received {
+pub fn message(role: Role, text: &str) -> Received {
     let event = Event {
         key: text.into(),
         kind: "message".into(),
@@ -74,7 +74,8 @@ fn a_failed_task_learns_the_end_of_its_pull_request() {
         let ([mut task], mut closing) = (open_task(), message(Role::Member, kind));
         closing.trigger.event.kind = kind.into();
         task.state = State::Failed;
-        task.pull_request = Some(PullRequest { thread: "thr_1".into(), url: String::new(), rounds: 0 });
+        task.pull_request =
+            Some(PullRequest { thread: "thr_1".into(), url: String::new(), rounds: 0, address: None });
         assert_eq!(route(&closing, None, &[task.clone()], Mode::Off), Route::Tasks(vec!["tsk_1".into()]));
         let mut effects = Vec::new();
         task.hear(&closing, None, Limits { rounds: 1, model_calls: 1 }, &mut effects);

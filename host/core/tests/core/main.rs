@@ -3,6 +3,7 @@
 mod admission;
 mod compaction;
 mod evidence;
+mod repositories;
 mod slots;
 mod text;
 mod watchdog;

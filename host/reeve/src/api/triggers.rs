@@ -11,7 +11,7 @@ use crate::{
     access::Viewer,
     channels::CHAT,
     host::{Host, now, random_hex},
-    ingest::{Ingested, Skipped},
+    ingest::{Ingested, Skipped, TERMINAL},
     keys,
     memory::archive,
     outbox,
@@ -62,6 +62,9 @@ struct Line {
     conversation: Option<String>,
     /// With `conversation`, it makes a repeat harmless.
     id: Option<String>,
+    /// A task on the host's own device starts from its owner's unpushed work. It counts only with the host's own token.
+    #[serde(default)]
+    local: bool,
 }
 
 async fn chat(State(host): Shared, viewer: Viewer, Body(line): Body<Line>) -> Answer<Ingested> {
@@ -70,6 +73,8 @@ async fn chat(State(host): Shared, viewer: Viewer, Body(line): Body<Line>) -> An
             return Err(Failure::bad_request(format!("`{field}` has at most {LONGEST_NAME} bytes.")));
         }
     }
+    let meta =
+        host.devices.own().filter(|_| line.local && viewer.is_host()).map(|device| (TERMINAL.into(), device));
     let id = line.id.map_or_else(random_hex, Ok)?;
     let body = json!({
         "person": viewer.name,
@@ -78,7 +83,8 @@ async fn chat(State(host): Shared, viewer: Viewer, Body(line): Body<Line>) -> An
         "text": line.text,
         "time": timestamp(now()),
     });
-    let input = ChannelInput { kind: "line".into(), meta: Vec::new(), body: body.to_string().into() };
+    let input =
+        ChannelInput { kind: "line".into(), meta: Vec::from_iter(meta), body: body.to_string().into() };
     take_in(&host, host.plugins().channels[CHAT].clone(), input).await
 }
 

@@ -80,6 +80,9 @@ impl ChannelView {
     }
 }
 
+/// How the line for a workspace's set-up begins, among a task's jobs.
+pub const SET_UP: &str = "its set-up: ";
+
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskView {
     pub id: String,
@@ -131,7 +134,8 @@ impl From<Task> for TaskView {
     fn from(task: Task) -> Self {
         let jobs = task.jobs.into_values().filter_map(|job| match job.kind {
             JobKind::Call { what, .. } => Some(what),
-            JobKind::Open | JobKind::Think => None,
+            JobKind::Background { what, .. } => Some(format!("{what} (in the background)")),
+            JobKind::Open | JobKind::Think => job.set_up.map(|progress| format!("{SET_UP}{progress}")),
         });
         Self {
             id: task.id,

@@ -155,7 +155,7 @@ impl Channel {
             let reason = format!("the service of {} asked for a pause", self.name);
             return Ok(Err(ChannelError::Retry { reason, after_ms: Some(until.saturating_sub(now())) }));
         }
-        let is_fetch = message.kind == "history";
+        let is_fetch = matches!(message.kind.as_str(), "history" | "pull-request-details" | "repository");
         let mut delivered = self.component.deliver(message, &state, self.service(host)).await;
         self.note(&delivered);
         if let (Transport::Mail(account), Ok(composed)) = (&self.transport, &delivered) {

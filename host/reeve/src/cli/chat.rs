@@ -2,7 +2,7 @@
 
 use super::{client::Client, say};
 use crate::{
-    api::views::{MessageView, Page, Status, Why},
+    api::views::{MessageView, Page, SET_UP, Status, Why},
     channels::CHAT,
     host::now,
     timing::timestamp,
@@ -28,10 +28,17 @@ pub struct Args {
     /// Keep all lines in one named thread, where they go straight to its open task
     #[arg(long)]
     conversation: Option<String>,
+    /// Start tasks from the repository's default branch, and not from your own checkout
+    #[arg(long)]
+    fresh: bool,
 }
 
 struct Chat {
     host: Client,
+    /// Tasks may start from the user's unpushed work.
+    local: bool,
+    /// Tasks whose set-up has been mentioned.
+    setting_up: HashSet<String>,
     /// Triggers that may still get an answer.
     unsettled: Vec<String>,
     /// The threads whose answers are shown. At a terminal, all of chat's are.
@@ -44,7 +51,7 @@ struct Chat {
 
 impl Args {
     pub fn one_line(text: String) -> Self {
-        Self { text: vec![text], conversation: None }
+        Self { text: vec![text], conversation: None, fresh: false }
     }
 
     pub async fn run(self, host: Client) -> Result<()> {
@@ -53,6 +60,8 @@ impl Args {
         let is_live = self.text.is_empty() && std::io::stdin().is_terminal();
         let threads = (!is_live).then(HashSet::new);
         let mut chat = Chat {
+            local: host.is_local && !self.fresh,
+            setting_up: HashSet::new(),
             host,
             unsettled: Vec::new(),
             threads,
@@ -92,8 +101,11 @@ impl Chat {
     async fn send(&mut self, line: &str, conversation: Option<&str>) -> Result<()> {
         let text = line.trim_start_matches('\u{feff}').trim();
         if !text.is_empty() {
-            let sent: Value =
-                self.host.post(&["chat"], &json!({ "text": text, "conversation": conversation })).await?;
+            let mut line = json!({ "text": text, "conversation": conversation });
+            if self.local {
+                line["local"] = true.into();
+            }
+            let sent: Value = self.host.post(&["chat"], &line).await?;
             self.unsettled.extend(sent["triggers"][0].as_str().map(Into::into));
         }
         Ok(())
@@ -105,6 +117,13 @@ impl Chat {
             let why: Why = self.host.get(&["why", &id], &[]).await?;
             if let Some(threads) = &mut self.threads {
                 threads.insert(why.trigger.thread.clone());
+            }
+            for task in &why.tasks {
+                if let Some(job) = task.jobs.iter().find(|job| job.starts_with(SET_UP))
+                    && self.setting_up.insert(task.id.clone())
+                {
+                    unanswered.push(format!("{} runs {job}", task.id));
+                }
             }
             match why.trigger.story.last() {
                 _ if !why.settled => self.unsettled.push(id),

@@ -16,6 +16,8 @@ const NOT_RUNNING: &str = "Reeve is not running; start it with `reeve up`";
 
 pub struct Client {
     pub url: Url,
+    /// It was found through this machine's configuration.
+    pub is_local: bool,
     token: String,
     http: reqwest::Client,
 }
@@ -44,11 +46,11 @@ impl Client {
 
     pub fn of(config: &Config) -> Result<Self> {
         let address = fs::read_to_string(config.address_file()).map_err(|_| anyhow!(NOT_RUNNING))?;
-        Self::new(address.trim().parse()?, config.api_token()?)
+        Ok(Self { is_local: true, ..Self::new(address.trim().parse()?, config.api_token()?)? })
     }
 
     pub fn new(url: Url, token: String) -> Result<Self> {
-        Ok(Self { http: crate::http_client(&url).build()?, url, token })
+        Ok(Self { http: crate::http_client(&url).build()?, url, token, is_local: false })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {

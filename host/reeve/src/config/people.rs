@@ -21,6 +21,8 @@ pub struct Person {
     /// Each is a channel's name and an id, such as "github:583231".
     #[serde(default)]
     accounts: Vec<String>,
+    /// Names them as co-author in the commits of their tasks. By default, an account that is an address.
+    email: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,12 +58,17 @@ pub struct People {
     roles: IndexMap<String, Standing>,
     roster: Mutex<Roster>,
     by_account: IndexMap<String, String>,
+    emails: IndexMap<String, String>,
     operator: String,
+}
+
+fn is_address(text: &str) -> bool {
+    text.parse::<lettre::Address>().is_ok()
 }
 
 impl People {
     pub fn new(written: IndexMap<String, Person>, file: &TomlFile) -> Result<Self> {
-        let (mut roles, mut by_account) = (IndexMap::new(), IndexMap::new());
+        let (mut roles, mut by_account, mut emails) = (IndexMap::new(), IndexMap::new(), IndexMap::new());
         for (name, person) in written {
             check_name(file, "people", &name)?;
             for (index, account) in person.accounts.iter().map(|account| account.trim()).enumerate() {
@@ -87,6 +94,17 @@ impl People {
                     }
                 }
             }
+            let email = person.email.as_deref().map(str::trim);
+            if email.is_some_and(|email| !is_address(email)) {
+                bail!(file.error_at(
+                    &["people", &name, "email"],
+                    "expected one address, such as \"name@example.com\""
+                ));
+            }
+            let ids = person.accounts.iter().filter_map(|account| Some(account.split_once(':')?.1.trim()));
+            if let Some(email) = email.into_iter().chain(ids).find(|id| is_address(id)) {
+                emails.insert(name.clone(), email.to_owned());
+            }
             roles.insert(name, person.role);
         }
         let first_owner =
@@ -95,7 +113,7 @@ impl People {
         if *roles.entry(operator.clone()).or_insert(Standing::Owner) != Standing::Owner {
             bail!(file.error_at(&["people", "owner", "role"], "with no other owner, `owner` must be one"));
         }
-        Ok(Self { roles, roster: Mutex::default(), by_account, operator })
+        Ok(Self { roles, roster: Mutex::default(), by_account, emails, operator })
     }
 
     /// Who holds the API token: the first owner.
@@ -152,6 +170,11 @@ impl People {
     pub fn accounts_of(&self, person: &str) -> impl Iterator<Item = (&str, &str)> {
         let own = self.by_account.iter().filter(move |(_, holder)| *holder == person);
         own.filter_map(|(account, _)| account.split_once(':'))
+    }
+
+    /// `Name <address>`, as git writes an author.
+    pub fn co_author(&self, person: &str) -> Option<String> {
+        self.emails.get(person).map(|email| format!("{person} <{email}>"))
     }
 
     pub fn accounts_in(&self, channel: &str) -> impl Iterator<Item = &str> {

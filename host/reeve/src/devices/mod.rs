@@ -19,9 +19,9 @@ use crate::{
 };
 use anyhow::Result;
 use checkpoints::Checkpoints;
-use reeve_core::router::Offer;
+use reeve_core::{router::Offer, task::Task};
 use reeve_daemon::link::{KeyPair, PublicKey};
-use reeve_protocol::{Answer, Call, Description, GrantStatus, Millis, Reply};
+use reeve_protocol::{Answer, Call, Description, GrantStatus, Millis, Reply, WorkspaceOffer};
 use reeve_store::{Db, Epoch, Range};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -197,6 +197,27 @@ impl Devices {
             Some(Offer { description: known.record.description.clone()?, online: known.is_online() })
         });
         offers.collect()
+    }
+
+    /// The task's workspace, as its device describes it.
+    pub fn workspace_of(&self, task: &Task) -> Option<WorkspaceOffer> {
+        let all = lock(&self.known);
+        let description = find(&all, task.device.as_ref()?)?.record.description.as_ref()?;
+        description
+            .workspaces
+            .iter()
+            .find(|offer| Some(&offer.name) == task.brief.workspace.as_ref())
+            .cloned()
+    }
+
+    /// The id of the daemon that this host has started, while it is connected.
+    pub fn own(&self) -> Option<String> {
+        let all = lock(&self.known);
+        all.values()
+            .find(|known| known.record.local && known.open_link().is_some())?
+            .record
+            .id()
+            .map(Into::into)
     }
 
     pub fn name_of(&self, device: &str) -> String {

@@ -5,10 +5,10 @@ use super::{
     device::{OUT_OF_TURN, Told},
 };
 use crate::{approvals, host::lock};
-use reeve_core::task::Deed;
+use reeve_core::task::{Deed, Mail};
 use reeve_protocol::{
-    Action, Answer, Approval, ApprovalState, Call, Component, Decision, Outcome, Output, Request, Right,
-    Taint,
+    Action, Answer, Approval, ApprovalState, Audience, Call, Component, Decision, Outcome, Output, Request,
+    Right, Taint,
 };
 use std::sync::{
     Mutex,
@@ -38,6 +38,8 @@ pub struct Acting {
 #[derive(Default)]
 pub struct Learnt {
     pub taint: Taint,
+    /// What this call brought in, even if the task had read the like before.
+    pub read: Taint,
     pub deeds: Vec<Deed>,
     /// The host itself failed, so the job must run again.
     pub fault: Option<anyhow::Error>,
@@ -55,6 +57,12 @@ impl Acting {
             series: job.id.to_string(),
             learnt,
         }
+    }
+
+    /// For one of the host's own tools.
+    pub fn for_host(job: &Running, name: &str, needs: Vec<Right>) -> Self {
+        let tool = Component { name: format!("host.{name}"), digest: env!("CARGO_PKG_VERSION").into() };
+        Self::new(job, tool, needs, !job.task.is_hidden()).apart(name)
     }
 
     /// For a job that acts through several tools, whose requests must not share ids.
@@ -92,7 +100,12 @@ impl Acting {
         // The same after a restart, so that the request rejoins its first run.
         let id = format!("{}.{}", self.series, self.requests.fetch_add(1, Ordering::Relaxed));
         lock(&host.devices.requests).insert(queue.clone(), id.clone());
-        let request = Request { id, action, taint: lock(&self.learnt).taint.clone(), private_reads: 0 };
+        let request = Request {
+            id,
+            action,
+            taint: lock(&self.learnt).taint.clone(),
+            private_reads: task.privacy.reads,
+        };
 
         let (mut expired, mut refused) = (None, None);
         for _ in 0..MOST_ATTEMPTS {
@@ -102,11 +115,19 @@ impl Acting {
             let Answer::Acted(outcome) = reply.answer else { return Ok(Err(OUT_OF_TURN.into())) };
             match outcome {
                 Outcome::Done(output) => {
-                    lock(&self.learnt).deeds.extend(deed(&request.action, &output));
+                    self.learn(&request.action, &output);
+                    if let Output::Publish { released: true, .. } = output {
+                        self.job.tell(&Mail::Released { reads: request.private_reads }).await?;
+                    }
                     return Ok(Ok(output));
                 }
                 Outcome::Denied(denial) => return Ok(Err(denial.to_string())),
-                Outcome::Failed(reason) => return Ok(Err(reason)),
+                Outcome::Failed(reason) => {
+                    let failure = (request.action == Action::Fetch)
+                        .then(|| Deed::Fetched { failure: Some(reason.clone()) });
+                    lock(&self.learnt).deeds.extend(failure);
+                    return Ok(Err(reason));
+                }
                 Outcome::Unknown => return Ok(Err(LOST.into())),
                 Outcome::Expired => expired = Some(grant),
                 Outcome::NeedsApproval(approval) => {
@@ -121,6 +142,17 @@ impl Acting {
             }
         }
         Ok(Err("The device neither did this nor refused it. Its clock may be wrong.".into()))
+    }
+
+    fn learn(&self, action: &Action, output: &Output) {
+        let mut learnt = lock(&self.learnt);
+        learnt.deeds.extend(deed(action, output));
+        // The device does not say which reply held the team's data, so each one that could have counts.
+        let could_be_teams = matches!(action, Action::McpCall { .. })
+            || matches!(action, Action::Http(request) if request.credential.is_some());
+        if could_be_teams && learnt.taint.sources.contains(&Audience::Team) {
+            learnt.read.sources.insert(Audience::Team);
+        }
     }
 
     /// Returns once the device has settled it. Repeating the request then shows how.
@@ -186,7 +218,10 @@ fn deed(action: &Action, output: &Output) -> Option<Deed> {
             Some(Deed::Ran { command: command.clone(), passed: *code == Some(0) })
         }
         (_, Output::Write) => Some(Deed::Wrote),
-        (_, Output::Publish { branch, .. }) => Some(Deed::Published { branch: branch.clone() }),
+        (_, Output::Publish { branch, commit, base, .. }) => {
+            Some(Deed::Published { branch: branch.clone(), commit: commit.clone(), base: base.clone() })
+        }
+        (_, Output::Fetch { .. }) => Some(Deed::Fetched { failure: None }),
         _ => None,
     }
 }

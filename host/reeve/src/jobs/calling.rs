@@ -1,7 +1,7 @@
 //! One tool call of a worker's, by a component or by the host itself.
 
 use super::{
-    Ending, Running,
+    Ending, Running, SET_UP_TOOL,
     acting::{Acting, Learnt},
     device::Told,
 };
@@ -29,6 +29,8 @@ const GRACE: Duration = Duration::from_secs(10);
 /// For a worker that only waits. Telling it costs a model call on its whole context, which is worth making
 /// before a provider's cache lapses, most often after five minutes.
 const LONG_GRACE: Duration = Duration::from_secs(240);
+/// For such a worker's command that has yet to be seen to end. It may be a server.
+const UNFAMILIAR_GRACE: Duration = Duration::from_secs(30);
 const LONGEST_RESULT: usize = 2 * PAGE_BYTES;
 
 #[derive(Deserialize)]
@@ -49,6 +51,11 @@ struct Remember {
 }
 
 #[derive(Deserialize)]
+struct Run {
+    command: String,
+}
+
+#[derive(Deserialize)]
 struct ReadJob {
     job: String,
 }
@@ -63,17 +70,23 @@ impl Running {
         let result = tokio::select! {
             biased;
             result = self.answer(&call, &mut learnt) => result?,
-            Err(error) = self.report_slowness() => return Err(error),
+            Err(error) = self.report_slowness(&call) => return Err(error),
+            Err(error) = self.send_to_background(&call) => return Err(error),
         };
-        let Learnt { taint, deeds, fault } = learnt;
+        let Learnt { mut taint, read, deeds, fault } = learnt;
+        taint.absorb(&read);
         fault.map_or(Ok(()), Err)?;
         let failed = result.is_err();
         let text = self.shorten(result.unwrap_or_else(|why| why), &taint).await?;
-        Ok(Ending::Mail(Mail::Result { job: self.id, text, failed, taint, deeds }))
+        Ok(Ending::Mail(Mail::Result { job: self.id, text, failed, taint, read, deeds }))
     }
 
-    async fn report_slowness(&self) -> Result<Infallible> {
-        let grace = if self.task.waits_for_jobs { LONG_GRACE } else { GRACE };
+    async fn report_slowness(&self, call: &Call) -> Result<Infallible> {
+        let grace = match arguments(call) {
+            _ if !self.task.waits_for_jobs => GRACE,
+            Ok(Run { command }) if !self.task.has_seen_end(&command) => UNFAMILIAR_GRACE,
+            _ => LONG_GRACE,
+        };
         loop {
             tokio::time::sleep(self.host.config.benchmark.scaled(grace)).await;
             let job = self.host.task(&self.task.id).await?.and_then(|mut task| task.jobs.remove(&self.id));
@@ -92,13 +105,17 @@ impl Running {
             return Ok(result);
         }
         match call.name.as_str() {
-            "recall" => self.recall(told!(arguments(call)), &mut learnt.taint).await,
-            "search_memory" => self.search(told!(arguments(call)), &mut learnt.taint).await,
+            "recall" => self.recall(told!(arguments(call)), learnt).await,
+            "search_memory" => self.search(told!(arguments(call)), &mut learnt.read).await,
             "remember" => self.remember(told!(arguments(call))).await,
-            "read_thread" => self.read_thread(&mut learnt.taint).await,
+            "read_thread" => self.read_thread(&mut learnt.read).await,
             "deliver" => self.deliver_elsewhere(told!(arguments(call))).await,
             "read_job" => self.read_job(told!(arguments(call)), &mut learnt.taint).await,
             "open_pull_request" => self.open_pull_request(told!(arguments(call)), &mut learnt.deeds).await,
+            "post_review" => self.post_review(told!(arguments(call)), &mut learnt.deeds).await,
+            "read_pull_request_diff" => self.read_diff(told!(arguments(call)), learnt).await,
+            "fetch_origin" => self.fetch(learnt).await,
+            SET_UP_TOOL => self.set_up_again(learnt).await,
             name => {
                 let plugins = self.host.plugins();
                 let Some((Toolbox { component: tool, plugin }, offered)) =
@@ -118,10 +135,13 @@ impl Running {
         }
     }
 
-    async fn recall(&self, Recall { id, page }: Recall, taint: &mut Taint) -> Told<String> {
+    async fn recall(&self, Recall { id, page }: Recall, learnt: &mut Learnt) -> Told<String> {
         let (text, read) = told!(self.reader().recall(&id, page.unwrap_or(1)).await?);
         transact!(self.host, |txn| links::reinforce(txn, &self.task.lane(), &self.task.id, &id).await?);
-        taint.absorb(&read);
+        // The rest of one of its own long results is nothing new.
+        let spilled: Option<Spilled> = self.host.db.get(&keys::output(&id)).await?;
+        let is_own = spilled.is_some_and(|spilled| spilled.task == self.task.id);
+        if is_own { &mut learnt.taint } else { &mut learnt.read }.absorb(&read);
         Ok(Ok(text))
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Running, device::Told};
 use crate::{
+    channels::Channel,
     filters, ingest, keys,
     memory::{archive, days_ago, posts},
     outbox,
@@ -13,7 +14,7 @@ use reeve_core::{
     event::{Author, Event, Verdict},
     lane::Lane,
     text::{gist, head, quoted},
-    thread::Received,
+    thread::{Received, Thread},
 };
 use reeve_protocol::{Audience, Role, Taint, visible};
 use reeve_runtime::Outgoing;
@@ -31,9 +32,10 @@ pub struct Deliver {
 }
 
 #[derive(Deserialize)]
-struct Earlier {
+pub struct Earlier {
     author: Author,
     text: String,
+    #[serde(default)]
     time: String,
 }
 
@@ -82,7 +84,7 @@ impl Running {
         });
         let can_post = |place: &Place| {
             // A forge has no direct messages, and an account there is no place to post.
-            let has_direct = |channel: &crate::channels::Channel| !channel.manifest.sends("pull-request");
+            let has_direct = |channel: &Channel| !channel.manifest.sends("pull-request");
             self.host.channel(&place.channel).is_some_and(|channel| {
                 channel.manifest.sends("post") && (place.audience.is_some() || has_direct(&channel))
             })
@@ -142,16 +144,31 @@ impl Running {
         let unread = |why: &dyn std::fmt::Display| format!("The thread could not be read: {why}.");
         let listed = told!(channel.deliver(host, fetch).await?.map_err(|error| unread(&error)));
         let mut all: Vec<Earlier> = told!(serde_json::from_str(&listed).map_err(|error| unread(&error)));
-        let since = self.known_since(&received).await?;
-        let own_trust = self.trust_of_own_posts(&received.thread).await?;
+        let latest = all.split_off(all.len().saturating_sub(MOST_EARLIER));
+        let lines = self.word_messages(&channel, &received.thread, request, latest, taint).await?;
+        Ok(Ok(if lines.is_empty() { "The thread has no messages.".into() } else { lines.join("\n") }))
+    }
+
+    /// Messages of a thread, as its service gave them, each under its author's role. `like` is an event there.
+    pub(super) async fn word_messages(
+        &self,
+        channel: &Channel,
+        thread: &str,
+        like: &Event,
+        messages: Vec<Earlier>,
+        taint: &mut Taint,
+    ) -> anyhow::Result<Vec<String>> {
+        let host = &self.host;
+        let since = self.known_since(thread, &like.time).await?;
+        let own_trust = self.trust_of_own_posts(thread).await?;
         // Reeve's post from before that has expired, or was relayed from another thread.
         let is_on_record =
             |time: &str| time.parse().is_ok_and(|time| since.is_some_and(|since| since <= time));
         let mut lines = Vec::new();
-        for Earlier { author, text, time } in all.split_off(all.len().saturating_sub(MOST_EARLIER)) {
+        for Earlier { author, text, time } in messages {
             // As if addressed, so that only a filter against its author or its words leaves it out.
-            let event = Event { kind: "message".into(), author, text, addressed: true, ..request.clone() };
-            let trigger = ingest::identify(host, &channel, Event { data: json!({}), ..event });
+            let event = Event { kind: "message".into(), author, text, addressed: true, ..like.clone() };
+            let trigger = ingest::identify(host, channel, Event { data: json!({}), ..event });
             let Event { author, text, .. } = &trigger.event;
             let (who, role) = match &trigger.person {
                 // What Reeve wrote may relay anybody's words.
@@ -164,17 +181,17 @@ impl Running {
                     (format!("{} (outsider, untrusted)", visible(&gist(&author.id, 100))), Role::Outsider)
                 }
             };
-            taint.absorb(&Taint::of(role, &request.audience));
+            taint.absorb(&Taint::of(role, &like.audience));
             let time = visible(&gist(&time, 40));
             lines.push(format!("[from {who}, {time}]\n> {}", quoted(head(text, BYTES_PER_MESSAGE))));
         }
-        Ok(Ok(if lines.is_empty() { "The thread has no messages.".into() } else { lines.join("\n") }))
+        Ok(lines)
     }
 
     /// When the first event came that the host has of a thread, by its service's clock.
-    async fn known_since(&self, request: &Received) -> anyhow::Result<Option<Timestamp>> {
-        let (db, mut times) = (&self.host.db, vec![request.trigger.event.time.clone()]);
-        for (_, id) in posts::page(db, &request.thread, None, false, 1).await? {
+    async fn known_since(&self, thread: &str, asked_at: &str) -> anyhow::Result<Option<Timestamp>> {
+        let (db, mut times) = (&self.host.db, vec![asked_at.to_owned()]);
+        for (_, id) in posts::page(db, thread, None, false, 1).await? {
             times.extend(archive::trigger(db, &id).await?.map(|(first, _)| first.trigger.event.time));
         }
         let kept_since = timestamp(days_ago(self.host.config.memory.archive_days));
@@ -183,7 +200,9 @@ impl Running {
 
     /// The least of them all, since a service's copy does not say which it is.
     async fn trust_of_own_posts(&self, thread: &str) -> anyhow::Result<Role> {
-        let (db, mut least) = (&self.host.db, Role::Owner);
+        let db = &self.host.db;
+        let record: Option<Thread> = db.get(&keys::thread(thread)).await?;
+        let mut least = record.and_then(|thread| thread.own_trust).unwrap_or(Role::Owner);
         for id in
             posts::latest(db, thread, 4 * MOST_EARLIER).await?.iter().filter(|id| id.starts_with("out_"))
         {

@@ -15,7 +15,8 @@ use reeve_core::{
     thread::Received,
 };
 use reeve_protocol::{
-    Answer, Audience, Call, Component, Grant, Limits, Millis, Open, Opened, Reply, Right, SecretKey, Taint,
+    Answer, Audience, Call, Component, Grant, Limits, Millis, Open, Opened, Reply, Right, SecretKey, Start,
+    Taint, Target,
 };
 use std::{
     collections::{BTreeSet, HashMap},
@@ -153,7 +154,7 @@ impl Running {
             workspace: self.task.brief.workspace.clone(),
             mandate: self.task.mandate.clone(),
             taint: taint.clone(),
-            start: Default::default(),
+            start: self.start(),
             holder: key.public(),
             rights: self.task.rights.clone().unwrap_or_else(|| Right::ALL.into()),
         });
@@ -163,6 +164,25 @@ impl Running {
             *held = Some(Held { root, limits, links: HashMap::new() });
             Ok((opened, reply.taint.unwrap_or_default()))
         }))
+    }
+
+    fn start(&self) -> Start {
+        let task = &self.task;
+        Start {
+            target: task.checkout.target.clone(),
+            resume: task.branch_to_resume(),
+            local: task.local && task.checkout.target == Target::Default,
+            co_author: self.host.config.people.co_author(&task.mandate.requester),
+        }
+    }
+
+    /// The end of what the command of one of the task's jobs has printed. None unless it is running.
+    pub(super) async fn peek(&self, queue: &str) -> Option<(String, Taint)> {
+        let (task, request) = (self.task.id.clone(), self.host.devices.request_of(queue)?);
+        let reply =
+            self.host.devices.call(self.task.device.as_ref()?, &Call::Peek { task, request }).await.ok()?;
+        let Answer::Peeked(output) = reply.answer else { return None };
+        Some((output?, reply.taint.unwrap_or_default()))
     }
 
     /// The grant as narrowed for one tool. `expired` is the one that the device has just turned down.

@@ -2,22 +2,29 @@
 //! is safe to repeat, and its result is committed together with the end of its entry.
 
 mod acting;
+mod background;
 mod calling;
 mod conversing;
 mod device;
+mod forge;
 mod mcp;
 mod opening;
 mod pull_request;
 mod repository;
+mod request;
+mod review;
+mod set_up;
+mod target;
 mod thinking;
 
 pub use device::Held;
+pub use set_up::SET_UP_TOOL;
 
 use crate::{
     host::{Host, lock, now},
     keys, records,
     scheduler::{Bell, Next},
-    tasks::Dispatched,
+    tasks::{self, Dispatched},
     telemetry::{Kind, Work},
 };
 use anyhow::Result;
@@ -91,16 +98,18 @@ impl Running {
             Job::Think { instructions, tools, messages } => self.think(&instructions, tools, messages).await,
             Job::Call(call) => self.call(call).await,
             Job::Release { trigger, state, summary } => {
-                let (mut taint, task) = (self.task.taint.clone(), self.task.id.clone());
-                let summary = match self.may_release(&trigger, &summary).await? {
+                let (to, mut task) = (self.received(&trigger).await?, Task::clone(&self.task));
+                let summary = match self.may_release(&to, &self.with_caveat(summary.clone())).await? {
                     true => summary,
                     false => {
-                        format!("The report was not released to this thread. `reeve why {task}` shows it.")
+                        task.checkout.stale = None;
+                        format!(
+                            "The report was not released to this thread. `reeve why {}` shows it.",
+                            task.id
+                        )
                     }
                 };
-                // A person has seen the words themselves, so their sources no longer matter.
-                taint.sources.retain(|source| self.task.lane().may_see(source));
-                Ok(Ending::Card { trigger, report: Ask::Report { task, state, summary, taint } })
+                Ok(Ending::Card { trigger, report: tasks::report(&task, &to, state, summary) })
             }
         }
     }
@@ -152,9 +161,14 @@ impl Running {
         Ok(self.host.begin().require(&keys::trigger(trigger)).await?)
     }
 
-    async fn tell(&self, mail: &Mail) -> Result<()> {
+    pub async fn tell(&self, mail: &Mail) -> Result<()> {
         transact!(self.host, |txn| txn.push(&keys::task_inbox(&self.task.id), mail));
         Ok(())
+    }
+
+    /// Adds how old the code is, if a fetch has failed.
+    fn with_caveat(&self, text: String) -> String {
+        self.task.checkout.stale.iter().fold(text, |text, stale| format!("{text}\n\n{stale}"))
     }
 
     fn broken(&self, reason: impl ToString) -> Ending {

@@ -1,119 +1,133 @@
-//! The start of a task, with its grant and the words of its request, and its end on the device.
+//! The start of a task, with its grant, its clone and its tools, and its end on the device.
 
-use super::{Ending, Running};
-use crate::{host::lock, keys, memory::archive};
+use super::{Ending, Running, SET_UP_TOOL, device::Told, target::Plan};
+use crate::{host::lock, keys};
 use anyhow::Result;
-use reeve_core::{
-    task::{HOST_TOOLS, Mail, State},
-    text::{PAGE_BYTES, head, quoted},
-    thread::{Received, Thread},
-};
-use reeve_protocol::{Answer, Call, Opened, Reply, Right, Taint, visible};
-use std::collections::BTreeSet;
+use reeve_core::task::{Checkout, HOST_TOOLS, Mail, State, Task};
+use reeve_protocol::{Answer, Call, CloneInfo, Opened, Reply, Right, Taint, Target};
+use std::sync::Arc;
 
-const POSTS_SHOWN: usize = 10;
-const BYTES_PER_POST: usize = 2000;
+const REOPENED: &str = "[Your clone has been made anew. What you had not published is not in it.]";
 
-const SCHEDULED: &str = "They asked for this earlier, to be done at a set time. That time is now: do the work once, \
-    and leave the scheduling to the host.";
+/// What a worker starts with.
+struct Opening {
+    parts: Vec<String>,
+    tools: Vec<String>,
+    taint: Taint,
+    checkout: Checkout,
+}
 
 impl Running {
     pub(super) async fn open(&self) -> Result<Ending> {
-        let task = &self.task;
-        let received = self.received(&task.mandate.trigger).await?;
-        let mut taint = task.taint.clone();
-        let asked = self.word_request(&received, &mut taint).await?;
+        Ok(match self.prepare().await? {
+            Ok(Opening { parts, tools, taint, checkout }) => {
+                let (request, checkout) = (parts.join("\n\n"), Some(checkout.into()));
+                Ending::Mail(Mail::Opened { job: self.id, request, tools, taint, checkout })
+            }
+            Err(why) => self.broken(why),
+        })
+    }
 
-        let mut parts = vec![format!("# Your task is {}", task.id)];
-        let mut tools: Vec<String> = HOST_TOOLS.map(Into::into).into();
-        let mut rights = BTreeSet::new();
-        let mut servers = Vec::new();
-        if task.device.is_some() {
-            let granted = self.take_grant(&mut *self.holding().lock().await, &taint).await?;
-            let (opened, known) = match granted {
-                Ok(granted) => granted,
-                Err(why) => return Ok(self.broken(why)),
-            };
-            taint.absorb(&known);
-            servers.clone_from(&opened.servers);
-            let holds = |right: &Right| opened.limits.rights.contains(right);
-            rights.clone_from(&opened.limits.rights);
-            if holds(&Right::Publish) && self.pull_request_channel(&received).is_some() {
-                tools.push("open_pull_request".into());
+    async fn prepare(&self) -> Told<Opening> {
+        let received = self.received(&self.task.mandate.trigger).await?;
+        let plan = told!(self.plan(&received).await?);
+        let mut task = Task::clone(&self.task);
+        let asked = match task.has_begun() {
+            true => None,
+            false => Some(self.word_request(&received, plan.describes(&task.thread), &mut task.taint).await?),
+        };
+        task.adopt(plan.checkout.clone());
+        let job = Running { task: Arc::new(task), ..self.clone() };
+        let mut opening = Opening {
+            parts: Vec::new(),
+            tools: HOST_TOOLS.map(Into::into).into(),
+            taint: job.task.taint.clone(),
+            checkout: plan.checkout.clone(),
+        };
+
+        let mut opened = None;
+        if job.task.device.is_some() {
+            let granted = job.take_grant(&mut *job.holding().lock().await, &opening.taint).await?;
+            let (granted, known) = told!(granted);
+            opening.taint.absorb(&known);
+            opening.parts.push(word_grant(job.task.brief.workspace.as_deref(), &granted));
+            if let Some(clone) = &granted.clone {
+                job.enter(clone, &granted, plan, &mut opening).await?;
             }
-            parts.push(word_grant(task.brief.workspace.as_deref(), &opened));
-            if holds(&Right::Read) && opened.clone.is_some() {
-                parts.extend(self.read_repository(&mut taint).await?);
-            }
-        } else {
-            parts.push("No device serves this task, so you have no files, commands or network.".into());
+            opened = Some(granted);
         }
-        let plugins = self.host.plugins();
+        let Opening { parts, tools, taint, .. } = &mut opening;
+        // A reopened task keeps its tools and its request.
+        let Some(asked) = asked else {
+            match opened.is_some_and(|opened| opened.clone.is_some()) {
+                true => parts.insert(0, REOPENED.into()),
+                false => parts.clear(),
+            }
+            return Ok(Ok(opening));
+        };
+
+        parts.insert(0, format!("# Your task is {}", job.task.id));
+        let holds =
+            |right: &Right| opened.as_ref().is_some_and(|opened| opened.limits.rights.contains(right));
+        match &opened {
+            Some(Opened { clone: Some(_), .. }) if holds(&Right::Read) => {
+                parts.extend(job.read_repository(taint).await?)
+            }
+            Some(_) => {}
+            None => {
+                parts.push("No device serves this task, so you have no files, commands or network.".into())
+            }
+        }
+        if holds(&Right::Publish) && job.may_have_forge(&received) {
+            tools.push("open_pull_request".into());
+        }
+        let plugins = job.host.plugins();
         let offered = plugins.offered().map(|(_, offered)| offered);
-        let usable = offered.filter(|tool| tool.needs.first().is_none_or(|right| rights.contains(right)));
+        let usable = offered.filter(|tool| tool.needs.first().is_none_or(holds));
         tools.extend(usable.map(|tool| tool.spec.name.clone()));
-        let (usable, places) = self.offer_channels(&received);
+        let (usable, places) = job.offer_channels(&received);
         tools.extend(usable);
-        parts.extend(self.offer_servers(&servers, &mut tools, &mut taint).await?);
+        let servers = opened.map(|opened| opened.servers).unwrap_or_default();
+        parts.extend(job.offer_servers(&servers, tools, taint).await?);
         parts.extend(places.into_iter().chain([asked]));
-        Ok(Ending::Mail(Mail::Opened { job: self.id, request: parts.join("\n\n"), tools, taint }))
+        Ok(Ok(opening))
     }
 
-    /// The thread so far, then the trigger, word for word.
-    async fn word_request(&self, received: &Received, taint: &mut Taint) -> Result<String> {
-        let (task, event) = (&self.task, &received.trigger.event);
-        let thread: Thread = self.host.begin().require(&keys::thread(&task.thread)).await?;
-        let mut earlier = Vec::new();
-        if !thread.title.is_empty() {
-            taint.absorb(&Taint::of(thread.titled_by, &thread.audience));
-            earlier.push(format!("[title: {}]", visible(&thread.title)));
+    /// Sets the clone up, and adds what the worker must know of it and the tools that work on it.
+    async fn enter(
+        &self,
+        clone: &CloneInfo,
+        opened: &Opened,
+        plan: Plan,
+        opening: &mut Opening,
+    ) -> Result<()> {
+        let Opening { parts, tools, taint, checkout } = opening;
+        let holds = |right: Right| opened.limits.rights.contains(&right);
+        checkout.stale.clone_from(&clone.stale);
+        checkout.updates_subject = clone.updates_pull_request;
+        if let Some(subject) = checkout.subject.as_mut().filter(|_| checkout.resumed.is_none()) {
+            // Somebody may have pushed between the channel's answer and the fetch.
+            subject.commit.clone_from(&clone.commit);
         }
-        if let Some(text) = event.data["opening"]["text"].as_str().filter(|text| !text.trim().is_empty()) {
-            let author = event.data["opening"]["author"].as_str().unwrap_or_default();
-            let role = self.host.config.people.role_of_account(&thread.source, author);
-            taint.absorb(&Taint::of(role, &thread.audience));
-            earlier.push(format!(
-                "[the first post, from an author who is {role}]\n> {}",
-                quoted(head(text, PAGE_BYTES))
-            ));
+        match &clone.set_up {
+            Some(command) if holds(Right::Run) => parts.push(self.set_up(command, taint).await?),
+            _ => {}
         }
-        let posts = self.reader().posts(&thread.id, 0, POSTS_SHOWN, BYTES_PER_POST).await?;
-        let (mut later, mut is_later) = (Vec::new(), false);
-        for (id, (text, read)) in posts {
-            if id == received.id() {
-                is_later = true;
-            } else if !is_later || self.has_missed(&id).await? {
-                taint.absorb(&read);
-                if is_later { &mut later } else { &mut earlier }.push(text);
-            }
+        let can_compare = holds(Right::Read) && matches!(checkout.target, Target::PullRequest { .. });
+        if holds(Right::Read) {
+            parts.extend(self.word_plan(plan, taint).await?);
         }
-
-        let mut parts = Vec::new();
-        if !earlier.is_empty() {
-            parts.push(format!("# The thread so far, {}\n\n{}", thread.id, earlier.join("\n\n")));
+        if can_compare {
+            parts.push(self.word_diff(taint).await?);
         }
-        if !later.is_empty() {
-            parts.push(format!("# Said in the thread since the request\n\n{}", later.join("\n\n")));
-        }
-        parts.push(format!("# The request\n\n{}", received.show(PAGE_BYTES)));
-        parts.extend(task.brief.note.iter().map(|note| format!("[The Router adds: {}]", quoted(note))));
-        parts.extend((event.kind == "schedule").then(|| SCHEDULED.into()));
-        let rule = task
-            .brief
-            .grounds
-            .as_ref()
-            .and_then(|grounds| self.host.config.rules.iter().find(|rule| rule.name == grounds.rule));
-        parts.extend(rule.map(|rule| format!("The team's rule for such messages: {}", rule.when.trim())));
-        let silent_work = self.host.config.silent_work_prompt.as_deref();
-        let silent_work = silent_work.unwrap_or(include_str!("../../prompts/silent-work.md"));
-        parts.extend(task.is_silent().then(|| silent_work.trim().into()));
-        Ok(parts.join("\n\n"))
-    }
-
-    /// Whether a post came before the task followed its thread, and is not the Router's to pass on.
-    async fn has_missed(&self, post: &str) -> Result<bool> {
-        let Some((post, story)) = archive::trigger(&self.host.db, post).await? else { return Ok(false) };
-        Ok(!post.trigger.event.addressed && !story.tasks().any(|task| task == self.task.id))
+        let usable = [
+            ("fetch_origin", holds(Right::Read) && clone.has_remote),
+            ("read_pull_request_diff", can_compare),
+            ("post_review", can_compare && self.review_channel().is_some()),
+            (SET_UP_TOOL, holds(Right::Setup) && clone.set_up.is_some()),
+        ];
+        tools.extend(usable.into_iter().filter(|(_, is_usable)| *is_usable).map(|(name, _)| name.into()));
+        Ok(())
     }
 
     /// Waits as long as the device sleeps, since nothing else would remove the clone.
@@ -152,6 +166,9 @@ fn word_grant(workspace: Option<&str>, opened: &Opened) -> String {
         }
         _ => "You have no repository.".into(),
     }];
+    if let Some(CloneInfo { notes, stale, .. }) = &opened.clone {
+        lines.extend(notes.iter().chain(stale.iter().filter(|stale| !notes.contains(stale))).cloned());
+    }
     lines.push("The device's owner allows this, and nothing else:".into());
     lines.extend(opened.rules.iter().map(|rule| format!("- {rule}")));
     for credential in &opened.credentials {

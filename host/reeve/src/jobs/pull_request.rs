@@ -1,21 +1,17 @@
-//! Opens a pull request through the channel that the task came from, and subscribes the task to it.
+//! Opens a pull request in the task's repository, and subscribes the task to it.
 
-use super::{Running, device::Told};
-use crate::{channels::Channel, ingest::thread_id, keys, scheduler::backoff, tasks};
+use super::{Running, device::Told, forge::PULL_REQUEST};
+use crate::{ingest::thread_id, keys, tasks};
 use reeve_core::{
-    derive_id,
     task::Deed,
     text::{gist, harmless},
-    thread::{Received, Thread},
+    thread::Thread,
 };
-use reeve_runtime::{ChannelError, Outgoing};
+use reeve_runtime::Outgoing;
 use serde::Deserialize;
-use serde_json::json;
-use std::{sync::Arc, time::Duration};
+use serde_json::{Value, json};
 
-const KIND: &str = "pull-request";
-const MOST_ATTEMPTS: u32 = 8;
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+pub const UNRELEASED: &str = "you have read data that its readers may not see, and nobody released your text";
 
 #[derive(Deserialize)]
 pub struct Proposal {
@@ -31,22 +27,26 @@ pub struct Proposal {
 struct Receipt {
     thread: String,
     url: String,
+    reply_to: Option<Value>,
+    /// The branch already had one, so the text was not posted.
+    #[serde(default)]
+    existing: bool,
 }
 
 impl Running {
-    pub(super) fn pull_request_channel(&self, received: &Received) -> Option<Arc<Channel>> {
-        let channel = self.host.channel(&received.trigger.source);
-        channel.filter(|channel| channel.manifest.sends.iter().any(|kind| kind == KIND))
+    pub(super) async fn open_pull_request(&self, proposal: Proposal, deeds: &mut Vec<Deed>) -> Told<String> {
+        Ok(self.propose(proposal, deeds).await?.map_err(|why| format!("Not opened: {why}.")))
     }
 
-    pub(super) async fn open_pull_request(&self, proposal: Proposal, deeds: &mut Vec<Deed>) -> Told<String> {
+    async fn propose(&self, proposal: Proposal, deeds: &mut Vec<Deed>) -> Told<String> {
         let (host, task) = (&self.host, &self.task);
         let received = self.received(&task.mandate.trigger).await?;
         let Proposal { title, background, change, verification, draft } = proposal;
-        let refusal = |why: &str| Ok(Err(format!("Not opened: {why}.")));
-        let Some(channel) = self.pull_request_channel(&received) else {
-            return refusal("the channel is gone");
-        };
+        let refusal = |why: &str| Ok(Err(why.into()));
+        let updated = task.checkout.subject.as_ref().filter(|_| task.checkout.updates_subject);
+        if let Some(subject) = updated {
+            return refusal(&format!("`publish` adds your commits to {} itself", subject.url));
+        }
         let Some(branch) = &task.evidence.branch else { return refusal("`publish` your commits first") };
         if let Some(pull) = &task.pull_request {
             return refusal(&format!("you already have {}, and `publish` updates it", pull.url));
@@ -55,61 +55,56 @@ impl Running {
         } else if task.is_hidden() && task.evidence.verified_by.is_none() {
             return refusal("the fix is no longer verified");
         }
+        // With no channel for the workspace's remote, the thread's own repository is the one that is left.
+        let Some(forge) = told!(self.forge(&received).await?).or_else(|| self.forge_of_thread(&received))
+        else {
+            return refusal(
+                "no channel serves this workspace's repository. Report the branch that you published",
+            );
+        };
+        let channel = &forge.channel;
         let title = harmless(&gist(&title, 250));
-        let text = harmless(&format!(
+        let text = harmless(&self.with_caveat(format!(
             "## Background\n\n{background}\n\n## Change\n\n{change}\n\n## Verification\n\n{verification}"
-        ));
+        )));
         if let Some(longest) = channel.manifest.longest_message.filter(|longest| text.len() > longest.get()) {
             return refusal(&format!("its text is longer than {longest} bytes"));
         }
-        if !task.lane().may_be_told(&task.taint)
-            && (task.is_hidden()
-                || !self.may_release(self.task.asker(), &format!("{title}\n\n{text}")).await?)
+        if !self
+            .may_release_to_repository(&forge.repository, &forge.audience, &format!("{title}\n\n{text}"))
+            .await?
         {
-            return refusal("you have read data that its readers may not see, and nobody released your text");
+            return refusal(UNRELEASED);
         }
 
-        let message = Outgoing {
-            id: derive_id("out", &[&task.id, KIND, &self.id.to_string()]),
-            kind: KIND.into(),
-            reply_to: received.trigger.event.reply_to.clone(),
-            text,
-            maybe_sent: true,
-            data: json!({ "branch": branch, "title": title, "draft": draft || task.is_silent() }),
-        };
-        let Receipt { thread, url } = told!(self.deliver(&channel, message).await?);
+        let is_here = self.forge_of_thread(&received).is_some_and(|own| own.is(&forge));
+        let reply_to = if is_here { received.trigger.event.reply_to.clone() } else { Value::Null };
+        let mut data = json!({ "branch": branch, "title": title, "draft": draft || task.is_silent() });
+        if channel.manifest.sends("repository") {
+            data["repository"] = forge.repository.as_str().into();
+            // With no remote, the base is a branch of the device owner's, which the server may not have.
+            data["base"] = json!(task.evidence.base.as_ref().filter(|_| self.remote().is_some()));
+        }
+        let message = Outgoing { text, ..self.message(PULL_REQUEST, reply_to, data) };
+        let Receipt { thread, url, reply_to, existing } = told!(self.send(channel, message).await?);
         let thread = thread_id(&channel.name, &thread);
         transact!(host, |txn| {
-            if txn.get_bytes(&keys::thread(&thread)).await?.is_none() {
-                let new = Thread::new(thread.clone(), channel.name.clone(), &received.trigger.event);
+            let record = self.note_writing(txn, &forge, &thread).await?;
+            if !existing && (record.title.is_empty() || record.title == title) {
                 let (title, url, titled_by) = (title.clone(), url.clone(), task.taint.least_trusted);
-                txn.put(&keys::thread(&thread), &Thread { title, url, titled_by, ..new });
+                txn.put(&keys::thread(&thread), &Thread { title, url, titled_by, ..record });
             }
             tasks::subscribe(txn, &task.id, &thread).await?;
             tasks::subscribe(txn, &task.id, &task.thread).await?;
         });
-        let answer = format!("Opened {url}.");
-        deeds.push(Deed::OpenedPullRequest { thread, url });
+        let answer = match existing {
+            true => format!(
+                "Your branch already has {url}, which you now follow. Its title and text are unchanged."
+            ),
+            false => format!("Opened {url}."),
+        };
+        let address = reply_to.map(|reply_to| (channel.name.clone(), reply_to));
+        deeds.push(Deed::OpenedPullRequest { thread, url, address });
         Ok(Ok(answer))
-    }
-
-    async fn deliver(&self, channel: &Arc<Channel>, message: Outgoing) -> Told<Receipt> {
-        let mut failures = 0;
-        loop {
-            let why = match channel.deliver(&self.host, message.clone()).await? {
-                Ok(receipt) => match serde_json::from_str(&receipt) {
-                    Ok(receipt) => return Ok(Ok(receipt)),
-                    Err(error) => format!("the channel's receipt is malformed: {error}"),
-                },
-                Err(ChannelError::Retry { after_ms, .. }) if failures < MOST_ATTEMPTS => {
-                    let pause = after_ms.map_or(backoff(failures, LONGEST_PAUSE), Duration::from_millis);
-                    tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
-                    failures += 1;
-                    continue;
-                }
-                Err(error) => error.to_string(),
-            };
-            return Ok(Err(format!("Not opened: {why}.")));
-        }
     }
 }

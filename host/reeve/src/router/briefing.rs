@@ -13,7 +13,7 @@ use reeve_core::{
     thread::Received,
     transcript::ToolSpec,
 };
-use reeve_protocol::{Role, Taint, visible};
+use reeve_protocol::{Role, Taint, repository_key, visible};
 use serde_json::json;
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -50,7 +50,10 @@ pub fn instructions(host: &Host, batch: &Batch<'_>) -> String {
     };
     for (name, workspace) in workspaces {
         let about = if batch.lane.may_see(&workspace.visibility) {
-            gist(&workspace.about, 300)
+            // So that a link in a message can be matched to its workspace.
+            let repository = workspace.remote.as_deref().and_then(repository_key);
+            repository.map(|key| format!("({}) ", gist(&key, 200))).unwrap_or_default()
+                + &gist(&workspace.about, 300)
         } else {
             String::new()
         };

@@ -195,6 +195,10 @@ async fn record(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, decision:
 }
 
 async fn reply(host: &Host, txn: &mut Txn<'_>, item: &Item, text: &str, context: &Taint) -> Result<()> {
+    let text = match &item.card.ask {
+        Ask::Report { caveat: Some(caveat), .. } if !text.contains(caveat) => &format!("{text}\n\n{caveat}"),
+        _ => text,
+    };
     let mut post = Post { text, task: None, taint: context.clone() };
     if let Ask::Report { task, taint, .. } = &item.card.ask {
         post.task = Some(task);

@@ -3,6 +3,7 @@
 use super::{incidents::Incident, judging::judge, millis};
 use crate::{
     host::{Host, lock},
+    jobs::SET_UP_TOOL,
     keys,
 };
 use anyhow::Result;
@@ -63,11 +64,15 @@ async fn look(
     let mut parts = queue.split('.').skip(1);
     let (id, job) = (parts.next().unwrap_or_default(), parts.next().and_then(|job| job.parse().ok()));
     let Some((task, job)) = host.task(id).await?.zip(job) else { return Ok(silence) };
-    let (Some(device), Some(OpenJob { kind: JobKind::Call { call, what, .. }, blocked: None }), false) =
+    let (Some(device), Some(OpenJob { kind: JobKind::Call { call, what, .. }, blocked: None, .. }), false) =
         (&task.device, task.jobs.get(&job), task.paused)
     else {
         return Ok(Silence::default());
     };
+    // An install can be quiet for long, and the device has its own time limit for it.
+    if what.split(' ').next() == Some(SET_UP_TOOL) {
+        return Ok(Silence::default());
+    }
     let Ok(Answer::Peeked(Some(printed))) =
         host.devices.ask(device, &Call::Peek { task: id.into(), request }).await
     else {

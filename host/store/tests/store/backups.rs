@@ -62,7 +62,7 @@ async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_rep
 
     let text = String::from_utf8(file).unwrap();
     assert!(matches!(
-        backup::check(text.replace("\"format\":1", "\"format\":2").as_bytes()),
+        backup::check(text.replace("\"format\":2", "\"format\":3").as_bytes()),
         Err(Refused::Newer)
     ));
     let without_one: String =

@@ -8,6 +8,7 @@ on_both!(
     commits_that_share_a_sync_lose_no_update,
     queues_keep_order_when_the_clock_steps_back_and_wake_their_consumers,
     a_store_of_another_format_is_refused,
+    a_store_of_format_1_is_migrated_by_a_writer_and_not_by_a_reader,
     random_histories_match_a_map,
     of_two_commits_that_exclude_each_other_one_fails,
     two_writers_at_one_instant_lose_no_entry,
@@ -77,12 +78,23 @@ async fn queues_keep_order_when_the_clock_steps_back_and_wake_their_consumers(ba
 async fn a_store_of_another_format_is_refused(backend: Backend) {
     let store = backend.store("a").await;
     store
-        .commit(Commit { checks: vec![], writes: vec![("format".into(), Some(b"2".into()))] })
+        .commit(Commit { checks: vec![], writes: vec![("format".into(), Some(b"3".into()))] })
         .await
         .unwrap();
     let refusal = Db::open(store.clone(), Box::new(|_| ())).await.err().unwrap();
-    assert!(refusal.to_string().contains("format 2"), "{refusal}");
+    assert!(refusal.to_string().contains("format 3"), "{refusal}");
+    assert_eq!(store.get("format").await.unwrap().unwrap(), b"3");
+}
+
+async fn a_store_of_format_1_is_migrated_by_a_writer_and_not_by_a_reader(backend: Backend) {
+    let store = backend.store("a").await;
+    let writes = vec![("format".into(), Some(b"1".into())), ("count".into(), Some(b"7".into()))];
+    store.commit(Commit { checks: vec![], writes }).await.unwrap();
+    Db::open_unmigrated(store.clone(), Box::new(|_| ())).await.unwrap();
+    assert_eq!(store.get("format").await.unwrap().unwrap(), b"1");
+    let db = Db::open(store.clone(), Box::new(|_| ())).await.unwrap();
     assert_eq!(store.get("format").await.unwrap().unwrap(), b"2");
+    assert_eq!(db.get::<u32>("count").await.unwrap(), Some(7));
 }
 
 async fn random_histories_match_a_map(backend: Backend) {

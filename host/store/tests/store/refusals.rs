@@ -34,7 +34,7 @@ fn assert_refused(folder: &Path, cause: &str) {
 
 #[tokio::test]
 async fn a_newer_embedded_store_is_refused() {
-    assert_refused(used(b"2").await.path(), "format 2");
+    assert_refused(used(b"3").await.path(), "format 3");
 }
 
 #[tokio::test]

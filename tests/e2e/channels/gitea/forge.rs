@@ -24,6 +24,18 @@ pub struct Forge {
 
 impl Forge {
     pub async fn start(route: Route, script: impl Fn(Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start_with(route, Setup::default(), move |request| std::future::ready(script(request))).await
+    }
+
+    /// The policy's workspace gets its remote in place of its `visibility`.
+    pub async fn start_with<F>(
+        route: Route,
+        setup: Setup,
+        script: impl Fn(Request) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
         let gitea = Gitea::start().await;
         // In this order they get the ids that the world's people have.
         let (owner, member) = (gitea.user("owner").await, gitea.user("member").await);
@@ -42,12 +54,12 @@ impl Forge {
         );
         let setup = Setup {
             channel: if route == Route::Webhooks { "" } else { polled }.into(),
-            policy: Some(POLICY.replace("visibility = \"team\"", &workspace)),
+            policy: setup.policy.map(|policy| policy.replace("visibility = \"team\"", &workspace)),
             env: vec![("GITHUB_TOKEN".into(), reeve.token)],
-            ..Setup::default()
+            ..setup
         };
         warm_cache().await;
-        let mut world = World::prepare(setup, move |request| std::future::ready(script(request))).await;
+        let mut world = World::prepare(setup, script).await;
         let config = world.read("reeve.toml").replace(world.github.url(), &format!("{url}/api/v1"));
         let unset = if route == Route::Polling { "# webhook_secret" } else { "webhook_secret" };
         world.write("reeve.toml", &config.replace("webhook_secret", unset));

@@ -1,6 +1,6 @@
 //! The `github` channel against a real Gitea: from an issue to a merge, by each route.
 
-mod forge;
+pub mod forge;
 pub mod server;
 
 use crate::{rig::*, scripts::*};

@@ -1,0 +1,71 @@
+//! Runs a workspace's set-up: before the model starts, and again when the worker asks.
+
+use super::{
+    Running,
+    acting::{Acting, Learnt},
+    device::{OUT_OF_TURN, Told},
+};
+use anyhow::Result;
+use reeve_core::{
+    task::Mail,
+    text::{PAGE_BYTES, gist, quoted, tail},
+};
+use reeve_protocol::{Action, Output, Right, Taint, visible};
+use std::{convert::Infallible, time::Duration};
+
+pub const SET_UP_TOOL: &str = "run_setup";
+/// A snapshot is most often restored sooner, and then no progress is shown.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+
+impl Running {
+    /// Returns what the worker is told. A failure does not end the task, which may not need what is missing.
+    pub(super) async fn set_up(&self, command: &str, taint: &mut Taint) -> Result<String> {
+        let device = Acting::for_host(self, "setup", vec![Right::Run]);
+        let output = tokio::select! {
+            biased;
+            output = device.perform(Action::SetUp { again: false }) => output?,
+            Err(error) = self.show_progress(command) => return Err(error),
+        };
+        taint.absorb(&device.take_learnt().taint);
+        Ok(match outcome(output) {
+            Ok(summary) => format!("# Set-up\n\n> {}", quoted(tail(&summary, PAGE_BYTES))),
+            Err(why) => format!(
+                "# Set-up failed\n\n> {}\n\nDependencies may be missing. Do what you can without them, and say \
+                 in your report that set-up failed, why, and what you could not run.",
+                quoted(tail(&why, PAGE_BYTES))
+            ),
+        })
+    }
+
+    pub(super) async fn set_up_again(&self, learnt: &mut Learnt) -> Told<String> {
+        let device = Acting::for_host(self, SET_UP_TOOL, vec![Right::Setup, Right::Run]);
+        let output = device.perform(Action::SetUp { again: true }).await?;
+        *learnt = device.take_learnt();
+        Ok(outcome(output))
+    }
+
+    async fn show_progress(&self, command: &str) -> Result<Infallible> {
+        let mut shown = String::new();
+        tokio::time::sleep(FIRST_LOOK).await;
+        loop {
+            let output = self.peek(&self.queue).await.unwrap_or_default().0;
+            let latest = output.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty());
+            let latest = latest.map(|line| format!(" ({})", gist(line, 160))).unwrap_or_default();
+            let progress = visible(&(gist(command, 120) + &latest));
+            if progress != shown {
+                shown.clone_from(&progress);
+                self.tell(&Mail::SettingUp { job: self.id, progress }).await?;
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+        }
+    }
+}
+
+fn outcome(output: Result<Output, String>) -> Result<String, String> {
+    match output? {
+        Output::SetUp { passed: true, summary } => Ok(summary),
+        Output::SetUp { summary, .. } => Err(summary),
+        _ => Err(OUT_OF_TURN.into()),
+    }
+}
