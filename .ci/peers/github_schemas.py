@@ -1,7 +1,7 @@
 """Checks a transcript of the GitHub stand-in: github_schemas.py OCTOKIT-FOLDER TRANSCRIPT
 
 A request must match its operation in full. An answer or a webhook may leave fields out, but each field
-that it has must exist at GitHub, with that type.
+that it has must exist at GitHub, with that type. A GraphQL query must be valid.
 """
 
 import json
@@ -21,6 +21,13 @@ import { verify } from "@octokit/webhooks-methods";
 import { json } from "node:stream/consumers";
 for (const { secret, signed, signature } of await json(process.stdin))
     if (!(await verify(secret, signed, signature))) process.exit(1);
+"""
+
+VALIDATE = """
+import { validate } from "@octokit/graphql-schema";
+import { json } from "node:stream/consumers";
+for (const query of await json(process.stdin))
+    for (const error of validate(query)) throw error;
 """
 
 
@@ -100,10 +107,14 @@ def main() -> int:
     definitions = {name: converted(schema, partial=True) for name, schema in hooks.items()}
     found: dict[str, set[str]] = {}
     signed = []
+    queries = set()
     lines = set(transcript.read_text().splitlines())
     for entry in map(json.loads, lines):
         if "signature" in entry:
             signed.append(entry)
+            continue
+        if entry.get("path", "").endswith("/graphql"):
+            queries.add(entry["request"]["query"])
             continue
         if "event" in entry:
             name = f"{entry['event']}${entry['payload'].get('action', 'event')}"
@@ -111,12 +122,13 @@ def main() -> int:
         else:
             name, wrong = api.check(entry)
         found.setdefault(name, set()).update(wrong)
-    node = ["node", "--input-type=module", "--eval", VERIFY]
-    subprocess.run(node, input=json.dumps(signed), text=True, cwd=octokit, check=True)
+    for script, items in ((VERIFY, signed), (VALIDATE, list(queries))):
+        node = ["node", "--input-type=module", "--eval", script]
+        subprocess.run(node, input=json.dumps(items), text=True, cwd=octokit, check=True)
     for name, messages in sorted(found.items()):
         print(name, *sorted(messages), sep="\n    FAULT ")
     print(f"{len(lines)} entries: {len(found)} operations and webhooks, {len(signed)} signatures")
-    return int(any(found.values()) or not found or not signed)
+    return int(any(found.values()) or not found or not signed or not queries)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ pub struct ChannelManifest {
     pub url: Option<String>,
     /// Further hosts, for sockets and for downloads with no credential. A leading dot means subdomains.
     pub hosts: Vec<String>,
+    /// Further paths on the service, each in place of the last segment of `url`.
+    pub siblings: Vec<String>,
     /// In bytes.
     pub longest_message: Option<NonZeroUsize>,
     /// The secret settings that may be absent.
@@ -35,7 +37,7 @@ pub struct ChannelManifest {
 
 impl Default for ChannelManifest {
     fn default() -> Self {
-        let (url, hosts, longest_message, optional, signature, credentials) = Default::default();
+        let (url, hosts, siblings, longest_message, optional, signature, credentials) = Default::default();
         Self {
             style: Style::Chat,
             transport: Transport::Http,
@@ -43,6 +45,7 @@ impl Default for ChannelManifest {
             sends: vec!["reply".into()],
             url,
             hosts,
+            siblings,
             longest_message,
             optional,
             signature,

@@ -3,6 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use std::fmt::Display;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -37,6 +38,16 @@ pub struct Line {
 /// Names change; a repository's id does not.
 pub fn thread(repository: u64, number: u64) -> String {
     format!("{repository}#{number}")
+}
+
+/// Where the server keeps a pull request's head, that of a fork too.
+pub fn pull_reference(number: u64) -> String {
+    format!("refs/pull/{number}/head")
+}
+
+/// An event's `pull_request`.
+pub fn pull_request(number: u64) -> Value {
+    json!({ "number": number, "reference": pull_reference(number) })
 }
 
 /// Its path in the API.

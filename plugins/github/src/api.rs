@@ -81,6 +81,12 @@ impl Api {
         self.reader().get(path)
     }
 
+    /// None if it does not exist, or is closed to this account.
+    pub fn get_if_found<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Failure> {
+        let response = self.follow_allowing(request("GET", path, Vec::new(), self.credential), Some(404))?;
+        (response.status != 404).then(|| parse(&response)).transpose()
+    }
+
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
         Ok(self.reader().list(List { path, ..List::default() }, |_| false)?.items)
     }
@@ -98,6 +104,10 @@ impl Api {
 
     pub fn post(&self, path: &str, body: &Value) -> Result<Response, Failure> {
         self.follow(request("POST", path, body.to_string().into(), self.credential))
+    }
+
+    pub fn delete(&self, path: &str) -> Result<Response, Failure> {
+        self.follow(request("DELETE", path, Vec::new(), self.credential))
     }
 
     /// Follows no redirect, and judges no status.
@@ -137,13 +147,18 @@ impl Api {
         std::mem::take(&mut self.tally.borrow_mut().skipped)
     }
 
+    fn follow(&self, request: Request) -> Result<Response, Failure> {
+        self.follow_allowing(request, None)
+    }
+
     /// A renamed repository redirects. The host refuses a target outside the configured URL.
-    fn follow(&self, mut request: Request) -> Result<Response, Failure> {
+    fn follow_allowing(&self, mut request: Request, allowed: Option<u16>) -> Result<Response, Failure> {
         let name = format!("{} {}", request.method, without_query(&request.path));
         for _ in 0..=REDIRECTS {
             let response = self.send(&request)?;
             match (response.status, response.header("location")) {
                 (200..=299 | 304, _) => return Ok(response),
+                (status, _) if Some(status) == allowed => return Ok(response),
                 (301 | 302 | 307 | 308, Some(location)) => request.path = location.into(),
                 (status, _) => {
                     let failure = failure(&response, &name);

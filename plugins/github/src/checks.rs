@@ -1,6 +1,6 @@
 //! Events for completed check runs, check suites, workflow runs and commit statuses.
 
-use crate::address::{repository_path, thread};
+use crate::address::{pull_request, repository_path, thread};
 use crate::payload::{Check, Issue, Repository, Status, fingerprint, or_empty, paragraphs, written};
 use crate::{api::Api, logs};
 use jiff::Timestamp;
@@ -108,9 +108,12 @@ impl Ci<'_> {
         let (repository, time) = (self.repository, written(time));
         let summary =
             format!("The {} \"{name}\" on commit {sha} ended: {conclusion}", kind.replace('_', " "));
-        let data =
-            json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
         let event = |number: Option<u64>| {
+            let mut data = json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
+            data["repository"] = repository.json();
+            if let Some(number) = number {
+                data["pull_request"] = pull_request(number);
+            }
             let thread = match number {
                 Some(number) => thread(repository.id, number),
                 None => format!("{}@{sha}", repository.id),

@@ -2,7 +2,7 @@
 //!
 //! A key holds only what a webhook and the API both tell, so that the host sees one event in the two.
 
-use crate::address::{Address, Line, thread};
+use crate::address::{Address, Line, pull_request, thread};
 use crate::mentions::mentions;
 use crate::payload::{
     Comment, Issue, Repository, Review, User, fingerprint, or_empty, or_ghost, paragraphs, seconds_before,
@@ -142,6 +142,15 @@ impl<'a> Conversation<'a> {
         let thread = thread(self.repository.id, self.issue.number);
         data["title"] = or_empty(&self.issue.title).into();
         data["url"] = or_empty(&self.issue.html_url).into();
+        data["repository"] = self.repository.json();
+        if self.issue.is_pull_request() {
+            data["pull_request"] = pull_request(self.issue.number);
+        }
+        // The webhook of a comment may lack these, and an event is the same by either route.
+        if let (None, Some(head), Some(base)) = (comment, self.issue.head_sha(), self.issue.base_branch()) {
+            data["pull_request"]["head"] = head.into();
+            data["pull_request"]["base"] = base.into();
+        }
         Event {
             key: format!("{thread}/{key}"),
             kind: kind.into(),

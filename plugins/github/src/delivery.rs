@@ -82,24 +82,50 @@ fn review(line: &Line, message: &Message) -> Value {
 }
 
 /// A 2xx means that it is posted, whatever else the answer says.
-fn page_of(posted: &Response) -> String {
+pub fn page_of(posted: &Response) -> String {
     let posted: Value = serde_json::from_slice(&posted.body).unwrap_or_default();
     posted["html_url"].as_str().unwrap_or_default().into()
 }
 
-/// The marker comes first, where no unclosed code block can show it and no relayed text can stand.
 pub fn body(message: &Message) -> String {
-    format!("{}\n\n{}", marker(message), defuse(&message.text.replace(MARKER, "<!-- quoted reeve:")))
+    Marker::new(message).before(&message.text)
 }
 
 pub fn is_marked(body: &str, message: &Message) -> bool {
-    body.starts_with(&marker(message))
+    Marker::of(body).is_some_and(|marker| marker.is_of(message))
 }
 
 pub fn without_marker(body: &str) -> &str {
-    body.strip_prefix(MARKER).and_then(|rest| rest.split_once(" -->\n\n")).map_or(body, |(_, text)| text)
+    split_marker(body).map_or(body, |(_, text)| text.trim_start_matches(['\r', '\n']))
 }
 
-fn marker(message: &Message) -> String {
-    format!("{MARKER}{} -->", encode(&message.id))
+fn split_marker(body: &str) -> Option<(&str, &str)> {
+    body.strip_prefix(MARKER)?.split_once(" -->")
+}
+
+/// `<!-- reeve:ID NOTE… -->`. Anyone can write one, so it counts only in what Reeve's own account wrote.
+pub struct Marker {
+    pub id: String,
+    pub notes: Vec<String>,
+}
+
+impl Marker {
+    pub fn new(message: &Message) -> Self {
+        Self { id: encode(&message.id).to_string(), notes: Vec::new() }
+    }
+
+    pub fn of(body: &str) -> Option<Self> {
+        let mut words = split_marker(body)?.0.split(' ').map(String::from);
+        Some(Self { id: words.next()?, notes: words.collect() })
+    }
+
+    pub fn is_of(&self, message: &Message) -> bool {
+        self.id == Self::new(message).id
+    }
+
+    /// The marker comes first, where no unclosed code block can show it and no relayed text can stand.
+    pub fn before(self, text: &str) -> String {
+        let words = [vec![self.id], self.notes].concat().join(" ");
+        format!("{MARKER}{words} -->\n\n{}", defuse(&text.replace(MARKER, "<!-- quoted reeve:")))
+    }
 }

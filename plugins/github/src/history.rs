@@ -25,10 +25,9 @@ pub fn of_thread(api: &Api, message: &Message) -> Result<String, Failure> {
     happenings.sort_by_key(|happening| happening.time);
     let earlier = happenings.len().saturating_sub(MOST_MESSAGES);
     let messages = happenings.into_iter().skip(earlier).map(|happening| {
-        let event = conversation.event(happening);
-        let reeve_sdk::Author { id, name, human, own } = event.author;
-        let text = if own { without_marker(&event.text) } else { &event.text };
-        json!({ "author": { "id": id, "name": name, "human": human, "own": own }, "text": text, "time": event.time })
+        let (author, event) = (happening.author, conversation.event(happening));
+        let text = if event.author.own { without_marker(&event.text) } else { &event.text };
+        json!({ "author": author.json(&api.account), "text": text, "time": event.time })
     });
     Ok(messages.collect::<Value>().to_string())
 }

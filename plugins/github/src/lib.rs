@@ -1,4 +1,4 @@
-//! The channel for GitHub, Gitea and Forgejo: webhooks or polling in, comments and pull requests out.
+//! The channel for GitHub, Gitea and Forgejo: webhooks or polling in, comments, reviews and pull requests out.
 
 mod address;
 mod api;
@@ -12,6 +12,7 @@ mod payload;
 mod polling;
 mod pulls;
 mod refusals;
+mod repositories;
 mod reviews;
 mod settings;
 mod state;
@@ -58,7 +59,10 @@ impl Channel for Settings {
             "post" => delivery::post(&api, message),
             "reaction" => delivery::react(&api, message),
             "history" => history::of_thread(&api, message),
-            "pull-request" => pulls::open(&api, message),
+            "pull-request" => pulls::open(self, &api, message),
+            "pull-request-details" => pulls::details(self, &api, message),
+            "review" => pulls::review(&api, message),
+            "repository" => repositories::find(self, &api, message),
             other => Err(Failure::Refused(format!("github delivers no `{other}`"))),
         }
     }

@@ -1,9 +1,11 @@
 //! The few parts of the service's objects that are used. Webhooks and the API share their shapes.
 
-use crate::{address::Address, state::Account};
+use crate::address::{Address, pull_reference};
+use crate::state::Account;
 use jiff::{SignedDuration, Timestamp};
 use reeve_sdk::{Audience, Author};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value, json};
 use std::sync::LazyLock;
 
 /// Stands in for every deleted account.
@@ -36,6 +38,17 @@ pub struct Repository {
     #[serde(default)]
     internal: bool,
     pub default_branch: Option<String>,
+    pub clone_url: Option<String>,
+    pub ssh_url: Option<String>,
+    /// Those of the account that asked.
+    #[serde(skip_serializing)]
+    permissions: Option<Permissions>,
+}
+
+#[derive(Deserialize)]
+struct Permissions {
+    #[serde(default)]
+    push: bool,
 }
 
 #[derive(Deserialize)]
@@ -66,14 +79,27 @@ pub struct Issue {
     pub pull_request: Option<IgnoredAny>,
     pub head: Option<Branch>,
     pub base: Option<Branch>,
+    /// Counts of lines, where one pull request was asked for.
+    pub additions: Option<u64>,
+    pub deletions: Option<u64>,
 }
 
 #[derive(Deserialize)]
 pub struct Branch {
     #[serde(rename = "ref")]
     pub name: Option<String>,
+    /// On Gitea, the branch's name even after it is deleted.
+    label: Option<String>,
     pub sha: Option<String>,
-    pub repo: Option<Id>,
+    pub repo: Option<BranchRepository>,
+}
+
+#[derive(Deserialize)]
+pub struct BranchRepository {
+    pub id: u64,
+    pub full_name: Option<String>,
+    /// In the API.
+    pub url: Option<String>,
 }
 
 /// In the conversation, or on a line of the diff.
@@ -90,6 +116,9 @@ pub struct Comment {
     pub path: Option<String>,
     pub diff_hunk: Option<String>,
     pub line: Option<u64>,
+    pub side: Option<String>,
+    /// On Gitea, who resolved the thread that it begins.
+    pub resolver: Option<IgnoredAny>,
     /// On Gitea, the line in the new file or else in the old.
     pub position: Option<u64>,
     pub original_position: Option<u64>,
@@ -105,6 +134,7 @@ pub struct Review {
     #[serde(alias = "type")]
     pub state: Option<String>,
     pub submitted_at: Option<Timestamp>,
+    pub html_url: Option<String>,
     /// Gitea only.
     #[serde(default)]
     pub comments_count: u64,
@@ -161,7 +191,7 @@ pub struct CheckOutput {
     pub summary: Option<String>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize)]
 pub struct Id {
     pub id: u64,
 }
@@ -211,6 +241,12 @@ impl User {
         let own = self.is(own_account);
         Author { id: self.id.to_string(), name: self.login.clone(), human: self.is_human() && !own, own }
     }
+
+    /// As an author is written in a receipt.
+    pub fn json(&self, own_account: &Account) -> Value {
+        let Author { id, name, human, own } = self.author(Some(own_account));
+        json!({ "id": id, "name": name, "human": human, "own": own })
+    }
 }
 
 impl Issue {
@@ -229,11 +265,41 @@ impl Issue {
     pub fn base_repository(&self) -> Option<u64> {
         Some(self.base.as_ref()?.repo.as_ref()?.id)
     }
+
+    pub fn base_branch(&self) -> Option<&str> {
+        self.base.as_ref()?.name.as_deref()
+    }
+
+    /// A pull request's branch, unless it is in a fork, where a stranger can give it any name.
+    pub fn own_branch(&self) -> Option<&str> {
+        let head = self.head.as_ref()?;
+        let is_deleted = or_empty(&head.name) == pull_reference(self.number);
+        let name = or_empty(if is_deleted { &head.label } else { &head.name });
+        (head.repo.as_ref()?.id == self.base_repository()? && !name.is_empty()).then_some(name)
+    }
+
+    pub fn is_pull_request(&self) -> bool {
+        self.pull_request.is_some() || self.head.is_some()
+    }
 }
 
 impl Repository {
     pub fn audience(&self) -> Audience {
         if self.private || self.internal { Audience::Team } else { Audience::Public }
+    }
+
+    /// As an audience is written in a receipt.
+    pub fn audience_name(&self) -> &'static str {
+        if matches!(self.audience(), Audience::Team) { "team" } else { "public" }
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.permissions.as_ref().is_some_and(|permissions| permissions.push)
+    }
+
+    /// An event's `repository`.
+    pub fn json(&self) -> Value {
+        json!({ "name": self.full_name, "url": self.clone_url })
     }
 
     pub fn address(&self, number: Option<u64>) -> Address {

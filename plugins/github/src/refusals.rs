@@ -9,8 +9,10 @@ const USUAL_WAIT_SECONDS: u64 = 60;
 
 pub fn failure(response: &Response, request: &str) -> Failure {
     let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-    let said: Vec<&str> =
-        [&body["message"], &body["errors"][0]["message"]].into_iter().filter_map(Value::as_str).collect();
+    let said: Vec<&str> = [&body["message"], &body["errors"][0]["message"], &body["errors"][0]]
+        .into_iter()
+        .filter_map(Value::as_str)
+        .collect();
     let said = said.join(": ");
     let reason = format!("the service answered {request} with {}: {said}", response.status);
     let wait = response.header("retry-after").and_then(|seconds| seconds.parse().ok());

@@ -31,6 +31,10 @@ impl Verdict {
             _ => None,
         }
     }
+
+    pub fn is_pending(review: &Review) -> bool {
+        or_empty(&review.state).eq_ignore_ascii_case("pending")
+    }
 }
 
 impl Reviews {
@@ -52,6 +56,10 @@ impl Reviews {
             comments = api.list(&format!("{pull}/comments"))?;
         }
         Ok(Self { reviews, comments })
+    }
+
+    pub fn has_text(&self, id: Option<u64>) -> bool {
+        self.reviews.iter().any(|review| review.id == id && !or_empty(&review.body).is_empty())
     }
 
     /// A comment written in a draft is published with its review. It comes before the review, since a task

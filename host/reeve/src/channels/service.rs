@@ -76,6 +76,13 @@ impl Channel {
         rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// Whether it is one of the manifest's `siblings`.
+    fn is_sibling(&self, url: &Url) -> bool {
+        self.manifest.siblings.iter().any(|name| {
+            !name.contains('/') && self.locate(&format!("/../{name}")).is_ok_and(|sibling| sibling == *url)
+        })
+    }
+
     /// Whether it is on the service's own origin, or on one of these further hosts.
     pub(super) fn is_nearby(&self, url: &Url, hosts: &[String]) -> bool {
         let domain = url.domain().filter(|_| url.scheme() == "https" && url.port().is_none());
@@ -131,7 +138,7 @@ impl reeve_runtime::Service for Service {
             None => &channel.manifest.hosts,
         };
         let is_download = method == "GET" && body.is_empty() && !hosts.is_empty();
-        if below.is_none() && !(is_download && channel.is_nearby(&url, hosts)) {
+        if below.is_none() && !channel.is_sibling(&url) && !(is_download && channel.is_nearby(&url, hosts)) {
             return Err(forbidden("that is not below the channel's URL"));
         }
         let mut request = Prepared::new(method.parse().map_err(forbidden)?, url.clone());

@@ -1,6 +1,8 @@
 //! What every request passes: headers, credentials, faults, the hourly limit and ETags.
 
-use super::{Fault, Shared, User, app, ci, issues, pulls, records::Records};
+use super::{
+    Fault, Repository, Shared, User, app, ci, issues, paging::page_within, pulls, records::Records, reviews,
+};
 use crate::{chat::broken_answer, header, lock};
 use axum::body::Bytes;
 use axum::extract::{Query, State};
@@ -90,7 +92,7 @@ fn judge(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, uri: &Uri) 
     };
     let fault = match (asked.method, asked.segments.last()) {
         ("GET", _) => records.get_faults.pop_front(),
-        (_, Some(&"reactions")) => None,
+        (_, Some(&"reactions" | &"graphql")) => None,
         _ => records.post_faults.pop_front(),
     };
     let broken =
@@ -141,10 +143,28 @@ fn route(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, user: &User
         }
         ("GET", ["user"]) => Some(Answer::ok(user.json())),
         ("GET", ["users", "reeve-app%5Bbot%5D"]) => Some(Answer::ok(User::app().json())),
+        ("GET", ["installation", "repositories"]) if *user == User::app() => {
+            let installed = records.repositories.values().filter(|repository| repository.is_writable);
+            Some(page_within("repositories", installed.map(Repository::json), asked))
+        }
+        ("POST", _) if ["/graphql", "/api/graphql"].contains(&asked.path) => {
+            Some(reviews::graphql(records, asked))
+        }
         (_, ["repos", owner, name, rest @ ..]) => {
             let name = &format!("{owner}/{name}");
             match (asked.method, rest) {
-                ("GET", []) => Some(Answer::ok(records.repositories.get(name)?.json())),
+                ("GET", []) => {
+                    let repository =
+                        records.repositories.values().find(|it| it.name.eq_ignore_ascii_case(name))?;
+                    let mut shown = repository.json();
+                    shown["permissions"] =
+                        json!({ "admin": false, "pull": true, "push": repository.is_writable });
+                    Some(Answer::ok(shown))
+                }
+                ("GET", ["contents", path @ ..]) => pulls::content(records, name, &path.join("/"), asked),
+                ("POST", ["pulls", number, "reviews"]) => {
+                    reviews::create(shared, records, name, number.parse().ok()?, asked, user)
+                }
                 ("GET", ["pulls"]) => Some(pulls::list(records, name, asked)),
                 ("POST", ["pulls"]) => pulls::create(records, name, asked, user),
                 ("GET", ["actions" | "commits" | "branches", ..]) => ci::read(records, name, rest, asked),

@@ -20,7 +20,15 @@ pub fn read(records: &Records, repository: &str, rest: &[&str], asked: &Asked) -
     let pull = issue.filter(|issue| issue.branches.is_some());
     Some(match rest {
         ["issues", _] => Answer::ok(issue?.json()),
-        ["pulls", _] => Answer::ok(pull?.pull()),
+        ["pulls", _] => {
+            let (mut pull, api) = (pull?.pull(), asked.path.split("/repos/").next()?);
+            pull["base"]["repo"]["url"] = format!("{}{api}/repos/{repository}", asked.origin).into();
+            Answer::ok(pull)
+        }
+        ["pulls", _, "files"] => {
+            let patches = pull?.patches_at(&pull?.head())?;
+            page(patches.iter().map(|(path, patch)| json!({ "filename": path, "patch": patch })), asked)
+        }
         ["issues", _, "events"] => page(issue?.events.iter().cloned(), asked),
         ["pulls", _, "reviews"] => page(pull?.reviews.iter().cloned(), asked),
         [kind @ ("issues" | "pulls"), _, "comments"] => {
@@ -74,13 +82,7 @@ pub fn comment(
     }
     let comment = records.add_comment(repository, number.parse().ok()?, user, text, place);
     records.awaiting_post.drain(..).for_each(|waiter| drop(waiter.send(comment.clone())));
-    if let Some((url, webhook)) = records.echo_to.clone().zip(records.commented(&comment)) {
-        let shared = shared.clone();
-        // GitHub does not retry a failed delivery either.
-        tokio::spawn(
-            async move { shared.deliver(&url, &webhook.event, webhook.body.to_string().into()).await },
-        );
-    }
+    records.commented(&comment).into_iter().for_each(|webhook| shared.echo(records, webhook));
     Some(Answer::new(201, comment.json()))
 }
 

@@ -11,10 +11,12 @@ mod payloads;
 mod people;
 mod pulls;
 mod records;
+mod reviews;
 
 pub use app::{APP_ID, INSTALLATION_ID};
 pub use payloads::{Comment, Repository, User, Webhook};
-pub use pulls::{PullRequest, head_sha};
+pub use pulls::{Proposal, PullRequest, head_sha};
+pub use reviews::PostedReview;
 
 use crate::{Server, chat, lock};
 use data_encoding::HEXLOWER;
@@ -85,7 +87,7 @@ impl GitHub {
         self.shared.deliver(url, event, body).await
     }
 
-    /// From now on each posted comment comes back as a webhook, if its issue was made here.
+    /// From now on each posted comment and review comes back as a webhook, if its issue was made here.
     pub fn echo_to(&self, url: &str) {
         self.records().echo_to = Some(url.into());
     }
@@ -161,6 +163,16 @@ pub fn signature(secret: &str, body: &[u8]) -> String {
 }
 
 impl Shared {
+    /// GitHub does not retry a failed delivery either.
+    fn echo(self: &Arc<Self>, records: &Records, webhook: Webhook) {
+        if let Some(url) = records.echo_to.clone() {
+            let shared = self.clone();
+            tokio::spawn(async move {
+                shared.deliver(&url, &webhook.event, webhook.body.to_string().into()).await
+            });
+        }
+    }
+
     async fn deliver(&self, url: &str, event: &str, body: Vec<u8>) -> reqwest::Result<u16> {
         let guid = format!("00000000-0000-4000-8000-{:012}", lock(&self.records).next_id());
         let signature = signature(&self.secret, &body);

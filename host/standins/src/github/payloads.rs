@@ -1,6 +1,6 @@
 //! Objects with the fields that matter, in GitHub's shape.
 
-use super::head_sha;
+use super::{Proposal, head_sha};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -17,6 +17,9 @@ pub struct Repository {
     /// `owner/name`
     pub name: String,
     pub private: bool,
+    pub clone_url: String,
+    /// Reeve's account may push to it, and the App is installed on it.
+    pub is_writable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +34,9 @@ pub struct Comment {
     pub review_thread: Option<u64>,
     /// The review that it was submitted with.
     pub review: Option<u64>,
+    /// Where a review comment is.
+    pub path: String,
+    pub line: u64,
     pub created: Timestamp,
     pub updated: Timestamp,
 }
@@ -48,6 +54,8 @@ pub(super) struct Issue {
     pub closed: Option<Timestamp>,
     /// A pull request's head and base.
     pub branches: Option<(String, String)>,
+    /// Its versions, oldest first. Without any, it has [`head_sha`] and changes nothing.
+    pub pushes: Vec<Proposal>,
     pub draft: bool,
     pub merged: bool,
     pub events: Vec<Value>,
@@ -91,15 +99,23 @@ impl User {
 
 impl Repository {
     pub fn public(id: u64, name: &str) -> Self {
-        Self { id, name: name.into(), private: false }
+        let clone_url = format!("https://github.example/{name}.git");
+        Self { id, name: name.into(), private: false, clone_url, is_writable: true }
     }
 
     pub fn private(id: u64, name: &str) -> Self {
-        Self { id, name: name.into(), private: true }
+        Self { private: true, ..Self::public(id, name) }
+    }
+
+    pub fn cloned_from(self, url: &str) -> Self {
+        Self { clone_url: url.into(), ..self }
     }
 
     pub fn json(&self) -> Value {
-        json!({ "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main" })
+        json!({
+            "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main",
+            "clone_url": self.clone_url,
+        })
     }
 }
 
@@ -114,9 +130,9 @@ impl Comment {
             "updated_at": self.updated.to_string(),
         });
         if let Some(first) = self.review_thread {
-            comment["path"] = "src/lib.rs".into();
+            comment["path"] = self.path.as_str().into();
             comment["pull_request_review_id"] = self.review.unwrap_or_default().into();
-            comment["line"] = 1.into();
+            comment["line"] = self.line.into();
             comment["diff_hunk"] = "@@ -1 +1 @@\n-old\n+new".into();
             if first != self.id {
                 comment["in_reply_to_id"] = first.into();
@@ -138,6 +154,7 @@ impl Issue {
             updated: now,
             closed: None,
             branches: None,
+            pushes: Vec::new(),
             draft: false,
             merged: false,
             events: Vec::new(),
@@ -158,11 +175,25 @@ impl Issue {
         issue
     }
 
+    pub fn head(&self) -> String {
+        self.pushes.last().map_or_else(|| head_sha(self.number), |push| push.head.clone())
+    }
+
+    /// None if the commit was never its head.
+    pub fn patches_at(&self, commit: &str) -> Option<&[(String, String)]> {
+        let pushed = self.pushes.iter().rfind(|push| push.head == commit).map(|push| &push.patches[..]);
+        pushed.or((commit == self.head()).then_some(&[]))
+    }
+
     /// As in listings and the webhooks of reviews.
     pub fn short_pull(&self) -> Value {
         let (mut pull, (head, base)) = (self.common(), self.branches.clone().unwrap_or_default());
         pull["draft"] = self.draft.into();
-        pull["head"] = json!({ "ref": head, "sha": head_sha(self.number), "repo": self.repository.json() });
+        let source = match self.pushes.last() {
+            Some(push) if push.is_fork => Repository::public(self.repository.id + 1_000_000, "stranger/fork"),
+            _ => self.repository.clone(),
+        };
+        pull["head"] = json!({ "ref": head, "sha": self.head(), "repo": source.json() });
         pull["base"] = json!({ "ref": base, "sha": head_sha(0), "repo": self.repository.json() });
         pull
     }

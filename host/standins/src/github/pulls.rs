@@ -1,8 +1,13 @@
 //! Listing and opening pull requests.
 
 use super::gate::{Answer, Asked, BODY_CHARS, refuse};
-use super::{GitHub, Repository, User, issues::listed, paging::page, payloads::Issue, records::Records};
+use super::{
+    GitHub, Repository, User, Webhook, issues::listed, paging::page, payloads::Issue, records::Records,
+};
 use crate::text;
+use data_encoding::HEXLOWER;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullRequest {
@@ -16,12 +21,44 @@ pub struct PullRequest {
     pub open: bool,
 }
 
+/// A person's pull request, at one of its commits.
+#[derive(Clone, Debug, Default)]
+pub struct Proposal {
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    pub base: String,
+    /// A commit's id.
+    pub head: String,
+    pub is_fork: bool,
+    /// Each changed file, with its hunks.
+    pub patches: Vec<(String, String)>,
+}
+
 /// The commit at the head of a pull request. That of 0 is the default branch's.
 pub fn head_sha(number: u64) -> String {
     format!("{number:040x}")
 }
 
 impl GitHub {
+    /// Calling it again for the same number is a push.
+    pub fn open_pull_request(
+        &self,
+        repository: &Repository,
+        number: u64,
+        author: &User,
+        proposal: Proposal,
+    ) -> Webhook {
+        let mut records = self.records();
+        let pull = records.touch(repository, number, author);
+        (pull.title, pull.body) = (proposal.title.clone(), Some(proposal.body.clone()));
+        pull.branches = Some((proposal.branch.clone(), proposal.base.clone()));
+        let action = if pull.pushes.is_empty() { "opened" } else { "synchronize" };
+        pull.pushes.push(proposal);
+        let body = json!({ "pull_request": pull.pull() });
+        records.webhook("pull_request", Some(action), repository, author, body)
+    }
+
     /// Those opened through the API, by number. That needs a repository made here.
     pub fn pull_requests(&self) -> Vec<PullRequest> {
         let opened = |issue: &Issue| {
@@ -39,17 +76,35 @@ pub(super) fn list(records: &Records, repository: &str, asked: &Asked) -> Answer
     let wanted = asked.query.get("head").and_then(|head| head.split_once(':'));
     let owner = repository.split('/').next().unwrap_or_default();
     let is_wanted = |issue: &&Issue| {
+        let owner = if is_from_fork(issue) { "stranger" } else { owner };
         issue.branches.as_ref().is_some_and(|(head, _)| wanted.is_none_or(|wanted| wanted == (owner, head)))
     };
     page(listed(records, repository, asked).filter(is_wanted).map(Issue::short_pull), asked)
+}
+
+fn is_from_fork(pull: &Issue) -> bool {
+    pull.pushes.last().is_some_and(|push| push.is_fork)
+}
+
+/// Of a file that a pull request changes. Its id follows from its patch.
+pub(super) fn content(records: &Records, repository: &str, path: &str, asked: &Asked) -> Option<Answer> {
+    let commit = asked.query.get("ref")?;
+    let mut pulls = records.issues.values().filter(|issue| issue.repository.name == repository);
+    let (_, patch) = pulls.find_map(|pull| pull.patches_at(commit))?.iter().find(|(name, _)| name == path)?;
+    Some(Answer::ok(
+        json!({ "type": "file", "path": path, "sha": HEXLOWER.encode(&Sha256::digest(patch)[..20]) }),
+    ))
 }
 
 pub(super) fn create(records: &mut Records, name: &str, asked: &Asked, user: &User) -> Option<Answer> {
     let repository = records.repositories.get(name)?.clone();
     let [head, base, title, body] = ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
     let known = || records.issues.values().filter(|issue| issue.repository == repository);
-    let is_rival =
-        |issue: &Issue| issue.closed.is_none() && issue.branches.as_ref().is_some_and(|(its, _)| its == head);
+    let is_rival = |issue: &Issue| {
+        issue.closed.is_none()
+            && !is_from_fork(issue)
+            && issue.branches.as_ref().is_some_and(|(its, _)| its == head)
+    };
     if [head, base, title].contains(&"") || head == base {
         return Some(refuse(422, "Validation Failed: head, base and title are required"));
     } else if title.chars().count() > 256 || body.chars().count() > BODY_CHARS {

@@ -1,6 +1,8 @@
 //! All that the stand-in remembers.
 
-use super::{Comment, Fault, Repository, User, Webhook, app::App, ci::Ci, gate::Quota, payloads::Issue};
+use super::{
+    Comment, Fault, PostedReview, Repository, User, Webhook, app::App, ci::Ci, gate::Quota, payloads::Issue,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, VecDeque};
@@ -14,6 +16,9 @@ pub struct Records {
     pub comments: Vec<Comment>,
     pub awaiting_post: Vec<oneshot::Sender<Comment>>,
     pub reactions: Vec<String>,
+    pub reviews_posted: Vec<PostedReview>,
+    /// The first comments of resolved review threads.
+    pub resolved: Vec<u64>,
     pub ci: Ci,
     pub app: Option<App>,
     pub quota: Quota,
@@ -84,6 +89,8 @@ impl Records {
                 Place::ReviewThread(first) => Some(first),
             },
             review: None,
+            path: "src/lib.rs".into(),
+            line: 1,
             created,
             updated: created,
         };

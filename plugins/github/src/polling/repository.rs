@@ -52,7 +52,9 @@ impl Polled {
     /// It may have been renamed, or made public. Returns its path in the API.
     fn refresh(&mut self, api: &Api) -> Result<String, Failure> {
         let path = repository_path(&self.repository.full_name)?;
-        let response = api.reader().get_if_changed(&path, self.repository_etag.as_deref())?;
+        // A stored repository may lack its clone URL, and 304 would leave it so.
+        let etag = self.repository_etag.as_deref().filter(|_| self.repository.clone_url.is_some());
+        let response = api.reader().get_if_changed(&path, etag)?;
         if response.status != 304 {
             self.repository = parse(&response)?;
             self.repository_etag = response.header("etag").map(Into::into);

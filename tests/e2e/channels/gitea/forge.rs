@@ -132,7 +132,7 @@ impl Forge {
         self.browse(&mut cookies, "/owner/app/pulls/2/files/reviews/comments", &form).await;
     }
 
-    async fn browse(&self, cookies: &mut BTreeMap<String, String>, path: &str, form: &[(&str, &str)]) {
+    pub async fn browse(&self, cookies: &mut BTreeMap<String, String>, path: &str, form: &[(&str, &str)]) {
         let method = if form.is_empty() { reqwest::Method::GET } else { reqwest::Method::POST };
         let known: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let request = self.gitea.http.request(method, format!("{}{path}", self.gitea.url));

@@ -1,5 +1,6 @@
 //! The `github` channel against a real Gitea: from an issue to a merge, by each route.
 
+mod component;
 pub mod forge;
 pub mod server;
 

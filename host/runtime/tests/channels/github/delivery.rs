@@ -140,14 +140,16 @@ async fn a_pull_request_opens_once_and_names_the_thread_of_its_webhooks() {
     rig.github.fail_next_post(Fault::DropAnswer);
     assert!(matches!(rig.deliver(message.clone()).await, Err(ChannelError::Retry { .. })));
     let receipt = rig.deliver(again(&message)).await.unwrap();
-    assert_eq!(rig.deliver(proposal("out_2", &event, "reeve/a&b#1")).await.unwrap(), receipt);
+    let found = rig.deliver(proposal("out_2", &event, "reeve/a&b#1")).await.unwrap();
+    assert_eq!(found, receipt.replace(r#""existing":false"#, r#""existing":true"#));
+    assert_ne!(found, receipt);
 
     let [pull] = &rig.github.pull_requests()[..] else { panic!("one pull request") };
     assert_eq!((&*pull.head, &*pull.base, pull.draft), ("reeve/a&b#1", "main", true));
     assert!(pull.title.ends_with("@\u{200b}lead") && pull.body.ends_with("@\u{200b}lead"));
     let closed = rig.event(&rig.github.close_pull_request(&app(), pull.number, &member(), false)).await;
-    let expected = json!({ "thread": closed.thread, "url": closed.data["url"] });
-    assert_eq!(serde_json::from_str::<Value>(&receipt).unwrap(), expected);
+    let opened: Value = serde_json::from_str(&receipt).unwrap();
+    assert_eq!((&opened["thread"], &opened["url"]), (&json!(closed.thread), &closed.data["url"]));
 
     assert_eq!(rig.deliver(again(&message)).await.unwrap(), receipt, "closed, but this message's own");
     assert_ne!(rig.deliver(proposal("out_3", &event, "reeve/a&b#1")).await.unwrap(), receipt);

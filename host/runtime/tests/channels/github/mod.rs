@@ -4,6 +4,8 @@ mod checks;
 mod delivery;
 mod mentions;
 mod polling;
+mod pull_requests;
+mod reviews;
 mod rig;
 mod samples;
 mod webhooks;

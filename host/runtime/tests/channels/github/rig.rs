@@ -1,7 +1,7 @@
 use crate::host::{Http, load, texts};
 use reeve_core::event::Event;
 use reeve_runtime::{Action, Channel, ChannelError, ChannelInput, Outgoing, Received, builtins};
-use reeve_standins::github::{GitHub, Repository, User, Webhook};
+use reeve_standins::github::{GitHub, Proposal, Repository, User, Webhook};
 use serde_json::{Value, json};
 use std::{collections::HashSet, sync::Arc};
 
@@ -41,6 +41,19 @@ pub fn member() -> User {
 
 pub fn stranger() -> User {
     User::new(2, "stranger")
+}
+
+/// A colleague's pull request, at the commit that repeats this digit.
+pub fn proposal(digit: char, patches: &[(&str, &str)]) -> Proposal {
+    Proposal {
+        title: "Round totals".into(),
+        body: "As agreed.".into(),
+        branch: "rounding".into(),
+        base: "release".into(),
+        head: digit.to_string().repeat(40),
+        is_fork: false,
+        patches: patches.iter().map(|&(path, patch)| (path.into(), patch.into())).collect(),
+    }
 }
 
 impl Rig {
@@ -146,6 +159,11 @@ impl Rig {
     /// The event for a member's comment on an issue.
     pub async fn said(&self, number: u64, text: &str) -> Event {
         self.event(&self.github.comment(&app(), number, &member(), text)).await
+    }
+
+    /// A message whose receipt is JSON.
+    pub async fn ask(&self, message: Outgoing) -> Value {
+        serde_json::from_str(&self.deliver(message).await.unwrap()).unwrap()
     }
 
     pub async fn deliver(&self, message: Outgoing) -> Result<String, ChannelError> {

@@ -44,7 +44,11 @@ async fn a_comment_carries_its_author_its_audience_and_the_opening_post() {
     assert_eq!((event.text, event.addressed, event.audience), (text, true, Audience::Team));
     let opening = json!({ "author": "2", "name": "stranger", "text": "It crashes\n\nOn start." });
     let url = "https://github.example/team/app/issues/7";
-    assert_eq!(event.data, json!({ "title": "It crashes", "url": url, "opening": opening }));
+    let repository = json!({ "name": "team/app", "url": "https://github.example/team/app.git" });
+    assert_eq!(
+        event.data,
+        json!({ "title": "It crashes", "url": url, "opening": opening, "repository": repository })
+    );
 
     let public =
         rig.github.open_issue(&Repository::public(71, "team/site"), 7, &member(), "@reeve-bot look", "");

@@ -1,0 +1,125 @@
+//! Reviews that Reeve posts, and which review threads are resolved.
+
+use super::gate::{Answer, Asked, BODY_CHARS, refuse};
+use super::records::{Place, Records};
+use super::{Comment, GitHub, Shared, User, payloads::Issue};
+use crate::text;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+const THREADS_PER_PAGE: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PostedReview {
+    pub number: u64,
+    pub commit: String,
+    pub body: String,
+    pub comments: Vec<Comment>,
+}
+
+impl GitHub {
+    /// Those by Reeve's account or its App, oldest first.
+    pub fn reviews_posted(&self) -> Vec<PostedReview> {
+        self.records().reviews_posted.clone()
+    }
+
+    /// `first` is the id of the thread's first comment.
+    pub fn resolve_thread(&self, first: u64) {
+        self.records().resolved.push(first);
+    }
+}
+
+/// All of it is posted, or none.
+pub(super) fn create(
+    shared: &Arc<Shared>,
+    records: &mut Records,
+    name: &str,
+    number: u64,
+    asked: &Asked,
+    user: &User,
+) -> Option<Answer> {
+    let pull = records.issues.get(&(name.into(), number)).filter(|issue| issue.branches.is_some())?.clone();
+    let commit = asked.body["commit_id"].as_str().map_or_else(|| pull.head(), String::from);
+    let (body, drafts) =
+        (text(&asked.body["body"]), asked.body["comments"].as_array().cloned().unwrap_or_default());
+    let is_fit = |body: &str| !body.trim().is_empty() && body.chars().count() <= BODY_CHARS;
+    let fault = if asked.body["event"] != "COMMENT" {
+        Some("the stand-in knows only the event COMMENT")
+    } else if !is_fit(body) || !drafts.iter().all(|draft| is_fit(text(&draft["body"]))) {
+        Some("Body is blank or too long")
+    } else if pull.patches_at(&commit).is_none() {
+        Some("The commitOID is not part of the pull request")
+    } else {
+        (!drafts.iter().all(|draft| is_in_diff(&pull, &commit, draft)))
+            .then_some("Line could not be resolved")
+    };
+    if let Some(fault) = fault {
+        return Some(Answer::new(422, json!({ "message": "Unprocessable Entity", "errors": [fault] })));
+    }
+
+    let (id, mut comments) = (records.next_id(), Vec::new());
+    for draft in &drafts {
+        records.add_comment(name, number, user, text(&draft["body"]), Place::NewReviewThread);
+        let comment = records.comments.last_mut()?;
+        (comment.review, comment.path, comment.line) =
+            (Some(id), text(&draft["path"]).into(), draft["line"].as_u64()?);
+        comments.push(comment.clone());
+    }
+    let mut review = json!({
+        "id": id, "user": user.json(), "state": "COMMENTED", "body": body, "commit_id": commit,
+        "submitted_at": records.now().to_string(),
+        "html_url": format!("https://github.example/{name}/pull/{number}#pullrequestreview-{id}"),
+    });
+    records.touch(&pull.repository, number, user).reviews.push(review.clone());
+    let answer = Answer::ok(review.clone());
+    review["state"] = "commented".into();
+    let told = json!({ "pull_request": pull.short_pull(), "review": review });
+    let submitted = records.webhook("pull_request_review", Some("submitted"), &pull.repository, user, told);
+    for webhook in comments.iter().filter_map(|comment| records.commented(comment)).chain([submitted]) {
+        shared.echo(records, webhook);
+    }
+    records.reviews_posted.push(PostedReview { number, commit, body: body.into(), comments });
+    Some(answer)
+}
+
+/// By the ranges that the hunks' headers give.
+fn is_in_diff(pull: &Issue, commit: &str, draft: &Value) -> bool {
+    let covers = |header: &str| {
+        let range = header.strip_prefix("@@ ")?.split(' ').nth(1)?.strip_prefix('+')?;
+        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+        let (start, count) = (start.parse::<u64>().ok()?, count.parse::<u64>().ok()?);
+        Some((start..start + count).contains(&draft["line"].as_u64()?))
+    };
+    let patch = pull.patches_at(commit).into_iter().flatten().find(|(path, _)| draft["path"] == *path);
+    draft["side"] == "RIGHT"
+        && patch.is_some_and(|(_, patch)| patch.lines().any(|line| covers(line) == Some(true)))
+}
+
+/// It answers one query: that for a pull request's review threads. GraphQL reports errors with status 200.
+pub(super) fn graphql(records: &Records, asked: &Asked) -> Answer {
+    let variables = &asked.body["variables"];
+    if !text(&asked.body["query"])
+        .contains(&format!("reviewThreads(first: {THREADS_PER_PAGE}, after: $after)"))
+    {
+        return refuse(400, "the stand-in knows only the query for review threads");
+    }
+    let name = format!("{}/{}", text(&variables["owner"]), text(&variables["name"]));
+    let number = variables["number"].as_u64().unwrap_or_default();
+    if !records.issues.contains_key(&(name.clone(), number)) {
+        let errors = json!([{ "type": "NOT_FOUND", "message": "Could not resolve to a PullRequest" }]);
+        return Answer::ok(json!({ "data": { "repository": null }, "errors": errors }));
+    }
+    let begins_thread =
+        |it: &&Comment| (&it.repository, it.number, it.review_thread) == (&name, number, Some(it.id));
+    let thread = |first: &Comment| {
+        let comments = json!({ "nodes": [{ "fullDatabaseId": first.id.to_string() }] });
+        json!({ "isResolved": records.resolved.contains(&first.id), "comments": comments })
+    };
+    let start: usize = text(&variables["after"]).parse().unwrap_or_default();
+    let mut rest = records.comments.iter().filter(begins_thread).skip(start).map(thread);
+    let nodes: Vec<Value> = rest.by_ref().take(THREADS_PER_PAGE).collect();
+    let page =
+        json!({ "hasNextPage": rest.next().is_some(), "endCursor": (start + nodes.len()).to_string() });
+    let pull = json!({ "reviewThreads": { "pageInfo": page, "nodes": nodes } });
+    Answer::ok(json!({ "data": { "repository": { "pullRequest": pull } } }))
+}

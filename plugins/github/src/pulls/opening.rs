@@ -1,0 +1,77 @@
+//! Opens a pull request, at most once.
+
+use crate::address::{encode, read, repository_path, thread};
+use crate::api::{Api, List, parse};
+use crate::delivery::{body, is_marked};
+use crate::payload::{Issue, Repository, or_empty};
+use crate::{mentions::defuse_plain, repositories, settings::Settings};
+use reeve_sdk::channel::{Failure, Message};
+use serde::Deserialize;
+use serde_json::json;
+
+const TITLE_CHARS: usize = 255;
+/// Gitea cannot list by branch, so the newest pull requests are searched.
+const MOST_PAGES: usize = 4;
+
+#[derive(Deserialize)]
+struct Proposal {
+    branch: String,
+    title: String,
+    #[serde(default)]
+    draft: bool,
+    repository: Option<String>,
+    base: Option<String>,
+}
+
+pub fn open(settings: &Settings, api: &Api, message: &Message) -> Result<String, Failure> {
+    let Proposal { branch, title, draft, repository, base } = read("data", &message.data)?;
+    let repository = repositories::meant(settings, api, message, repository)?;
+    let base = base.or_else(|| repository.default_branch.clone());
+    let base = base.ok_or(Failure::Refused("the repository has no default branch".into()))?;
+    let path = format!("{}/pulls", repository_path(&repository.full_name)?);
+    let pull = match known(api, &repository, &path, &branch, message)? {
+        Some(pull) => pull,
+        None => {
+            // Gitea knows a draft by its title.
+            let prefix = if draft && api.account.is_on_gitea { "WIP: " } else { "" };
+            let title: String =
+                prefix.chars().chain(defuse_plain(&title).chars()).take(TITLE_CHARS).collect();
+            let pull = json!({ "head": branch, "base": base, "title": title, "body": body(message), "draft": draft });
+            parse(&api.post(&path, &pull)?)?
+        }
+    };
+    let receipt = json!({
+        "thread": thread(repository.id, pull.number),
+        "url": or_empty(&pull.html_url),
+        "reply_to": repository.address(Some(pull.number)),
+        "audience": repository.audience_name(),
+        "base": pull.base_branch(),
+        "existing": !is_marked(or_empty(&pull.body), message),
+    });
+    Ok(receipt.to_string())
+}
+
+/// One that is open for the branch. One that an earlier attempt opened counts even if it is closed by now.
+fn known(
+    api: &Api,
+    repository: &Repository,
+    path: &str,
+    branch: &str,
+    message: &Message,
+) -> Result<Option<Issue>, Failure> {
+    let owner = repository.full_name.split('/').next().unwrap_or_default();
+    let head = encode(&format!("{owner}:{branch}")).to_string();
+    let serves = |pull: &Issue| {
+        pull.own_branch() == Some(branch) && (pull.is_open() || is_marked(or_empty(&pull.body), message))
+    };
+    let mut pages = 0;
+    let newest = List { path: &format!("{path}?state=all&head={head}"), ..List::default() };
+    let newest = api.reader().list(newest, |page| {
+        pages += 1;
+        pages == MOST_PAGES || page.iter().any(serves)
+    })?;
+    match newest.items.into_iter().find(serves) {
+        None if pages == MOST_PAGES => api.find(&format!("{path}?state=open&head={head}"), serves),
+        found => Ok(found),
+    }
+}

@@ -1,0 +1,141 @@
+//! The review threads of a pull request that nobody has resolved.
+
+use crate::api::{Api, parse};
+use crate::payload::{Comment, Issue, or_empty, or_ghost, written};
+use crate::refusals::{reason, unreadable};
+use crate::{delivery::without_marker, reviews::Reviews};
+use reeve_sdk::channel::Failure;
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+
+const MOST_THREADS: usize = 50;
+const MOST_COMMENTS: usize = 10;
+const COMMENT_CHARS: usize = 4000;
+const DIFF_LINES: usize = 4;
+const DIFF_CHARS: usize = 1000;
+
+/// GitHub's REST API does not say which threads are resolved.
+const RESOLVED: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) { \
+    repository(owner: $owner, name: $name) { pullRequest(number: $number) { \
+    reviewThreads(first: 100, after: $after) { pageInfo { hasNextPage endCursor } \
+    nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } } } } } }";
+
+/// Its comments, oldest first. It has at least one.
+type Thread<'a> = Vec<&'a Comment>;
+
+/// Oldest first. `notes` gains a sentence for whatever is left out or unknown.
+pub fn open(api: &Api, pull: &Issue, path: &str, notes: &mut Vec<String>) -> Result<Vec<Value>, Failure> {
+    let mut reviews = match Reviews::read(api, path, pull.number, &[]) {
+        Err(Failure::Refused(why)) => {
+            notes.push(format!("The review threads could not be read: {why}."));
+            return Ok(Vec::new());
+        }
+        reviews => reviews?,
+    };
+    reviews.comments.sort_by_key(|comment| comment.id);
+    let mut threads = match api.account.is_on_gitea {
+        true => on_gitea(api, &reviews),
+        false => on_github(api, pull, &reviews.comments, notes)?,
+    };
+    threads.sort_by_key(|thread| thread[0].id);
+    let older = threads.len().saturating_sub(MOST_THREADS);
+    if older > 0 {
+        notes.push(format!("Only the newest {MOST_THREADS} of {} open threads are shown.", threads.len()));
+    }
+    Ok(threads.into_iter().skip(older).map(|thread| shown(api, thread, notes)).collect())
+}
+
+fn on_github<'a>(
+    api: &Api,
+    pull: &Issue,
+    comments: &'a [Comment],
+    notes: &mut Vec<String>,
+) -> Result<Vec<Thread<'a>>, Failure> {
+    if comments.is_empty() {
+        return Ok(Vec::new());
+    }
+    let resolved = match resolved_on_github(api, pull) {
+        Err(failure @ Failure::Refused(_)) => {
+            notes.push(format!("Some of these threads may be resolved already: {}.", reason(&failure)));
+            BTreeSet::new()
+        }
+        resolved => resolved?,
+    };
+    let mut threads = BTreeMap::<u64, Thread>::new();
+    for comment in comments {
+        threads.entry(comment.in_reply_to_id.unwrap_or(comment.id)).or_default().push(comment);
+    }
+    let is_open = |thread: &Thread| thread.iter().all(|comment| !resolved.contains(&comment.id));
+    Ok(threads.into_values().filter(is_open).collect())
+}
+
+/// The id of the first comment of each resolved thread.
+fn resolved_on_github(api: &Api, pull: &Issue) -> Result<BTreeSet<u64>, Failure> {
+    let repository = pull.base.as_ref().and_then(|base| base.repo.as_ref());
+    let repository = repository.ok_or_else(|| unreadable("the pull request has no base"))?;
+    let (owner, name) = or_empty(&repository.full_name).split_once('/').unwrap_or_default();
+    // An Enterprise Server has REST at `/api/v3`, and GraphQL at `/api/graphql`.
+    let path = if or_empty(&repository.url).contains("/api/v3/repos/") { "/../graphql" } else { "/graphql" };
+    let (mut resolved, mut after) = (BTreeSet::new(), Value::Null);
+    loop {
+        let variables = json!({ "owner": owner, "name": name, "number": pull.number, "after": after });
+        let answer: Value = parse(&api.post(path, &json!({ "query": RESOLVED, "variables": variables }))?)?;
+        let page = &answer["data"]["repository"]["pullRequest"]["reviewThreads"];
+        let Some(threads) = page["nodes"].as_array() else {
+            let why = answer["errors"][0]["message"].as_str().unwrap_or("no threads");
+            return Err(Failure::Refused(format!("the service's GraphQL API answered: {why}")));
+        };
+        let first =
+            |thread: &Value| thread["comments"]["nodes"][0]["fullDatabaseId"].as_str()?.parse::<u64>().ok();
+        resolved.extend(threads.iter().filter(|thread| thread["isResolved"] == true).filter_map(first));
+        if page["pageInfo"]["hasNextPage"] != true {
+            return Ok(resolved);
+        }
+        after = page["pageInfo"]["endCursor"].clone();
+    }
+}
+
+/// Gitea resolves the comments of one review on one line. Reeve's answers are reviews of their own, with no
+/// text, so each joins the comments before it on its line.
+fn on_gitea<'a>(api: &Api, reviews: &'a Reviews) -> Vec<Thread<'a>> {
+    let mut lines = BTreeMap::<_, Vec<Thread>>::new();
+    for comment in &reviews.comments {
+        let review = comment.pull_request_review_id;
+        let threads = lines.entry((&comment.path, comment.position, comment.original_position)).or_default();
+        let is_answer = or_ghost(&comment.user).is(Some(&api.account)) && !reviews.has_text(review);
+        match threads.iter_mut().rfind(|thread| is_answer || thread[0].pull_request_review_id == review) {
+            Some(thread) => thread.push(comment),
+            None => threads.push(vec![comment]),
+        }
+    }
+    let is_open = |thread: &Thread| thread.iter().all(|comment| comment.resolver.is_none());
+    lines.into_values().flatten().filter(is_open).collect()
+}
+
+fn shown(api: &Api, mut thread: Thread, notes: &mut Vec<String>) -> Value {
+    let (first, count) = (thread[0], thread.len());
+    if count > MOST_COMMENTS {
+        thread.drain(1..=count - MOST_COMMENTS);
+        notes.push(format!("Of a thread of {count} comments, only the first and the last nine are shown."));
+    }
+    let comment = |comment: &&Comment| {
+        let author = or_ghost(&comment.user);
+        let text = if author.is(Some(&api.account)) { without_marker(&comment.body) } else { &comment.body };
+        json!({ "author": author.json(&api.account), "text": shortened(text, COMMENT_CHARS), "time": written(comment.created_at) })
+    };
+    let line = match api.account.is_on_gitea {
+        true => first.position.filter(|&line| line > 0),
+        false => first.line.filter(|_| or_empty(&first.side) != "LEFT"),
+    };
+    let hunk: Vec<&str> = or_empty(&first.diff_hunk).lines().collect();
+    let diff = shortened(&hunk[hunk.len().saturating_sub(DIFF_LINES)..].join("\n"), DIFF_CHARS);
+    let comments: Vec<Value> = thread.iter().map(comment).collect();
+    json!({ "path": or_empty(&first.path), "line": line, "diff": diff, "comments": comments })
+}
+
+pub fn shortened(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{} [The rest is left out.]", text.split_at(end).0),
+        None => text.into(),
+    }
+}
