@@ -1,7 +1,8 @@
 use crate::{
+    file::{File, LARGEST_FILE},
     is_binary,
-    read::{File, LARGEST_FILE},
 };
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, mem};
 use reeve_sdk::tool::Device;
 use serde::Deserialize;
 
@@ -33,8 +34,17 @@ pub fn edit_file(Edit { path, old, new, all }: Edit, device: &Device) -> Result<
     }
     let mut file = File::open(device, &path)?;
     while file.read_more()? {}
-    let text = String::from_utf8(file.bytes).ok().filter(|text| !is_binary(text.as_bytes()));
-    let text = text.ok_or("The file is not UTF-8 text, and an edit could damage it. Use `run`.")?;
+    if file.lfs_size().is_some() {
+        return Err("The file is kept in Git LFS, and the clone has only a pointer to it.".into());
+    }
+    let (text, stored) = Stored::open(file)?;
+    if stored == Stored::Unknown && !is_safe_in_any_encoding(&text, &old, &new) {
+        return Err(
+            "The file is not UTF-8, and this edit could damage it. Keep `old` and `new` to ASCII, away \
+            from other characters, or use `run`."
+                .into(),
+        );
+    }
 
     let (old, new) = in_line_endings_of(&text, &old, &new);
     if old == new {
@@ -53,11 +63,58 @@ pub fn edit_file(Edit { path, old, new, all }: Edit, device: &Device) -> Result<
     }
     let count = text.matches(&old).count();
     check_size((text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())))?;
-    device.write(&path, text.replace(&old, &new).as_bytes())?;
+    let edited = stored.bytes(text.replace(&old, &new));
+    check_size(edited.len())?;
+    device.write(&path, &edited)?;
     Ok(match count {
         1 => format!("Edited {path} at line {}.", line_at(&text, first)),
         _ => format!("Edited {path} in {count} places."),
     })
+}
+
+/// How a file's text becomes its bytes again.
+#[derive(PartialEq)]
+enum Stored {
+    Utf8,
+    /// Behind a byte order mark.
+    Marked(&'static Encoding),
+    /// Such as Latin-1. Each byte is held as one character, so that all stay as they were.
+    Unknown,
+}
+
+impl Stored {
+    fn open(file: File) -> Result<(String, Self), String> {
+        if file.is_damaged || is_binary(&file.bytes) {
+            return Err("The file is not valid text, and an edit could damage it. Use `run`.".into());
+        }
+        let stored = file.encoding().map_or(Self::Utf8, Self::Marked);
+        Ok(match String::from_utf8(file.bytes) {
+            Ok(text) => (text, stored),
+            Err(other) => (mem::decode_latin1(other.as_bytes()).into(), Self::Unknown),
+        })
+    }
+
+    fn bytes(&self, text: String) -> Vec<u8> {
+        let marked = || format!("\u{feff}{text}");
+        match *self {
+            Self::Utf8 => text.into(),
+            Self::Marked(it) if it == UTF_16LE => {
+                marked().encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            Self::Marked(it) if it == UTF_16BE => {
+                marked().encode_utf16().flat_map(u16::to_be_bytes).collect()
+            }
+            Self::Marked(_) => marked().into(),
+            Self::Unknown => mem::encode_latin1_lossy(&text).into(),
+        }
+    }
+}
+
+/// In Shift JIS and GBK, a character's second byte can look like ASCII from `0` upwards.
+fn is_safe_in_any_encoding(text: &str, old: &str, new: &str) -> bool {
+    let start = old.lines().next().filter(|start| start.starts_with(|c| c >= '0'));
+    let splits = |(at, _)| text.split_at(at).0.ends_with(|c: char| !c.is_ascii());
+    old.is_ascii() && new.is_ascii() && !start.is_some_and(|start| text.match_indices(start).any(splits))
 }
 
 /// Models write LF whatever the file has. The ending that most lines have is tried first.

@@ -1,12 +1,13 @@
 //! The standard tools. Each result is worded for a model.
 
 mod edit;
+mod file;
+mod http;
 mod read;
 mod specs;
 
-use reeve_sdk::tool::{self, Device, Request, Spec, Tool};
+use reeve_sdk::tool::{self, Device, Spec, Tool};
 use serde::Deserialize;
-use std::collections::BTreeMap;
 
 /// What a model is given at once, where it can ask for the rest.
 const PAGE: usize = 30_000;
@@ -31,7 +32,7 @@ impl Tool for Workspace {
             "list_files" => list_files(tool::arguments(arguments)?, device),
             "search" => search(tool::arguments(arguments)?, device),
             "run" => run(tool::arguments(arguments)?, device),
-            "http" => http(tool::arguments(arguments)?, device),
+            "http" => http::http(tool::arguments(arguments)?, device),
             "publish" => tool::arguments(arguments).and_then(|Publish {}| device.publish()),
             _ => Err(format!("There is no tool `{name}`.")),
         }
@@ -57,6 +58,7 @@ fn list_files(List { path, depth }: List, device: &Device) -> Result<String, Str
         match entry.kind.as_str() {
             "folder" => format!("{path}/"),
             "file" => format!("{path} ({} bytes)", entry.size),
+            "submodule" => format!("{path}/ (a submodule whose files were not fetched)"),
             other => format!("{path} ({other})"),
         }
     });
@@ -83,11 +85,16 @@ fn search(Search { pattern, path }: Search, device: &Device) -> Result<String, S
 struct Run {
     command: String,
     timeout_seconds: Option<u32>,
+    /// The host reads it too, and answers the call as a job without waiting for its end.
+    background: Option<bool>,
 }
 
-fn run(Run { command, timeout_seconds }: Run, device: &Device) -> Result<String, String> {
+fn run(Run { command, timeout_seconds, background }: Run, device: &Device) -> Result<String, String> {
     let exit = device.run(&command, timeout_seconds)?;
     let status = match exit.code {
+        _ if exit.timed_out && background == Some(true) => {
+            "Stopped at its time limit. Start it again if you still need it.".into()
+        }
         _ if exit.timed_out => {
             "Stopped at its time limit. If it needs longer, raise `timeout_seconds`.".into()
         }
@@ -97,42 +104,6 @@ fn run(Run { command, timeout_seconds }: Run, device: &Device) -> Result<String,
     let output = if exit.output.is_empty() { "[No output.]".into() } else { clip(exit.output, WHOLE) };
     let text = format!("{status}\n{output}");
     if exit.code == Some(0) && !exit.timed_out { Ok(text) } else { Err(text) }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Http {
-    method: String,
-    url: String,
-    credential: Option<String>,
-    headers: Option<BTreeMap<String, String>>,
-    body: Option<String>,
-}
-
-fn http(Http { method, url, credential, headers, body }: Http, device: &Device) -> Result<String, String> {
-    let response = device.http(&Request {
-        method: method.to_ascii_uppercase(),
-        url,
-        headers: headers.into_iter().flatten().collect(),
-        body: body.unwrap_or_default().into(),
-        // Models that must fill in every field write "" for none.
-        credential: credential.filter(|name| !name.is_empty()),
-    })?;
-    let mut text = format!("HTTP {}\n", response.status);
-    for (name, value) in &response.headers {
-        text += &format!("{name}: {value}\n");
-    }
-    text.push('\n');
-    if is_binary(&response.body) {
-        text += &format!("[A binary body of {} bytes.]", response.body.len());
-    } else {
-        text += &String::from_utf8_lossy(&response.body);
-    }
-    text = clip(text, WHOLE);
-    if response.cut {
-        text += "\n[The body was longer, and is cut here.]";
-    }
-    if response.status < 400 { Ok(text) } else { Err(text) }
 }
 
 /// As many whole lines as fit.

@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 type Parameter = (&'static str, &'static str, &'static str);
 
 const PATH: Parameter = ("path", "string", "Relative to the repository's root.");
-const FOLDER: Parameter = ("path?", "string", "Relative to the repository's root, which is the default.");
 
 pub fn all() -> Vec<Spec> {
     vec![
@@ -24,13 +23,14 @@ pub fn all() -> Vec<Spec> {
         ),
         spec(
             "write_file",
-            "Make a file and its folders, or replace all of a file. To change part of one, use `edit_file`.",
+            "Make a file and its folders, or replace all of a file, as UTF-8. To change part of one, use \
+             `edit_file`, which keeps its encoding and line endings.",
             &[PATH, ("content", "string", "The whole text.")],
             &["write"],
         ),
         spec(
             "edit_file",
-            "Replace a piece of a text file. The file keeps its line endings.",
+            "Replace a piece of a text file. The file keeps its encoding and line endings.",
             &[
                 PATH,
                 (
@@ -45,30 +45,54 @@ pub fn all() -> Vec<Spec> {
         ),
         spec(
             "list_files",
-            "List a folder, without what git ignores.",
-            &[FOLDER, ("depth?", "integer", "How many levels to show. The default is 2.")],
+            "List a folder, or find files by name. Files that git ignores and does not track are left out, \
+             unless `path` names their folder.",
+            &[
+                (
+                    "path?",
+                    "string",
+                    "A folder, by default the repository's root, or a glob such as `**/*_test.go`.",
+                ),
+                ("depth?", "integer", "How many levels of a folder to show. The default is 2."),
+            ],
             &["read"],
         ),
         spec(
             "search",
-            "Find the lines that match in a file or folder, without what git ignores.",
-            &[("pattern", "string", "A regular expression. Begin with (?i) to ignore case."), FOLDER],
+            "Find the lines that match. Files that git ignores and does not track are left out, unless `path` \
+             names their folder.",
+            &[
+                ("pattern", "string", "A regular expression. Begin with (?i) to ignore case."),
+                (
+                    "path?",
+                    "string",
+                    "A file, a folder or a glob such as `src/**/*.ts`. By default, the whole repository.",
+                ),
+            ],
             &["read"],
         ),
         spec(
             "run",
             "Run a shell line in the sandbox, and get its exit status and output. Each call is a new shell at \
-             the repository's root, with no input, and what it starts ends with it.",
+             the repository's root, with no input, and what it starts ends with it. Start a server or a watcher \
+             with `background`, and with no `&` or `nohup`.",
             &[
                 ("command", "string", "For `sh -c`."),
                 ("timeout_seconds?", "integer", "Stop it after this long."),
+                (
+                    "background?",
+                    "boolean",
+                    "Return at once, and leave it running as a job. Later commands reach it on \
+                     localhost. It ends with `stop_job`, with the task, or at the time limit for commands.",
+                ),
             ],
             // A command reaches the origins that the policy allows only if its grant holds `http`.
             &["run", "http"],
         ),
         spec(
             "http",
-            "Send an HTTP request to an origin that the machine's owner allows.",
+            "Send an HTTP request to an origin that the machine's owner allows. It cannot reach a server that you \
+             started: use `run` for that.",
             &[
                 ("method", "string", "Such as GET."),
                 ("url", "string", "The whole URL."),

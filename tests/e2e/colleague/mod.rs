@@ -4,6 +4,7 @@ mod context;
 mod controls;
 mod duplex;
 mod etiquette;
+mod guides;
 mod initiative;
 mod instructions;
 mod pull_requests;

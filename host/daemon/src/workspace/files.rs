@@ -1,6 +1,6 @@
 //! Reading and writing in a clone. Everything here blocks.
 
-use super::tree;
+use super::{tracked::Tracked, tree};
 use anyhow::{Context, Result, bail, ensure};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, Permissions, PermissionsExt};
 use reeve_protocol::{Blob, Output};
@@ -82,7 +82,8 @@ impl Files {
     fn steps(&self, path: &str) -> Result<Vec<String>> {
         ensure!(!path.contains(char::is_control), "it has a control character");
         let path = Path::new(path);
-        let path = path.strip_prefix(&self.path).unwrap_or(path);
+        let path =
+            path.strip_prefix(&self.path).or_else(|_| path.strip_prefix(reeve_sandbox::REPO)).unwrap_or(path);
         ensure!(path.is_relative(), "it leads outside the clone");
         Ok(path.iter().rev().filter(|name| *name != ".").map(|name| name.to_string_lossy().into()).collect())
     }
@@ -128,8 +129,29 @@ impl Files {
 
     fn parent_of<'a>(&self, path: &'a ClonePath, create: bool) -> Result<(Dir, &'a str)> {
         ensure!(!path.0.is_empty(), "it is a folder");
+        self.check_fetched(path)?;
         Ok(tree::parent_of(&self.root, &path.0, create)?)
     }
+
+    /// A submodule that was not fetched is an empty folder, in which git would not see a new file.
+    pub(super) fn check_fetched(&self, path: &ClonePath) -> Result<()> {
+        let (mut folder, mut names) = (tree::open_folder(&self.root, ".")?, Vec::new());
+        for name in path.0.split_terminator('/') {
+            let Ok(inner) = tree::open_folder(&folder, name) else { break };
+            folder = inner;
+            names.push(name);
+        }
+        let deepest = names.join("/");
+        ensure!(
+            !(is_empty(&folder) && Tracked::read(&self.root).is_submodule(&deepest)),
+            "{deepest} is a submodule whose files were not fetched; `.gitmodules` says where they are"
+        );
+        Ok(())
+    }
+}
+
+pub(super) fn is_empty(folder: &Dir) -> bool {
+    folder.entries().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 pub(super) fn is_git(name: &str) -> bool {

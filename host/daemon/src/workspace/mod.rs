@@ -11,6 +11,7 @@ mod files;
 mod git;
 mod push;
 mod stage;
+mod tracked;
 mod tree;
 mod walk;
 

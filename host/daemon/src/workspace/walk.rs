@@ -1,12 +1,20 @@
 //! Listing and searching a clone. Everything here blocks.
 
-use super::{ClonePath, Files, files::is_git, tree};
+use super::{
+    ClonePath, Files,
+    files::{is_empty, is_git},
+    tracked::Tracked,
+    tree,
+};
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, Metadata};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use reeve_protocol::{Entry, Hit, Output};
 use regex::bytes::Regex;
 use std::{
+    cell::OnceCell,
     fs::File,
     io::{BufRead, BufReader, Read},
     ops::ControlFlow::{self, Break, Continue},
@@ -19,11 +27,13 @@ const MAX_HIT_CHARS: usize = 400;
 const MAX_PATTERN: usize = 4096;
 /// A longer line is searched in pieces.
 const MAX_LINE: u64 = 1 << 20;
+/// As for git, a file is binary if so much of its start has a zero byte.
+const BINARY_TEST_BYTES: u64 = 8000;
 const MAX_IGNORE_FILE: u64 = 256 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 impl Files {
-    /// A `depth` of 1 lists the folder's own entries. Those that `visible` rejects are left out, but a
+    /// A `depth` of 1 lists the folder's own entries, and a glob is matched at any depth. Those that `visible` rejects are left out, but a
     /// rejected folder is still entered, since a policy may allow only some of what it holds.
     pub fn list(&self, path: &ClonePath, depth: u32, visible: &dyn Fn(&str) -> bool) -> Result<Output> {
         let mut entries = Vec::new();
@@ -33,6 +43,7 @@ impl Files {
             }
             let (kind, size) = match found.metadata {
                 file if file.is_file() => ("file", file.len()),
+                _ if found.is_missing_submodule => ("submodule", 0),
                 folder if folder.is_dir() => ("folder", 0),
                 link if link.is_symlink() => ("link", 0),
                 _ => ("other", 0),
@@ -40,12 +51,12 @@ impl Files {
             entries.push(Entry { path: found.path.into(), kind: kind.into(), size });
             Continue(())
         };
-        let walked = Walk::new(visible, &mut add).start(&self.root, path, depth as usize);
+        let walked = Walk::new(self, visible, &mut add).start(path, depth as usize);
         let more = walked.with_context(|| format!("cannot list {path}"))?.is_break();
         Ok(Output::List { entries, more })
     }
 
-    /// Finds the lines that match a regular expression, in a file or under a folder.
+    /// Finds the lines that match a regular expression, in a file, under a folder or in the files of a glob.
     pub fn search(&self, path: &ClonePath, pattern: &str, visible: &dyn Fn(&str) -> bool) -> Result<Output> {
         ensure!(pattern.len() <= MAX_PATTERN, "a pattern has at most {MAX_PATTERN} bytes");
         let pattern = Regex::new(pattern).context("the pattern is not a valid regular expression")?;
@@ -54,21 +65,23 @@ impl Files {
             Ok(file) => search_file(file, &found, &pattern, &mut hits),
             Err(_) => Continue(()),
         };
-        let walked = Walk::new(visible, &mut scan).start(&self.root, path, tree::MAX_DEPTH);
+        let walked = Walk::new(self, visible, &mut scan).start(path, tree::MAX_DEPTH);
         let more = walked.with_context(|| format!("cannot search {path}"))?.is_break();
         Ok(Output::Search { hits, more })
     }
 }
 
 fn search_file(file: File, found: &Found, pattern: &Regex, hits: &mut Vec<Hit>) -> ControlFlow<()> {
-    let (mut reader, mut piece, mut line) = (BufReader::new(file), Vec::new(), 1);
-    if reader.fill_buf().is_ok_and(|start| start.contains(&0)) {
+    let mut text =
+        DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
+    let mut start = Vec::new();
+    if (&mut text).take(BINARY_TEST_BYTES).read_to_end(&mut start).is_err() || start.contains(&0) {
         return Continue(());
     }
+    let (mut reader, mut piece, mut line) = (BufReader::new(start.chain(text)), Vec::new(), 1);
     while (&mut reader).take(MAX_LINE).read_until(b'\n', &mut piece).is_ok_and(|length| length > 0) {
         let text = piece.strip_suffix(b"\n").unwrap_or(&piece);
         let text = text.strip_suffix(b"\r").unwrap_or(text);
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         if let Some(matched) = pattern.find(text) {
             if hits.len() == MAX_HITS {
                 return Break(());
@@ -96,37 +109,64 @@ struct Found<'a> {
     name: &'a str,
     path: &'a str,
     metadata: &'a Metadata,
+    is_missing_submodule: bool,
     deadline: Instant,
 }
 
 struct Walk<'a> {
+    files: &'a Files,
     visible: &'a dyn Fn(&str) -> bool,
     visit: &'a mut dyn FnMut(Found) -> ControlFlow<()>,
     /// The `.gitignore` of each folder above, with that folder's path as a prefix.
     rules: Vec<(String, Gitignore)>,
+    /// For the paths below the folder in which the walk starts, and that folder's path as a prefix.
+    glob: Option<(String, GlobMatcher)>,
+    tracked: OnceCell<Tracked>,
     deadline: Instant,
 }
 
 impl<'a> Walk<'a> {
-    fn new(visible: &'a dyn Fn(&str) -> bool, visit: &'a mut dyn FnMut(Found) -> ControlFlow<()>) -> Self {
-        Self { visible, visit, rules: Vec::new(), deadline: Instant::now() + TIME_LIMIT }
+    fn new(
+        files: &'a Files,
+        visible: &'a dyn Fn(&str) -> bool,
+        visit: &'a mut dyn FnMut(Found) -> ControlFlow<()>,
+    ) -> Self {
+        let deadline = Instant::now() + TIME_LIMIT;
+        Self { files, visible, visit, rules: Vec::new(), glob: None, tracked: OnceCell::new(), deadline }
     }
 
     /// What is asked for by name is walked even if it is ignored. `Break` means that more was left.
-    fn start(mut self, root: &Dir, path: &ClonePath, depth: usize) -> Result<ControlFlow<()>> {
-        let (mut folder, mut prefix) = (tree::open_folder(root, ".")?, String::new());
+    fn start(mut self, path: &ClonePath, mut depth: usize) -> Result<ControlFlow<()>> {
+        self.files.check_fetched(path)?;
+        let (mut folder, mut prefix) = (tree::open_folder(&self.files.root, ".")?, String::new());
         for name in path.as_str().split_terminator('/') {
-            let (metadata, here) = (folder.symlink_metadata(name)?, format!("{prefix}{name}"));
+            let rest = path.as_str().strip_prefix(&prefix).unwrap_or_default();
+            // Names that exist come first, since folders such as `[id]` are common.
+            let metadata = match folder.symlink_metadata(name) {
+                Err(_) if rest.contains('*') => {
+                    let glob =
+                        GlobBuilder::new(rest).literal_separator(true).case_insensitive(true).build()?;
+                    self.glob = Some((prefix.clone(), glob.compile_matcher()));
+                    depth = if rest.contains("**") { tree::MAX_DEPTH } else { rest.split('/').count() };
+                    break;
+                }
+                found => found?,
+            };
+            let here = format!("{prefix}{name}");
             if here == path.as_str() && !metadata.is_dir() {
                 return Ok(self.offer(&folder, name, &here, &metadata));
             }
             self.rules.push((prefix, ignore_rules(&folder)));
             (folder, prefix) = (tree::open_folder(&folder, name)?, here + "/");
+            if is_repository(&folder) {
+                self.rules.clear();
+            }
         }
-        Ok(self.enter(&folder, &prefix, depth.clamp(1, tree::MAX_DEPTH)))
+        Ok(self.enter(&folder, &prefix, depth.clamp(1, tree::MAX_DEPTH), false))
     }
 
-    fn enter(&mut self, folder: &Dir, prefix: &str, depth: usize) -> ControlFlow<()> {
+    /// In a folder that `is_ignored`, only what git tracks is shown.
+    fn enter(&mut self, folder: &Dir, prefix: &str, depth: usize, is_ignored: bool) -> ControlFlow<()> {
         self.rules.push((prefix.into(), ignore_rules(folder)));
         for name in tree::names(folder).unwrap_or_default() {
             if Instant::now() > self.deadline {
@@ -135,7 +175,8 @@ impl<'a> Walk<'a> {
             let Some(name) = name.to_str().filter(|name| !is_git(name)) else { continue };
             let Ok(metadata) = folder.symlink_metadata(name) else { continue };
             let path = format!("{prefix}{name}");
-            if self.ignores(&path, metadata.is_dir()) {
+            let is_ignored = is_ignored || self.ignores(&path, metadata.is_dir());
+            if is_ignored && !self.tracked().holds(&path) {
                 continue;
             }
             self.offer(folder, name, &path, &metadata)?;
@@ -143,7 +184,10 @@ impl<'a> Walk<'a> {
                 && metadata.is_dir()
                 && let Ok(inner) = tree::open_folder(folder, name)
             {
-                self.enter(&inner, &(path + "/"), depth - 1)?;
+                // The rules above a submodule do not reach into it.
+                let above = is_repository(&inner).then(|| std::mem::take(&mut self.rules));
+                self.enter(&inner, &(path + "/"), depth - 1, is_ignored && above.is_none())?;
+                self.rules.extend(above.into_iter().flatten());
             }
         }
         self.rules.pop();
@@ -151,10 +195,20 @@ impl<'a> Walk<'a> {
     }
 
     fn offer(&mut self, parent: &Dir, name: &str, path: &str, metadata: &Metadata) -> ControlFlow<()> {
-        if !(self.visible)(path) {
+        let matches = |(prefix, glob): &(String, GlobMatcher)| {
+            path.strip_prefix(prefix).is_some_and(|rest| glob.is_match(rest))
+        };
+        if !self.glob.as_ref().is_none_or(matches) || !(self.visible)(path) {
             return Continue(());
         }
-        (self.visit)(Found { parent, name, path, metadata, deadline: self.deadline })
+        let is_missing_submodule = metadata.is_dir()
+            && tree::open_folder(parent, name).is_ok_and(|folder| is_empty(&folder))
+            && self.tracked().is_submodule(path);
+        (self.visit)(Found { parent, name, path, metadata, is_missing_submodule, deadline: self.deadline })
+    }
+
+    fn tracked(&self) -> &Tracked {
+        self.tracked.get_or_init(|| Tracked::read(&self.files.root))
     }
 
     fn ignores(&self, path: &str, is_folder: bool) -> bool {
@@ -176,4 +230,8 @@ fn ignore_rules(folder: &Dir) -> Gitignore {
         let _ = rules.add_line(None, line);
     }
     rules.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+fn is_repository(folder: &Dir) -> bool {
+    folder.symlink_metadata(".git").is_ok()
 }

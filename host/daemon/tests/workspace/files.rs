@@ -4,7 +4,7 @@ use reeve_daemon::workspace::*;
 use reeve_protocol::{Blob, Output};
 use std::{fs, os::unix::fs::symlink, thread};
 
-async fn prepared(script: &str) -> (Rig, Task, Files) {
+pub async fn prepared(script: &str) -> (Rig, Task, Files) {
     let rig = Rig::new();
     let task = rig.task().await;
     sh(&task.dir(), script);
@@ -17,15 +17,15 @@ fn text(output: Result<Output>) -> Result<String> {
     Ok(String::from_utf8(bytes.0)?)
 }
 
-fn read(files: &Files, path: &str) -> Result<String> {
+pub fn read(files: &Files, path: &str) -> Result<String> {
     text(files.read(&files.resolve(path)?, 0, u64::MAX))
 }
 
-fn write(files: &Files, path: &str, text: &str) -> Result<Output> {
+pub fn write(files: &Files, path: &str, text: &str) -> Result<Output> {
     files.write(&files.resolve(path)?, text.as_bytes())
 }
 
-fn lines(output: Result<Output>) -> (Vec<String>, bool) {
+pub fn lines(output: Result<Output>) -> (Vec<String>, bool) {
     match output.unwrap() {
         Output::List { entries, more } => {
             (entries.iter().map(|e| format!("{} {}", e.kind, e.path)).collect(), more)
@@ -37,11 +37,11 @@ fn lines(output: Result<Output>) -> (Vec<String>, bool) {
     }
 }
 
-fn list(files: &Files, path: &str, depth: u32) -> Vec<String> {
+pub fn list(files: &Files, path: &str, depth: u32) -> Vec<String> {
     lines(files.list(&files.resolve(path).unwrap(), depth, &|_| true)).0
 }
 
-fn search(files: &Files, path: &str, pattern: &str) -> Vec<String> {
+pub fn search(files: &Files, path: &str, pattern: &str) -> Vec<String> {
     lines(files.search(&files.resolve(path).unwrap(), pattern, &|_| true)).0
 }
 
@@ -71,6 +71,8 @@ async fn the_path_to_judge_is_where_links_lead() {
     for (asked, real) in [
         ("./src//a.txt", "src/a.txt"),
         (absolute.to_str().unwrap(), "src/a.txt"),
+        ("/task/repo/src/a.txt", "src/a.txt"),
+        ("/task/repo", ""),
         ("src/../ci/", "ci"),
         ("", ""),
         ("docs/build.yml", "ci/build.yml"),
@@ -93,7 +95,15 @@ async fn no_path_leaves_the_clone_or_enters_its_git_folder() {
     symlink(&rig.top, task.dir().join("top")).unwrap();
     assert_eq!(sh(&task.dir(), "cat out top/secret"), "outside\noutside");
     let (absolute, sibling) = (rig.top.join("secret"), task.dir().join("../record.json"));
-    let outside = ["..", "src/../../record.json", "out", "up/record.json", "top/secret"];
+    let outside = [
+        "..",
+        "src/../../record.json",
+        "out",
+        "up/record.json",
+        "top/secret",
+        "/task/repo/../home",
+        "/task/repository",
+    ];
     for path in outside.into_iter().chain([&absolute, &sibling].map(|path| path.to_str().unwrap())) {
         refused(files.resolve(path), "outside the clone");
     }

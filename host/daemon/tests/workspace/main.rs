@@ -3,6 +3,7 @@
 mod caches;
 mod clones;
 mod files;
+mod layouts;
 mod leftovers;
 mod planted;
 mod publish;

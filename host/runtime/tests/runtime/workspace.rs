@@ -63,17 +63,21 @@ async fn read(content: impl Into<Vec<u8>>, mut arguments: Value) -> Said {
 
 /// The new content. A refused edit must leave the file as it was.
 async fn edit(content: impl Into<Vec<u8>>, old: &str, new: &str, all: bool) -> Said {
+    edit_bytes(content, old, new, all).await.map(|bytes| String::from_utf8(bytes).unwrap())
+}
+
+async fn edit_bytes(content: impl Into<Vec<u8>>, old: &str, new: &str, all: bool) -> Result<Vec<u8>, String> {
     let content = content.into();
     let file = file(content.clone());
     let said =
         call("edit_file", json!({ "path": "f", "old": old, "new": new, "all": all }), file.clone()).await;
     let after = file.0.lock().unwrap().clone();
     assert!(said.is_ok() || after == content);
-    said.map(|_| String::from_utf8(after).unwrap())
+    said.map(|_| after)
 }
 
 #[track_caller]
-fn assert_fails(said: Said, words: &str) {
+fn assert_fails<T: std::fmt::Debug>(said: Result<T, String>, words: &str) {
     assert!(said.as_ref().is_err_and(|text| text.contains(words)), "{said:?}");
 }
 
@@ -164,7 +168,8 @@ async fn following_read_files_advice_yields_the_whole_file() {
 async fn read_file_says_what_it_cannot_show() {
     assert_eq!(read("", json!({})).await.unwrap(), "[The file is empty.]");
     assert!(read(b"\x89PNG\0\0", json!({})).await.unwrap().contains("binary file of 6 bytes"));
-    assert_eq!(read(b"caf\xe9", json!({})).await.unwrap(), "caf\u{fffd}");
+    let latin = read(b"caf\xe9", json!({})).await.unwrap();
+    assert!(latin.starts_with("[This file is not UTF-8") && latin.ends_with("]\ncaf\u{fffd}"), "{latin}");
     assert!(read([0x80; 50_000], json!({})).await.unwrap().len() < LONGEST_RESULT);
     assert_eq!(read("汉字", json!({ "column": 4 })).await.unwrap(), "字");
 
@@ -205,6 +210,67 @@ async fn an_edit_keeps_line_endings_and_the_byte_order_mark() {
     }
 }
 
+fn utf16(text: &str) -> [Vec<u8>; 2] {
+    [u16::to_le_bytes, u16::to_be_bytes]
+        .map(|order| format!("\u{feff}{text}").encode_utf16().flat_map(order).collect())
+}
+
+#[tokio::test]
+async fn utf16_is_read_and_edited_as_text() {
+    // Long enough that the device's pieces split a unit and a surrogate pair.
+    let text = format!("a\r\nb\r\n{}last\r\n", "🙂汉\r\n".repeat(150_000));
+    for (content, expected) in utf16(&text).into_iter().zip(utf16(&text.replace("a\r\nb", "é\r\n🙂"))) {
+        let start = read(content.clone(), json!({ "limit": 3 })).await.unwrap();
+        assert!(
+            start.starts_with("[This file is UTF-16") && start.contains("]\na\r\nb\r\n🙂汉\r\n[Lines 1 to 3")
+        );
+        assert!(read(content.clone(), json!({ "offset": 150_003 })).await.unwrap().ends_with("]\nlast\r\n"));
+        assert!(edit_bytes(content, "a\nb", "é\n🙂", false).await.unwrap() == expected);
+    }
+    assert_eq!(read("\u{feff}a", json!({})).await.unwrap(), "a");
+    assert_fails(edit_bytes(b"\xff\xfea\0\0\xd8", "a", "b", false).await, "not valid text");
+}
+
+#[tokio::test]
+async fn an_edit_keeps_the_bytes_of_a_legacy_encoding_or_is_refused() {
+    let latin = b"# caf\xe9\r\nsize = 1\r\n";
+    assert_eq!(edit_bytes(latin, "= 1", "= 2\nb", false).await.unwrap(), b"# caf\xe9\r\nsize = 2\r\nb\r\n");
+    assert_fails(edit_bytes(latin, "1", "é", false).await, "not UTF-8");
+    assert_fails(edit_bytes(latin, "caf\u{fffd}", "tea", false).await, "not UTF-8");
+    // The second byte of this Shift JIS character is a backslash.
+    assert_fails(edit_bytes(b"\x95\x5c a\\b", "\\", "/", true).await, "not UTF-8");
+}
+
+#[tokio::test]
+async fn an_lfs_pointer_is_explained_and_never_edited() {
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 4096\n", "0".repeat(64));
+    let said = read(pointer.clone(), json!({})).await.unwrap();
+    assert!(said.contains("Git LFS, and its content of 4096 bytes was not fetched"), "{said}");
+    assert_fails(edit(pointer.clone(), "4096", "1", false).await, "Git LFS");
+    let about_pointers = format!("A pointer:\n{pointer}");
+    assert_eq!(read(about_pointers.clone(), json!({})).await.unwrap(), about_pointers);
+}
+
+#[tokio::test]
+async fn http_obeys_the_charset_of_a_reply() {
+    let [marked, _] = utf16("汉");
+    for (kind, body, text) in [
+        ("text/plain; charset=ISO-8859-1", &b"caf\xe9"[..], "café"),
+        ("text/html;Charset=\"Shift_JIS\"", b"\x95\x5c", "表"),
+        ("application/json; charset=gb2312;", b"\xba\xba", "汉"),
+        ("text/xml; charset=utf-16be", b"\0a", "a"),
+        ("text/plain", &marked, "汉"),
+        ("text/plain; charset=unheard-of", "汉".as_bytes(), "汉"),
+    ] {
+        let (headers, body) = (vec![("Content-Type".into(), kind.into())], Blob(body.into()));
+        let answer = Output::Http(HttpResponse { status: 200, headers, body, cut: false });
+        let (said, _) =
+            scripted("http", json!({ "method": "GET", "url": "https://a.example" }), Ok(answer)).await;
+        assert_eq!(said.unwrap().split_once("\n\n").unwrap().1, text, "{kind}");
+    }
+}
+
 #[tokio::test]
 async fn an_edit_needs_one_exact_match_and_says_why_it_has_none() {
     assert_eq!(edit("a\nb\na\n", "a", "x", true).await.unwrap(), "x\nb\nx\n");
@@ -214,7 +280,6 @@ async fn an_edit_needs_one_exact_match_and_says_why_it_has_none() {
     assert_fails(edit("a", "z", "x", false).await, "not in the file");
     assert_fails(edit("a", "", "x", false).await, "`write_file`");
     assert_fails(edit("a", "a", "a", false).await, "the same");
-    assert_fails(edit(b"caf\xe9", "caf", "x", false).await, "not UTF-8");
     assert_fails(edit("a".repeat(100_000), "a", &"x".repeat(100_000), true).await, "8 MiB");
 }
 
@@ -227,6 +292,8 @@ async fn listings_are_short_and_say_when_there_is_more() {
         list(vec![entry("src", "folder"), entry("a\nb", "file"), entry("c", "link")], false).await;
     assert_eq!(said.unwrap(), "src/\na\\nb (3 bytes)\nc (link)\n");
     assert_eq!(asked, [Action::List { path: ".".into(), depth: 2 }]);
+    let said = list(vec![entry("lib", "submodule")], false).await.0.unwrap();
+    assert_eq!(said, "lib/ (a submodule whose files were not fetched)\n");
     assert_eq!(list(vec![], false).await.0.unwrap(), "No files.");
     for (count, more) in [(1, true), (5000, false)] {
         let said = list(vec![entry("汉字", "file"); count], more).await.0.unwrap();
