@@ -2,7 +2,7 @@
 
 use crate::private_file;
 use anyhow::{Context, Result, bail};
-use reeve_protocol::{Millis, VERSION};
+use reeve_protocol::{Millis, STORED_VERSIONS, VERSION};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     fs::{self, File, TryLockError},
@@ -79,7 +79,7 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         };
         let stored: Stored<&serde_json::value::RawValue> =
             serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-        if stored.version != VERSION {
+        if !STORED_VERSIONS.contains(&stored.version) {
             bail!("it has format version {}, and this program knows version {VERSION}", stored.version);
         }
         Ok(Some(serde_json::from_str(stored.content.get())?))

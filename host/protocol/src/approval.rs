@@ -1,7 +1,8 @@
 //! An approval covers one frozen action, once. What a person is shown comes from the text that is signed.
 
 use crate::{
-    Component, Digest, Invalid, Mandate, Millis, PublicKey, Role, SecretKey, Signature, Taint,
+    Audience, Component, Digest, Invalid, Mandate, Millis, PublicKey, Role, STORED_VERSIONS, SecretKey,
+    Signature, Taint,
     keys::{json, parse_versioned},
     visible,
 };
@@ -138,6 +139,16 @@ pub enum Deed {
         destination: String,
         paths: Vec<String>,
         changed: u64,
+        /// All that the destination lacks, oldest first, each with its id, author and subject.
+        #[serde(default)]
+        commits: Vec<String>,
+        /// How many of them were there before the task began, and never on the server.
+        #[serde(default)]
+        unpushed: u64,
+        /// If the task has read data meant for fewer people than can see the destination: whose it is, and
+        /// the host's count of such reads.
+        #[serde(default)]
+        releases: Option<(BTreeSet<Audience>, u64)>,
     },
     /// `inputs` holds the set-up's input files that the task has changed.
     SetUp {
@@ -228,14 +239,31 @@ impl Deed {
                     quote(command)
                 )
             }
-            Self::Publish { commit, branch, destination, paths, changed } => {
-                let listed: String = paths.iter().map(|path| format!("\n  | {}", visible(path))).collect();
+            Self::Publish { commit, branch, destination, paths, changed, commits, unpushed, releases } => {
+                let list = |lines: &[String]| -> String {
+                    lines.iter().map(|line| format!("\n  | {}", visible(line))).collect()
+                };
+                let listed = list(paths);
                 let rest = match changed.saturating_sub(paths.len() as u64) {
                     0 => String::new(),
                     rest => format!("\n  {rest} more paths are NOT SHOWN."),
                 };
                 let (commit, branch, destination) = (visible(commit), visible(branch), visible(destination));
-                format!("Publish commit {commit} as {branch} to {destination}. It changes:{listed}{rest}")
+                let mut text = format!(
+                    "Publish commit {commit} as {branch} to {destination}. It changes:{listed}{rest}"
+                );
+                if !commits.is_empty() {
+                    text += &format!("\nThe destination gets these commits:{}", list(commits));
+                }
+                if *unpushed > 0 {
+                    text += &format!(
+                        "\nThe task did not make {unpushed} of them. They are marked \"unpushed\", and no branch on the server has them."
+                    );
+                }
+                if releases.is_some() {
+                    text += "\nApproving also lets the task publish there again, open a pull request and answer in its thread, until it reads something new that is private.";
+                }
+                text
             }
         }
     }
@@ -247,7 +275,7 @@ impl Frozen {
     }
 
     pub fn proposal(&self) -> Result<Proposal, Invalid> {
-        parse_versioned("the frozen action", self.0.as_bytes(), MAX_FROZEN)
+        parse_versioned("the frozen action", self.0.as_bytes(), MAX_FROZEN, STORED_VERSIONS)
     }
 
     /// Safe to print on a terminal.

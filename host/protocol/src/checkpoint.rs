@@ -1,6 +1,8 @@
 //! A device's signed word on how far its audit log goes. Kept elsewhere, it shows a cut or a rewrite.
 
-use crate::{Digest, Invalid, PublicKey, SecretKey, Signature, VERSION, keys::parse_versioned};
+use crate::{
+    Digest, Invalid, PublicKey, STORED_VERSIONS, SecretKey, Signature, VERSION, keys::parse_versioned,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +27,7 @@ impl Checkpoint {
     }
 
     pub fn decode(text: &str) -> Result<Self, Invalid> {
-        parse_versioned("the checkpoint", text.as_bytes(), 4096)
+        parse_versioned("the checkpoint", text.as_bytes(), 4096, STORED_VERSIONS)
     }
 
     pub fn is_from(&self, device: &PublicKey) -> bool {

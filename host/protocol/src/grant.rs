@@ -86,7 +86,8 @@ impl Chain {
         let Some((mut last, rest)) = self.0.split_first() else {
             return Err(Invalid::Malformed { what: "the grant", cause: "its chain is empty".into() });
         };
-        let root: Root = parse_versioned("the grant", last.text.as_bytes(), MAX_LINK_BYTES)?;
+        let root: Root =
+            parse_versioned("the grant", last.text.as_bytes(), MAX_LINK_BYTES, VERSION..=VERSION)?;
         last.check(device, "grant", "the grant")?;
         let mut grant =
             VerifiedGrant { limits: root.limits.clone(), holder: root.holder, root, links: Vec::new() };

@@ -5,7 +5,7 @@ use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256};
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 /// Why bytes were refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,8 +22,10 @@ pub enum Invalid {
     Signature(&'static str),
 }
 
-/// Of every format in this crate.
-pub const VERSION: u32 = 1;
+/// Of every format in this crate. Version 2 only adds to version 1, so what was stored still parses.
+pub const VERSION: u32 = 2;
+/// The versions that stored data may have. Calls and replies must be of the current one.
+pub const STORED_VERSIONS: RangeInclusive<u32> = 1..=VERSION;
 
 macro_rules! hex_bytes {
     ($name:ident, $length:literal, $what:literal) => {
@@ -161,13 +163,14 @@ pub(crate) fn parse_versioned<T: DeserializeOwned>(
     what: &'static str,
     bytes: &[u8],
     limit: usize,
+    known: RangeInclusive<u32>,
 ) -> Result<T, Invalid> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
     }
     match parse::<Versioned>(what, bytes, limit)?.version {
-        VERSION => parse(what, bytes, limit),
+        found if known.contains(&found) => parse(what, bytes, limit),
         found => Err(Invalid::Version { what, found }),
     }
 }

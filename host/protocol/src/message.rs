@@ -290,7 +290,8 @@ impl Call {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<(Self, Option<Caller>), Invalid> {
-        parse_versioned("the call", bytes, MAX_CALL).map(|Envelope { body, from, .. }| (body, from))
+        parse_versioned("the call", bytes, MAX_CALL, VERSION..=VERSION)
+            .map(|Envelope { body, from, .. }| (body, from))
     }
 }
 
@@ -300,6 +301,6 @@ impl Reply {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        parse_versioned("the reply", bytes, MAX_REPLY).map(|Envelope { body, .. }| body)
+        parse_versioned("the reply", bytes, MAX_REPLY, VERSION..=VERSION).map(|Envelope { body, .. }| body)
     }
 }

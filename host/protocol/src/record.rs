@@ -3,7 +3,7 @@
 
 use crate::{
     ApprovalKind, Checkpoint, Component, Confirmers, Decision, Digest, Invalid, Limits, Mandate, Millis,
-    PublicKey, Right, SecretKey, Signature, Taint,
+    PublicKey, Right, STORED_VERSIONS, SecretKey, Signature, Taint,
     keys::{json, parse_versioned},
 };
 use schemars::JsonSchema;
@@ -102,6 +102,10 @@ pub enum Event {
         yes: bool,
         decision: Decision,
     },
+    /// A person let the task publish what it has read so far. `target` is the destination.
+    Released {
+        private_reads: u64,
+    },
     Cancelled,
     Revoked {
         by: String,
@@ -143,7 +147,7 @@ impl Record {
 
     /// Checks no signature.
     pub fn decode(line: &str) -> Result<Self, Invalid> {
-        parse_versioned("the record", line.as_bytes(), MAX_RECORD)
+        parse_versioned("the record", line.as_bytes(), MAX_RECORD, STORED_VERSIONS)
     }
 
     pub fn is_sealed(line: &str, device: &PublicKey) -> bool {

@@ -13,7 +13,7 @@ use hyper::{
 use secrecy::{ExposeSecret, SecretString};
 use std::{sync::Arc, time::Duration};
 use tokio::net::TcpStream;
-use url::{Host, Url};
+use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MIN_PASSWORD_BYTES: usize = 8;
@@ -38,13 +38,16 @@ impl Broker {
         secrets: &mut Vec<SecretString>,
     ) -> Result<Reply, BrokerError> {
         let Hop { method, url, mut headers, body, credential, decode } = hop;
-        normal::refuse_method_parameter(url)?;
+        let verb = method.clone();
+        let ask = Ask::Request { method: verb.as_str(), url, credential };
+        let report = |error: BrokerError| error.report(gate, Some(ask));
+        normal::refuse_method_parameter(url).map_err(report)?;
         let judge = async |url| {
             gate.judge(Ask::Request { method: method.as_str(), url, credential })
                 .await
                 .map_err(BrokerError::Denied)
         };
-        let other_reading = normal::other_reading(url)?;
+        let other_reading = normal::other_reading(url).map_err(report)?;
         if let Some(reading) = &other_reading {
             judge(reading).await?;
         }
@@ -73,32 +76,37 @@ impl Broker {
         }
 
         let lookup = self.lookup(private_addresses);
-        // The client asks the lookup only about names.
-        if let Some(literal @ (Host::Ipv4(_) | Host::Ipv6(_))) = url.host() {
-            lookup.addresses(literal, 0).await?;
-        } else if let Some((_, name)) = self.upstream_for(&lookup).zip(url.host()) {
-            Upstream::screen(&lookup, name).await?;
+        // The client checks a name again as it connects, since the answer may have changed.
+        if let Some(host) = url.host().filter(|_| !private_addresses) {
+            match self.upstream {
+                Some(_) => Upstream::screen(&lookup, host).await.map_err(report)?,
+                None => drop(lookup.addresses(host, 0).await.map_err(report)?),
+            }
         }
+        gate.sending(ask).await.map_err(BrokerError::Denied)?;
         let mut request = reqwest::Request::new(method, url.clone());
         (*request.headers_mut(), *request.body_mut()) = (headers, body);
-        let response =
-            self.client(lookup)?.execute(request).await.map_err(|error| explain(error, &scrubber))?;
-        Reply::new(response, scrubber, decode)
+        let response = self.client(lookup)?.execute(request).await;
+        Reply::new(response.map_err(|error| report(explain(error, &scrubber)))?, scrubber, decode)
     }
 
     pub(super) async fn tunnel(&self, gate: &dyn Gate, origin: &Url) -> Result<TcpStream, BrokerError> {
+        let ask = Ask::Tunnel { origin };
+        let report = |error: BrokerError| error.report(gate, Some(ask));
         let (Some(host), Some(port)) = (origin.host(), origin.port_or_known_default()) else {
-            return Err(BrokerError::Invalid("a tunnel needs a host and a port".into()));
+            return Err(report(BrokerError::Invalid("a tunnel needs a host and a port".into())));
         };
-        let permit = gate.judge(Ask::Tunnel { origin }).await.map_err(BrokerError::Denied)?;
+        let permit = gate.judge(ask).await.map_err(BrokerError::Denied)?;
         let lookup = self.lookup(permit.private_addresses);
         if let Some(upstream) = self.upstream_for(&lookup) {
-            Upstream::screen(&lookup, host.clone()).await?;
+            Upstream::screen(&lookup, host.clone()).await.map_err(report)?;
+            gate.sending(ask).await.map_err(BrokerError::Denied)?;
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, upstream.tunnel(host, port)).await;
             return (connected.unwrap_or_else(|late| Err(late.into())))
                 .map_err(|error| BrokerError::Failed(format!("cannot connect to {origin}: {error:#}")));
         }
-        let addresses = lookup.addresses(host, port).await?;
+        let addresses = lookup.addresses(host, port).await.map_err(report)?;
+        gate.sending(ask).await.map_err(BrokerError::Denied)?;
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..])).await;
         (connected.unwrap_or_else(|late| Err(late.into())))
             .map_err(|error| BrokerError::Failed(format!("cannot connect to {origin}: {error}")))

@@ -23,9 +23,10 @@ impl Broker {
 
     /// The caller bounds the reply's size and time.
     pub(crate) async fn follow(&self, gate: &dyn Gate, request: HttpRequest) -> Result<Reply, BrokerError> {
-        let mut method = normal::method(&request.method)?;
-        let mut url = normal::url(&request.url)?;
-        let mut headers = parse_headers(&request.headers)?;
+        let report = |error: BrokerError| error.report(gate, None);
+        let mut method = normal::method(&request.method).map_err(report)?;
+        let mut url = normal::url(&request.url).map_err(report)?;
+        let mut headers = parse_headers(&request.headers).map_err(report)?;
         let mut body = Bytes::from(request.body.0);
         let mut credential = request.credential.as_deref();
         let mut secrets = Vec::new();
@@ -50,7 +51,7 @@ impl Broker {
             let next = url
                 .join(location)
                 .map_err(|_| BrokerError::failed("the server redirected to a malformed URL"))?;
-            let next = normal::url(next.as_str())?;
+            let next = normal::url(next.as_str()).map_err(report)?;
             if next.origin() != url.origin() {
                 credential = None;
                 // Any of the caller's other headers may be meant for the first origin alone.

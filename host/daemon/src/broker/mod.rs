@@ -28,6 +28,12 @@ use url::Url;
 pub trait Gate: Send + Sync {
     /// Asked before each request and each hop of a redirect. The error is the denial's text.
     async fn judge(&self, ask: Ask<'_>) -> Result<Permit, String>;
+
+    /// Asked last of all, once nothing else keeps the request from leaving.
+    async fn sending(&self, ask: Ask<'_>) -> Result<(), String>;
+
+    /// The broker itself has turned a request away. One that is malformed may have no `ask`.
+    fn refused(&self, ask: Option<Ask<'_>>, cause: &str);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +70,14 @@ pub enum BrokerError {
 impl BrokerError {
     fn failed(cause: &str) -> Self {
         Self::Failed(cause.into())
+    }
+
+    /// For an error that the gate did not give, so that its log still holds the refusal.
+    fn report(self, gate: &dyn Gate, ask: Option<Ask<'_>>) -> Self {
+        if let Self::Denied(cause) | Self::Invalid(cause) = &self {
+            gate.refused(ask, cause);
+        }
+        self
     }
 }
 

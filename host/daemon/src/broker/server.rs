@@ -120,8 +120,9 @@ impl Handler {
     ) -> Result<Response<Body>, BrokerError> {
         let scheme = if request.uri().port_u16() == Some(80) { "http" } else { "https" };
         let authority = request.uri().authority().map_or("", |authority| authority.as_str());
-        let mut upstream =
-            self.broker.tunnel(&*self.gate, &normal::url(&format!("{scheme}://{authority}"))?).await?;
+        let origin = normal::url(&format!("{scheme}://{authority}"));
+        let origin = origin.map_err(|error| error.report(&*self.gate, None))?;
+        let mut upstream = self.broker.tunnel(&*self.gate, &origin).await?;
         tokio::spawn(async move {
             let connection = connection;
             let carrying = async {
@@ -135,7 +136,8 @@ impl Handler {
 
     async fn forward(&self, request: Request<Incoming>) -> Result<Response<Body>, BrokerError> {
         let (mut head, body) = request.into_parts();
-        let destination = self.entrance.destination(&head.uri, &head.headers)?;
+        let report = |error: BrokerError| error.report(&*self.gate, None);
+        let destination = self.entrance.destination(&head.uri, &head.headers).map_err(report)?;
         head.headers.remove(TOKEN_HEADER);
         let here = head
             .headers
@@ -143,7 +145,7 @@ impl Handler {
             .and_then(|host| host.to_str().ok())
             .map(|host| format!("http://{host}"));
         let hop = Hop {
-            method: normal::method(head.method.as_str())?,
+            method: normal::method(head.method.as_str()).map_err(report)?,
             url: &destination.url,
             headers: head.headers,
             body: (!body.is_end_stream()).then(|| reqwest::Body::wrap(body)),

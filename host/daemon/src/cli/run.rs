@@ -68,7 +68,7 @@ impl RunArgs {
             let host = folder::load(&dir.join("host.json"))?;
             (host.context("this device has joined no host; run `reeve-daemon join INVITATION` first")?, None)
         };
-        let device = Device::start(&policy, &dir).await?;
+        let device = Device::start(&policy, &dir, self.supervised).await?;
         tracing::info!("this is the device {}", device.id());
         let answering = device.clone();
         let dialer = dial(call(&Folder::existing(&dir)?, host, token)?, move |call| {

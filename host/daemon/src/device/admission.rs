@@ -1,9 +1,12 @@
 //! From a request to leave to begin: the grant, the budgets, the policy, an approval, and a synced record.
 
-use super::{Device, State, blocking, gate::without_query, grants::check_taint, jobs::Job, task::Task};
+use super::{
+    Device, State, blocking, gate::without_query, grants::check_taint, jobs::Job, remote::RemoteAccess,
+    task::Task,
+};
 use crate::{
-    policy::{Asker, Effect, Policy, Target, Verdict},
-    workspace::{Checkout, ClonePath, Staged, branch_of},
+    policy::{Asker, Effect, Policy, Publishing, Target, Verdict, Workspace},
+    workspace::{Checkout, ClonePath, Staged},
 };
 use anyhow::{Context, anyhow};
 use reeve_protocol::{Action, Denial, Event, GrantState, Outcome, Request, Right, Subject, VerifiedGrant};
@@ -16,6 +19,16 @@ pub(super) const REPORT: &str = "Do not try again: report this, with what you ha
 
 /// Any outcome but success.
 pub(super) struct Stop(pub Box<Outcome>);
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &*self.0 {
+            Outcome::Denied(denial) => denial.fmt(f),
+            Outcome::Failed(reason) => f.write_str(reason),
+            _ => f.write_str("the request cannot be made"),
+        }
+    }
+}
 
 impl From<Outcome> for Stop {
     fn from(outcome: Outcome) -> Self {
@@ -60,7 +73,7 @@ pub(super) fn subject(task: &Task, grant: &VerifiedGrant, request: &Request) -> 
         ),
         Action::Publish => (None, None),
         Action::Fetch => (Some("fetch".into()), None),
-        Action::Compare { .. } => (Some("compare".into()), None),
+        Action::Compare { .. } => (Some("the pull request's changes".into()), None),
         Action::SetUp { .. } => (Some("set-up".into()), None),
         Action::McpTools { server } => (Some(server.clone()), None),
         Action::McpCall { server, tool, .. } => (Some(format!("{server}/{tool}")), None),
@@ -77,7 +90,7 @@ pub(super) fn subject(task: &Task, grant: &VerifiedGrant, request: &Request) -> 
 }
 
 impl Device {
-    pub(super) async fn admit(&self, job: &Arc<Job>) -> Result<Admitted, Stop> {
+    pub(super) async fn admit(self: &Arc<Self>, job: &Arc<Job>) -> Result<Admitted, Stop> {
         self.state().absorb_taint(job)?;
         let resolved = self.resolve(job).await?;
         let admitted = self.authorize(&mut self.state(), job, resolved)?;
@@ -85,14 +98,15 @@ impl Device {
         Ok(admitted)
     }
 
-    async fn resolve(&self, job: &Arc<Job>) -> Result<Resolved, Stop> {
+    async fn resolve(self: &Arc<Self>, job: &Arc<Job>) -> Result<Resolved, Stop> {
         let checkout =
             || self.workspaces.find(job.task())?.context("the task has no clone; it must be opened again");
         match &job.request.action {
             Action::Read { path, .. }
             | Action::List { path, .. }
             | Action::Search { path, .. }
-            | Action::Write { path, .. } => {
+            | Action::Write { path, .. }
+            | Action::Compare { path: Some(path) } => {
                 let (checkout, path) = (checkout()?, path.clone());
                 let files = checkout.files()?;
                 match blocking(move || files.resolve(&path)).await {
@@ -103,7 +117,11 @@ impl Device {
                     }
                 }
             }
-            Action::Fetch | Action::Compare { .. } => Err(anyhow!("this device has no mirror").into()),
+            Action::Fetch | Action::Compare { path: None } => {
+                let checkout = checkout()?;
+                let top = checkout.files()?.resolve(".")?;
+                Ok(Resolved::File(checkout, top))
+            }
             Action::Run { .. } | Action::SetUp { .. } => match &self.sandbox {
                 Ok(_) => Ok(Resolved::Command(checkout()?)),
                 Err(fault) => Err(self.state().deny(
@@ -113,36 +131,50 @@ impl Device {
                     "Use the file tools, or report this.",
                 )),
             },
-            Action::Http(http) => {
-                Ok(Resolved::Url(crate::broker::normal_url(&http.url).map_err(anyhow::Error::from)?))
-            }
+            Action::Http(http) => crate::broker::normal_url(&http.url).map(Resolved::Url).map_err(|error| {
+                self.state().deny(&job.subject, "broker", &error.to_string(), "Correct the URL.")
+            }),
             Action::McpTools { .. } | Action::McpCall { .. } => Ok(Resolved::Server),
             Action::Publish => {
                 let checkout = checkout()?;
-                if let Some(staged) = self.frozen_commits(job)? {
-                    return Ok(Resolved::Commits(checkout, staged));
-                }
-                {
-                    let mut state = self.state();
-                    state.judge(
-                        job,
-                        &job.subject,
-                        Target::Publish { branch: &branch_of(job.task()), paths: &[] },
-                    )?;
-                    state.record(&job.subject, Event::Examined)?;
-                }
-                self.syncer.sync().await?;
-                let staged = checkout.stage(|line| self.run_git(&checkout, line, &job.cancel)).await?;
+                let staged = self.stage(job, &checkout).await?;
                 Ok(Resolved::Commits(checkout, staged))
             }
         }
+    }
+
+    /// Finds what a publish would send, against the server as it is now.
+    async fn stage(self: &Arc<Self>, job: &Arc<Job>, checkout: &Checkout) -> Result<Staged, Stop> {
+        let access = {
+            let mut state = self.state();
+            let (asker, _) = state.judge(job, &job.subject, Target::publish(&checkout.branch(), &[]))?;
+            state.record(&job.subject, Event::Examined)?;
+            RemoteAccess::new(self, &state.policy, &asker, &job.subject, Some(job))
+        };
+        self.syncer.sync().await?;
+        let (source, frozen) = (access.source()?, self.frozen_commits(job)?);
+        let to_remote = source.remote.is_some();
+        if to_remote {
+            let refreshed = job.cancel.run_until_cancelled(checkout.refresh(&source, &access)).await;
+            let refreshed = refreshed.context("it was cancelled before it began")?;
+            refreshed.context("nothing was published, and the commits are still in the clone")?;
+        }
+        Ok(match frozen {
+            Some(approved) => checkout.restage(approved, to_remote).await?,
+            None => checkout.stage(|line| self.run_git(checkout, line, &job.cancel), to_remote).await?,
+        })
     }
 
     fn authorize(&self, state: &mut State, job: &Job, resolved: Resolved) -> Result<Admitted, Stop> {
         let mut subject = job.subject.clone();
         // Its message still leaves, so an empty commit must not slip between rules that have `paths`.
         let nothing = ["no file".to_owned()];
+        let (policy, asker) = (state.policy.clone(), state.asker(job)?);
+        let destination = policy.workspace(&asker).map(Workspace::destination).unwrap_or_default();
         let target = match (&resolved, &job.request.action) {
+            (Resolved::File(_, path), Action::Fetch | Action::Compare { .. }) => {
+                Target::Browse(path.as_str())
+            }
             (Resolved::File(_, path), action) => {
                 subject.target = Some(path.as_str().into());
                 match action {
@@ -157,7 +189,13 @@ impl Device {
             (Resolved::Commits(_, staged), _) => {
                 subject.target = Some(format!("{} to {}", staged.commit, staged.branch));
                 let paths = if staged.paths.is_empty() { &nothing[..] } else { &staged.paths };
-                Target::Publish { branch: &staged.branch, paths }
+                let released = state.task_of(job)?.released(&destination, job.request.private_reads);
+                Target::Publish(Publishing {
+                    branch: &staged.branch,
+                    paths,
+                    has_unpushed: staged.unpushed > 0,
+                    released,
+                })
             }
             (Resolved::Command(_), Action::SetUp { again: true }) => Target::Setup,
             (Resolved::Command(_), _) => Target::Run,
@@ -166,7 +204,6 @@ impl Device {
             _ => return Err(anyhow!("the action was resolved as another kind").into()),
         };
         let (asker, verdict) = state.judge(job, &subject, target)?;
-        let policy = state.policy.clone();
         if let Resolved::Commits(..) = resolved {
             subject.credential = policy.workspace(&asker).and_then(|workspace| workspace.credential.clone());
         }
@@ -178,6 +215,11 @@ impl Device {
             subject.taint.get_or_insert_default().absorb(&verdict.taint);
             subject.credential =
                 policy.settings().mcp.get(server).and_then(|server| server.credential.clone());
+        }
+        if matches!(target, Target::Publish(_)) && subject.approval.is_some() && policy.needs_release(&asker)
+        {
+            let release = Subject { target: Some(destination), ..subject.clone() };
+            state.record(&release, Event::Released { private_reads: job.request.private_reads })?;
         }
         let links = job.grant.links().iter().map(|(id, _)| id.clone()).collect();
         state.record(&subject, Event::Used { sha256: job.digest, links })?;

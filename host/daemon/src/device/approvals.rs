@@ -54,7 +54,8 @@ impl Device {
                 _ if self.kept(job.task(), ticket)?.frozen.proposal().map_err(anyhow::Error::from)?.deed
                     != deed(&policy, asker, job, resolved)? =>
                 {
-                    Some("it would no longer do what was put to the approver")
+                    let reason = "it would no longer do what was put to the approver";
+                    return Err(state.deny(subject, &verdict.rule, reason, "Make the call afresh."));
                 }
                 _ => None,
             };
@@ -285,7 +286,12 @@ fn usual_confirmers(Asker { mandate, .. }: &Asker) -> Confirmers {
 fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Result<Deed> {
     Ok(match (&job.request.action, resolved) {
         (Action::Read { .. }, Resolved::File(_, path)) => Deed::Read { path: path.as_str().into() },
-        (Action::List { .. }, Resolved::File(_, path)) => Deed::List { path: path.to_string() },
+        (Action::List { .. } | Action::Fetch, Resolved::File(_, path)) => {
+            Deed::List { path: path.to_string() }
+        }
+        (Action::Compare { .. }, Resolved::File(_, path)) => {
+            Deed::Search { pattern: "all that the pull request changes".into(), path: path.to_string() }
+        }
         (Action::Search { pattern, .. }, Resolved::File(_, path)) => {
             Deed::Search { pattern: pattern.clone(), path: path.to_string() }
         }
@@ -300,11 +306,11 @@ fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Resul
             body: Content::of(&http.body.0),
             credential: http.credential.clone(),
         },
-        (Action::Publish, Resolved::Commits(_, Staged { commit, branch, paths, .. })) => {
+        (Action::Publish, Resolved::Commits(_, Staged { commit, branch, paths, commits, unpushed, .. })) => {
             let mut shown = paths.clone();
             shown.sort_by_cached_key(|path| {
                 std::cmp::Reverse(
-                    policy.judge(asker, Target::Publish { branch, paths: std::slice::from_ref(path) }).effect,
+                    policy.judge(asker, Target::publish(branch, std::slice::from_ref(path))).effect,
                 )
             });
             let mut bytes = 0;
@@ -319,6 +325,10 @@ fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Resul
                 destination,
                 paths: shown,
                 changed: paths.len() as u64,
+                commits: commits.clone(),
+                unpushed: *unpushed,
+                releases: (policy.needs_release(asker))
+                    .then(|| (asker.taint.sources.clone(), job.request.private_reads)),
             }
         }
         (Action::McpCall { server, tool, arguments }, _) => Deed::Mcp {

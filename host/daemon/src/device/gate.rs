@@ -28,15 +28,9 @@ pub(super) enum Purpose {
     /// redirects, so all are judged by the taint that the task began with.
     Fetch {
         asker: Asker,
-        url: Url,
         effect: Effect,
     },
     Command,
-    /// The push has been admitted. Git may speak to this repository, and to nothing else.
-    Push {
-        policy: Arc<Policy>,
-        remote: Url,
-    },
     /// The call has been admitted. It may speak to this URL, and to nothing else.
     Server {
         policy: Arc<Policy>,
@@ -54,22 +48,59 @@ pub(super) struct JobGate {
     denial: OnceLock<Denial>,
 }
 
+/// A request that may leave.
+struct Allowed {
+    policy: Arc<Policy>,
+    private_addresses: bool,
+    /// For its record.
+    subject: Subject,
+}
+
 /// A query often holds a token, so the log holds none.
 pub(super) fn without_query(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 
+/// The method, the URL and the credential's name.
+pub(super) fn parts(ask: Ask<'_>) -> (&str, &Url, Option<&str>) {
+    match ask {
+        Ask::Request { method, url, credential } => (method, url, credential),
+        Ask::Tunnel { origin } => ("CONNECT", origin, None),
+    }
+}
+
+pub(super) fn subject_of(ask: Option<Ask>, action: &Subject) -> Subject {
+    let Some((method, url, credential)) = ask.map(parts) else { return action.clone() };
+    Subject {
+        target: Some(format!("{method} {}", without_query(url))),
+        credential: credential.map(|name| name.chars().take(64).collect()),
+        ..action.clone()
+    }
+}
+
 #[async_trait::async_trait]
 impl Gate for JobGate {
     async fn judge(&self, ask: Ask<'_>) -> Result<Permit, String> {
-        self.permit(ask).await.map_err(|Stop(outcome)| match *outcome {
-            Outcome::Denied(denial) => {
-                let _ = self.denial.set(denial.clone());
-                denial.to_string()
-            }
-            Outcome::Failed(reason) => reason,
-            _ => "the request cannot be made".into(),
-        })
+        self.device.refresh();
+        let allowed = self.allow(&mut self.device.state(), ask).map_err(|stop| self.explain(stop))?;
+        permit(allowed.policy, ask, allowed.private_addresses).await
+    }
+
+    async fn sending(&self, ask: Ask<'_>) -> Result<(), String> {
+        {
+            // It is judged again, so that nothing comes between the verdict and the record.
+            let mut state = self.device.state();
+            let allowed = self.allow(&mut state, ask).map_err(|stop| self.explain(stop))?;
+            state.record(&allowed.subject, Event::Sent).map_err(|error| format!("{error:#}"))?;
+            self.spent.store(true, Ordering::Relaxed);
+        }
+        self.device.syncer.sync().await.map_err(|error| format!("{error:#}"))
+    }
+
+    fn refused(&self, ask: Option<Ask<'_>>, cause: &str) {
+        let instead = "Change the request, or report this.";
+        let stop = self.device.state().deny(&subject_of(ask, &self.job.subject), "broker", cause, instead);
+        self.explain(stop);
     }
 }
 
@@ -89,51 +120,19 @@ impl JobGate {
         self.denial.into_inner()
     }
 
-    async fn permit(&self, ask: Ask<'_>) -> Result<Permit, Stop> {
-        let (target, method, url, credential) = match ask {
-            Ask::Request { method, url, credential } => {
-                (Target::Http { method, url, credential }, method, url, credential)
-            }
-            Ask::Tunnel { origin } => (Target::Tunnel(origin), "CONNECT", origin, None),
-        };
-        let subject = Subject {
-            target: Some(format!("{method} {}", without_query(url))),
-            credential: credential.map(|name| name.chars().take(64).collect()),
-            ..self.job.subject.clone()
-        };
-        self.device.refresh();
-        let (policy, private_addresses) = self.record(&mut self.device.state(), subject, target)?;
-        self.device.syncer.sync().await?;
-
-        let (url, used) = (url.clone(), credential.map(str::to_owned));
-        let read = move || {
-            let mut permit = Permit { private_addresses, ..Permit::default() };
-            // A server can repeat any secret that it was ever sent, in answer to any request.
-            for (name, credential) in
-                policy.settings().credentials.iter().filter(|(_, known)| known.origin.holds(&url))
-            {
-                let is_used = used.as_ref() == Some(name);
-                match header(credential) {
-                    Ok((header, secrets)) => {
-                        permit.scrub.extend(secrets);
-                        permit.header = permit.header.or(is_used.then_some(header));
-                    }
-                    Err(error) if is_used => return Err(error),
-                    Err(_) => {}
-                }
-            }
-            Ok(permit)
-        };
-        Ok(blocking(read).await?)
+    fn explain(&self, stop: Stop) -> String {
+        if let Outcome::Denied(denial) = &*stop.0 {
+            let _ = self.denial.set(denial.clone());
+        }
+        stop.to_string()
     }
 
-    /// Gives the policy that allowed it, and whether it may go to a private address.
-    fn record(
-        &self,
-        state: &mut State,
-        mut subject: Subject,
-        target: Target,
-    ) -> Result<(Arc<Policy>, bool), Stop> {
+    fn allow(&self, state: &mut State, ask: Ask<'_>) -> Result<Allowed, Stop> {
+        let target = match ask {
+            Ask::Request { method, url, credential } => Target::Http { method, url, credential },
+            Ask::Tunnel { origin } => Target::Tunnel(origin),
+        };
+        let mut subject = subject_of(Some(ask), &self.job.subject);
         state.check_standing(&self.job)?;
         let budget = state.policy.settings().budgets.http;
         if state.task_of(&self.job)?.sent >= budget.into() {
@@ -145,18 +144,6 @@ impl JobGate {
             ));
         }
         let (asker, admitted) = match &self.purpose {
-            Purpose::Push { policy, remote } if is_push(remote, target) => {
-                state.record(&subject, Event::Sent)?;
-                return Ok((policy.clone(), true));
-            }
-            Purpose::Push { .. } => {
-                return Err(state.deny(
-                    &subject,
-                    "remote",
-                    "a push goes only to the workspace's remote",
-                    REPORT,
-                ));
-            }
             Purpose::Server { policy, url, private_addresses } => {
                 if !matches!(target, Target::Http { url: asked, .. } if asked == url) {
                     return Err(state.deny(
@@ -166,14 +153,14 @@ impl JobGate {
                         REPORT,
                     ));
                 }
-                state.record(&subject, Event::Sent)?;
-                return Ok((policy.clone(), *private_addresses));
+                return Ok(Allowed {
+                    policy: policy.clone(),
+                    private_addresses: *private_addresses,
+                    subject,
+                });
             }
-            Purpose::Fetch { asker, url, effect } => {
-                // The broker may first ask about another reading of the same URL.
-                let is_it = matches!(target, Target::Http { url: asked, .. } if asked == url);
-                let spent = self.spent.fetch_or(is_it, Ordering::Relaxed);
-                (asker.clone(), if spent { Effect::Allow } else { *effect })
+            Purpose::Fetch { asker, effect } => {
+                (asker.clone(), if self.spent.load(Ordering::Relaxed) { Effect::Allow } else { *effect })
             }
             Purpose::Command => (state.asker(&self.job)?, Effect::Allow),
         };
@@ -193,18 +180,37 @@ impl JobGate {
         let mut taint = state.task_of(&self.job)?.taint.clone();
         taint.absorb(&verdict.taint);
         (subject.rule, subject.taint) = (Some(verdict.rule), Some(taint));
-        state.record(&subject, Event::Sent)?;
-        Ok((state.policy.clone(), verdict.private_addresses))
+        Ok(Allowed { policy: state.policy.clone(), private_addresses: verdict.private_addresses, subject })
     }
 }
 
-fn is_push(remote: &Url, target: Target) -> bool {
-    let Target::Http { method, url, .. } = target else { return false };
-    let rest = url.as_str().strip_prefix(remote.as_str().trim_end_matches('/'));
-    matches!(
-        (method, rest),
-        ("GET", Some("/info/refs?service=git-receive-pack")) | ("POST", Some("/git-receive-pack"))
-    )
+/// Reads the secrets for a request that has been allowed.
+pub(super) async fn permit(
+    policy: Arc<Policy>,
+    ask: Ask<'_>,
+    private_addresses: bool,
+) -> Result<Permit, String> {
+    let (_, url, credential) = parts(ask);
+    let (url, used) = (url.clone(), credential.map(str::to_owned));
+    let read = move || {
+        let mut permit = Permit { private_addresses, ..Permit::default() };
+        // A server can repeat any secret that it was ever sent, in answer to any request.
+        for (name, credential) in
+            policy.settings().credentials.iter().filter(|(_, known)| known.origin.holds(&url))
+        {
+            let is_used = used.as_ref() == Some(name);
+            match header(credential) {
+                Ok((header, secrets)) => {
+                    permit.scrub.extend(secrets);
+                    permit.header = permit.header.or(is_used.then_some(header));
+                }
+                Err(error) if is_used => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(permit)
+    };
+    blocking(read).await.map_err(|error| format!("{error:#}"))
 }
 
 /// Also gives the forms in which the secret travels. It is read each time, so a rotated one works at once.

@@ -1,15 +1,16 @@
 //! The start and the end of a task's authority.
 
-use super::{Device, State, blocking, command, note};
+use super::{Device, State, blocking, command, note, remote::RemoteAccess};
 use crate::{
     folder::now,
-    policy::Asker,
+    policy::{Asker, Policy},
     private_file,
-    workspace::{Checkout, Source, branch_of},
+    workspace::{Checkout, Opening},
 };
 use anyhow::{Context, Result, ensure};
 use reeve_protocol::{
-    Audience, Chain, Digest, Event, GrantState, Limits, Open, Opened, Right, Root, Subject, Taint,
+    Audience, Chain, CloneInfo, Digest, Event, GrantState, Limits, Mandate, Open, Opened, Right, Role, Root,
+    Start, Subject, Taint,
 };
 use std::{collections::BTreeSet, fs, sync::Arc};
 use tokio::sync::OwnedMutexGuard;
@@ -25,17 +26,43 @@ pub(super) fn check_taint(taint: &Taint) -> Result<()> {
 }
 
 impl Device {
-    pub(super) async fn open(&self, open: Open) -> Result<Opened> {
+    pub(super) async fn open(self: &Arc<Self>, mut open: Open) -> Result<Opened> {
         let _turn = self.turn(&open.task).await;
-        let (opened, source, taint) = self.grant(&mut self.state(), &open)?;
+        let is_reopened = self.state().memory.task(&open.task)?.is_some_and(|task| task.has_been_closed());
+        let (mut opened, policy, asker, subject) = self.grant(&mut self.state(), &open)?;
         self.syncer.sync().await?;
-        if let Some(source) = source {
-            self.workspaces.checkout(&open.task, &source, &taint).await?;
+        let Some(workspace) = policy.workspace(&asker) else { return Ok(opened) };
+
+        let Mandate { role, audience, .. } = &open.mandate;
+        let is_private_to_owner = *role == Role::Owner && matches!(audience, Audience::Private(_));
+        let start = Start {
+            local: open.start.local && is_private_to_owner && self.is_supervised,
+            ..open.start.clone()
+        };
+        let opening = Opening {
+            task: &open.task,
+            start: &start,
+            taint: &asker.taint,
+            is_private_to_owner,
+            is_reopened,
+        };
+        let access = RemoteAccess::new(self, &policy, &asker, &subject, None);
+        let source = access.source()?;
+        let checkout =
+            self.ending.run_until_cancelled(self.workspaces.checkout(&source, &opening, &access)).await;
+        let checkout = checkout.context("the daemon is shutting down")??;
+
+        // What the clone holds may change the task's rights, and the first grant has not left the device.
+        open.taint = asker.taint.clone();
+        open.taint.absorb(checkout.taint());
+        if open.taint != asker.taint {
+            opened = self.grant(&mut self.state(), &open)?.0;
         }
-        Ok(opened)
+        let set_up = workspace.setup.as_ref().map(|setup| setup.run.clone());
+        Ok(Opened { clone: Some(CloneInfo { set_up, ..checkout.info(&source) }), ..opened })
     }
 
-    fn grant(&self, state: &mut State, open: &Open) -> Result<(Opened, Option<Source>, Taint)> {
+    fn grant(&self, state: &mut State, open: &Open) -> Result<(Opened, Arc<Policy>, Asker, Subject)> {
         let Open { task, workspace, mandate, holder, .. } = open.clone();
         let short = mandate.requester.len().max(mandate.trigger.len()) <= MAX_NAME;
         ensure!(short, "a requester and a trigger have at most {MAX_NAME} bytes each");
@@ -86,15 +113,15 @@ impl Device {
 
         let root = Root::new(id.clone(), &self.key.public(), task.clone(), holder, limits.clone());
         let online = limits.rights.contains(&Right::Http);
-        let mut env: Vec<String> = policy.settings().sandbox.env.keys().cloned().collect();
+        let mut env: Vec<String> =
+            policy.sandbox(asker.workspace.as_deref().unwrap_or_default()).env.into_keys().collect();
         if online && self.sandbox.as_ref().is_ok_and(|sandbox| sandbox.has_loopback()) {
             env.extend(command::routes(&policy, &asker).env().into_keys());
         }
         let opened = Opened {
             grant: id,
             chain: Chain::issue(&self.key, &root),
-            clone: place
-                .map(|_| reeve_protocol::CloneInfo { branch: branch_of(&task), ..Default::default() }),
+            clone: None,
             credentials: if online { policy.credential_offers(Some(&asker)) } else { Vec::new() },
             origins: policy.origins(&asker).filter(|_| online).map(ToString::to_string).collect(),
             servers: if limits.rights.contains(&Right::Mcp) { policy.servers(&asker) } else { Vec::new() },
@@ -102,13 +129,7 @@ impl Device {
             rules: policy.briefing(&asker, &limits.rights),
             limits,
         };
-        let source = asker.workspace.clone().zip(place).map(|(name, place)| Source {
-            name,
-            path: place.path.clone().unwrap_or_default(),
-            uncommitted: place.uncommitted,
-            caches: place.caches.clone(),
-        });
-        Ok((opened, source, asker.taint))
+        Ok((opened, policy, asker, subject))
     }
 
     /// Says what became of unpublished work.

@@ -9,6 +9,7 @@ mod jobs;
 mod memory;
 mod owner;
 mod perform;
+mod remote;
 mod servers;
 mod setup;
 mod showing;
@@ -46,6 +47,8 @@ pub struct Device {
     folder: Folder,
     policy_file: PathBuf,
     key: SecretKey,
+    /// The host started it, so they share a machine and a user, and a request can come from the owner's terminal.
+    is_supervised: bool,
     state: Mutex<State>,
     syncer: Arc<Syncer>,
     /// Told whenever an approval may have stopped being pending.
@@ -108,7 +111,7 @@ impl State {
 }
 
 impl Device {
-    pub async fn start(policy: &Path, folder: &Path) -> Result<Arc<Self>> {
+    pub async fn start(policy: &Path, folder: &Path, is_supervised: bool) -> Result<Arc<Self>> {
         let file = TomlFile::read(policy)?;
         let (policy_file, policy_seen) = (file.path().to_owned(), Ok(file.text().to_owned()));
         let policy = Arc::new(Policy::parse(file)?);
@@ -147,6 +150,7 @@ impl Device {
             folder,
             policy_file,
             key,
+            is_supervised,
             state: state.into(),
             syncer,
             settled: Notify::new(),

@@ -6,11 +6,12 @@ use super::{
     blocking,
     gate::{JobGate, Purpose},
     jobs::Job,
+    remote::RemoteAccess,
 };
 use crate::{
     broker::BrokerError,
-    policy::{Effect, Target},
-    workspace::{Checkout, Destination, Staged},
+    policy::{Effect, Source, Target, Visibility},
+    workspace::{Checkout, ClonePath, Staged},
 };
 use anyhow::{Context, Result, anyhow};
 use reeve_protocol::{Action, Outcome, Output};
@@ -33,23 +34,17 @@ impl Device {
             (Action::SetUp { again }, Resolved::Command(checkout)) => {
                 Ok(self.set_up(job, &admitted, checkout, *again).await?)
             }
-            (Action::Http(request), Resolved::Url(url)) => {
-                let purpose = Purpose::Fetch {
-                    asker: admitted.asker.clone(),
-                    url: url.clone(),
-                    effect: admitted.effect,
-                };
+            (Action::Fetch, Resolved::File(checkout, _)) => Ok(self.fetch(job, &admitted, checkout).await?),
+            (Action::Compare { .. }, Resolved::File(checkout, path)) => {
+                Ok(Output::Compare(checkout.compare(path.as_str(), &visible_in(path, &admitted)).await?))
+            }
+            (Action::Http(request), Resolved::Url(_)) => {
+                let purpose = Purpose::Fetch { asker: admitted.asker.clone(), effect: admitted.effect };
                 let gate = JobGate::new(self, job, purpose);
                 let fetched = job.cancel.run_until_cancelled(self.broker.fetch(&gate, request.clone())).await;
                 match (fetched.ok_or_else(cut_short)?, gate.into_denial()) {
                     (Ok(response), _) => Ok(Output::Http(response)),
                     (Err(BrokerError::Denied(_)), Some(denial)) => Err(Outcome::Denied(denial).into()),
-                    (Err(BrokerError::Denied(reason)), None) => Err(self.state().deny(
-                        &admitted.subject,
-                        "broker",
-                        &reason,
-                        "Use another origin, or report this.",
-                    )),
                     (Err(error), _) => Err(anyhow!(error).into()),
                 }
             }
@@ -68,6 +63,23 @@ impl Device {
         }
     }
 
+    fn access(self: &Arc<Self>, job: &Arc<Job>, admitted: &Admitted) -> RemoteAccess {
+        RemoteAccess::new(self, &admitted.policy, &admitted.asker, &admitted.subject, Some(job))
+    }
+
+    async fn fetch(
+        self: &Arc<Self>,
+        job: &Arc<Job>,
+        admitted: &Admitted,
+        checkout: &Checkout,
+    ) -> Result<Output> {
+        let access = self.access(job, admitted);
+        let refreshed = job.cancel.run_until_cancelled(checkout.refresh(&access.source()?, &access)).await;
+        let stale = refreshed.context("the fetch was cancelled")??;
+        let summary = checkout.update_clone(|line| self.run_git(checkout, line, &job.cancel)).await?;
+        Ok(Output::Fetch { summary: stale.into_iter().chain([summary]).collect::<Vec<_>>().join("\n") })
+    }
+
     async fn publish(
         self: &Arc<Self>,
         job: &Arc<Job>,
@@ -75,32 +87,38 @@ impl Device {
         checkout: &Checkout,
         staged: &Staged,
     ) -> Result<Output> {
-        let workspace = admitted.policy.workspace(&admitted.asker).context("the workspace is gone")?;
-        let Some(remote) = &workspace.remote else {
-            let file = workspace.patches.as_ref().map(|folder| folder.join(format!("{}.patch", job.task())));
-            return checkout
-                .push(staged, &file.map_or(Destination::Branch, |file| Destination::Patch { file }))
-                .await;
-        };
-        let purpose = Purpose::Push { policy: admitted.policy.clone(), remote: remote.clone() };
-        let gate = Arc::new(JobGate::new(self, job, purpose));
-        let relay = self.broker.relay(gate, workspace.credential.as_deref(), remote)?;
-        checkout
-            .push(staged, &Destination::Remote { url: relay.url.clone(), header: Some(relay.header.clone()) })
-            .await
+        let access = self.access(job, admitted).for_push();
+        let source = access.source()?;
+        let mut output = checkout.push(staged, &source, &access).await?;
+        if let (Output::Publish { released, .. }, Some(remote)) = (&mut output, &source.remote) {
+            let kinds = self.state().task_of(job)?.released(remote.as_str(), job.request.private_reads);
+            *released = kinds.contains(&Source::Team) || (!kinds.is_empty() && !is_public(admitted));
+        }
+        Ok(output)
     }
 }
 
-fn on_files(action: &Action, Admitted { resolved, policy, asker, .. }: &Admitted) -> Result<Output> {
-    let Resolved::File(checkout, path) = resolved else {
-        anyhow::bail!("the action was resolved as another kind")
-    };
-    // An approval to look in a folder covers what its own rule covers, and no other rule's files.
-    let folder = policy.judge(asker, Target::Browse(path.as_str()));
-    let visible = |path: &str| {
+fn is_public(Admitted { policy, asker, .. }: &Admitted) -> bool {
+    policy.workspace(asker).is_some_and(|workspace| workspace.visibility == Visibility::Public)
+}
+
+/// An approval to look in a folder covers what its own rule covers, and no other rule's files.
+fn visible_in<'a>(
+    folder: &ClonePath,
+    Admitted { policy, asker, .. }: &'a Admitted,
+) -> impl Fn(&str) -> bool + use<'a> {
+    let folder = policy.judge(asker, Target::Browse(folder.as_str()));
+    move |path| {
         let file = policy.judge(asker, Target::Read(path));
         file.effect == Effect::Allow || (file.effect, &file.rule) == (folder.effect, &folder.rule)
+    }
+}
+
+fn on_files(action: &Action, admitted: &Admitted) -> Result<Output> {
+    let Resolved::File(checkout, path) = &admitted.resolved else {
+        anyhow::bail!("the action was resolved as another kind")
     };
+    let visible = visible_in(path, admitted);
     let files = checkout.files()?;
     match action {
         Action::Read { offset, limit, .. } => files.read(path, *offset, *limit),

@@ -59,11 +59,26 @@ struct Process {
 #[derive(Default)]
 struct CallGate(watch::Sender<Option<Arc<JobGate>>>);
 
+impl CallGate {
+    fn current(&self) -> Result<Arc<JobGate>, &'static str> {
+        self.0.borrow().clone().ok_or("no call that may use the network is under way")
+    }
+}
+
 #[async_trait::async_trait]
 impl Gate for CallGate {
     async fn judge(&self, ask: Ask<'_>) -> Result<Permit, String> {
-        let gate = self.0.borrow().clone();
-        gate.ok_or("no call that may use the network is under way")?.judge(ask).await
+        self.current()?.judge(ask).await
+    }
+
+    async fn sending(&self, ask: Ask<'_>) -> Result<(), String> {
+        self.current()?.sending(ask).await
+    }
+
+    fn refused(&self, ask: Option<Ask<'_>>, cause: &str) {
+        if let Ok(gate) = self.current() {
+            gate.refused(ask, cause);
+        }
     }
 }
 

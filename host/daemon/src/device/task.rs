@@ -1,8 +1,9 @@
 //! What the log says of one task.
 
+use crate::policy::Source;
 use reeve_protocol::{
-    ApprovalState, Asked, Decision, Digest, Event, GrantState, GrantStatus, Limits, LinkStatus, Mandate,
-    Millis, Right, Subject, Taint,
+    ApprovalState, Asked, Audience, Decision, Digest, Event, GrantState, GrantStatus, Limits, LinkStatus,
+    Mandate, Millis, Right, Subject, Taint,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,6 +33,20 @@ pub(super) struct Task {
     pub cancelled: BTreeSet<String>,
     /// By request.
     pub approvals: BTreeMap<String, Ticket>,
+    #[serde(default)]
+    was_closed: bool,
+    #[serde(default)]
+    release: Option<Release>,
+}
+
+/// A person has let the task publish what it had read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Release {
+    destination: String,
+    private_reads: u64,
+    sources: BTreeSet<Audience>,
+    /// The device has served it a team's service since, which the host does not count.
+    has_read_service: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,6 +94,8 @@ impl Task {
             begun: BTreeMap::new(),
             cancelled: BTreeSet::new(),
             approvals: BTreeMap::new(),
+            was_closed: false,
+            release: None,
         })
     }
 
@@ -88,8 +105,24 @@ impl Task {
         if let Some(taint) = &subject.taint {
             self.taint.absorb(taint);
         }
+        let is_repository = matches!(subject.action, None | Some(Right::Read | Right::Publish));
+        let reads_service =
+            subject.action == Some(Right::Mcp) || (subject.credential.is_some() && !is_repository);
+        if let Some(release) = &mut self.release {
+            release.has_read_service |= reads_service && matches!(event, Event::Used { .. } | Event::Sent);
+        }
         match event {
+            Event::Released { private_reads } => {
+                let (destination, sources) = (text(&subject.target), self.taint.sources.clone());
+                self.release = Some(Release {
+                    destination,
+                    private_reads: *private_reads,
+                    sources,
+                    has_read_service: false,
+                });
+            }
             Event::Granted { limits, issued, .. } => {
+                self.was_closed = self.has_been_closed();
                 (self.grant, self.state, self.limits, self.issued) =
                     (grant, GrantState::Active, limits.clone(), *issued);
                 self.links.retain(|_, link| link.limits.expires.saturating_add(LINK_MEMORY) > *issued);
@@ -149,6 +182,23 @@ impl Task {
         self.state = state;
         self.links.clear();
         self.approvals.values_mut().for_each(Ticket::withdraw);
+    }
+
+    pub fn has_been_closed(&self) -> bool {
+        self.was_closed || self.state == GrantState::Closed
+    }
+
+    /// The kinds of data that it may send to `destination` without asking again.
+    pub fn released(&self, destination: &str, private_reads: u64) -> &'static [Source] {
+        let holds = |release: &&Release| {
+            (&*release.destination, release.private_reads, &release.sources)
+                == (destination, private_reads, &self.taint.sources)
+        };
+        match self.release.as_ref().filter(holds) {
+            Some(Release { has_read_service: false, .. }) => &[Source::Private, Source::Team],
+            Some(_) => &[Source::Private],
+            None => &[],
+        }
     }
 
     pub fn is_open(&self) -> bool {

@@ -1,10 +1,10 @@
 //! The keys of a policy file.
 
 use super::{
-    Question, Setup,
+    Branches, Question, Setup,
     pattern::{Origin, OriginPattern, Paths, Patterns, ToolNames},
 };
-use crate::secret::SecretSource;
+use crate::{secret::SecretSource, workspace};
 use indexmap::IndexMap;
 use reeve_protocol::{Audience, Intent, PublicKey, Right, Role, Taint};
 use schemars::JsonSchema;
@@ -48,13 +48,25 @@ pub struct Workspace {
     #[serde(default = "Patterns::automation")]
     pub protected: Patterns,
     /// `Name <address>`, for the commits of its tasks.
-    pub author: Option<String>,
+    pub author: Option<workspace::Author>,
     pub setup: Option<Setup>,
     #[serde(default)]
     pub sandbox: SandboxSettings,
 }
 
 impl Workspace {
+    pub fn source(&self, name: &str) -> workspace::Source {
+        workspace::Source {
+            name: name.into(),
+            path: self.path.clone(),
+            remote: self.remote.clone(),
+            patches: self.patches.clone(),
+            uncommitted: self.uncommitted,
+            caches: self.caches.clone(),
+            author: self.author.clone().unwrap_or_default(),
+        }
+    }
+
     pub fn destination(&self) -> String {
         match (&self.remote, &self.patches, &self.path) {
             (Some(remote), ..) => remote.to_string(),
@@ -174,7 +186,7 @@ pub struct Rule {
     pub sources: Option<Vec<Source>>,
     pub workspace: Option<String>,
     pub paths: Option<Paths>,
-    pub branches: Option<Patterns>,
+    pub branches: Option<Branches>,
     pub credential: Option<String>,
     pub origins: Option<Vec<OriginPattern>>,
     pub methods: Option<Vec<Method>>,
@@ -185,6 +197,9 @@ pub struct Rule {
     #[serde(default)]
     pub private_addresses: bool,
     pub instead: Option<String>,
+    /// That of its policy.
+    #[serde(skip)]
+    pub(super) version: u32,
 }
 
 /// Weakest first.

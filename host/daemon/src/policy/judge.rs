@@ -4,6 +4,7 @@ use super::{
     Effect, Method, OriginPattern, Policy, Rule, Source, Visibility, Workspace, is_tool_name,
     pattern::decoded,
 };
+use crate::workspace::is_tasks;
 use reeve_protocol::{Mandate, Right, Role, Taint};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -33,11 +34,7 @@ pub enum Target<'a> {
     },
     /// The daemon cannot see inside, so it stands for every method and path.
     Tunnel(&'a Url),
-    /// With no paths, it asks whether publishing anything is possible.
-    Publish {
-        branch: &'a str,
-        paths: &'a [String],
-    },
+    Publish(Publishing<'a>),
     /// With no tool, it asks for the server's list of them.
     Mcp {
         server: &'a str,
@@ -45,7 +42,22 @@ pub enum Target<'a> {
     },
 }
 
-impl Target<'_> {
+#[derive(Clone, Copy, Debug)]
+pub struct Publishing<'a> {
+    pub branch: &'a str,
+    /// With none, it asks whether publishing anything is possible.
+    pub paths: &'a [String],
+    /// It would send commits that the task found in its clone, and that the server does not have.
+    pub has_unpushed: bool,
+    /// The kinds of data that a person has already let this task send there.
+    pub released: &'a [Source],
+}
+
+impl<'a> Target<'a> {
+    pub fn publish(branch: &'a str, paths: &'a [String]) -> Self {
+        Self::Publish(Publishing { branch, paths, has_unpushed: false, released: &[] })
+    }
+
     pub fn right(&self) -> Right {
         match self {
             Self::Read(_) | Self::Browse(_) => Right::Read,
@@ -53,7 +65,7 @@ impl Target<'_> {
             Self::Run => Right::Run,
             Self::Setup => Right::Setup,
             Self::Http { .. } | Self::Tunnel(_) => Right::Http,
-            Self::Publish { .. } => Right::Publish,
+            Self::Publish(_) => Right::Publish,
             Self::Mcp { .. } => Right::Mcp,
         }
     }
@@ -128,8 +140,11 @@ impl Policy {
     }
 
     pub fn judge(&self, asker: &Asker, target: Target) -> Verdict {
-        if let Target::Publish { branch, paths: paths @ [_, _, ..] } = target {
-            let each = paths.chunks(1).map(|paths| self.judge(asker, Target::Publish { branch, paths }));
+        if let Target::Publish(all @ Publishing { paths: [_, _, ..], .. }) = target {
+            let each = all
+                .paths
+                .chunks(1)
+                .map(|paths| self.judge(asker, Target::Publish(Publishing { paths, ..all })));
             return each.reduce(Verdict::strongest).unwrap_or_else(|| unmatched(target));
         }
         if let Some(reason) = self.flaw(target) {
@@ -168,12 +183,24 @@ impl Policy {
                     permits.iter().any(|rule| rule.private_addresses || rule.spells_out(url));
             }
             Target::Mcp { server, .. } => verdict.taint = self.taint_of_server(server),
-            Target::Publish { paths: [path], .. } => {
+            Target::Publish(Publishing { paths: [path], .. }) => {
                 verdict.reason += &format!(" (the commits change {path})")
             }
             _ => {}
         }
         verdict
+    }
+
+    /// Whether the asker may read any file of its workspace, and ask nobody.
+    pub fn reads_everything(&self, asker: &Asker) -> bool {
+        let rules = || self.rules_for(asker, Right::Read);
+        rules().all(|rule| rule.effect == Effect::Allow) && rules().any(|rule| rule.paths.is_none())
+    }
+
+    /// Whether a push would show what the asker has read to more people.
+    pub fn needs_release(&self, asker: &Asker) -> bool {
+        let shared = self.workspace(asker).filter(|workspace| workspace.remote.is_some());
+        shared.is_some_and(|workspace| !asker.taint.may_reach(&workspace.visibility.audience()))
     }
 
     /// What no rule can permit.
@@ -208,7 +235,7 @@ impl Policy {
     fn cautions(&self, asker: &Asker, target: Target, permits: &[&Rule]) -> Vec<Verdict> {
         let mut cautions = Vec::new();
         let mut caution = |rule, reason| cautions.push(Verdict::new(Effect::Confirm, rule, reason));
-        let mut audience = None;
+        let (mut audience, mut named) = (None, Vec::new());
         // A tool may do whatever a POST with its server's credential could.
         let posted = |server| {
             self.settings.mcp.get(server).and_then(|server| {
@@ -241,8 +268,15 @@ impl Policy {
                 audience =
                     (public && !matches!(method, "GET" | "HEAD")).then(|| Visibility::Public.audience());
             }
-            Target::Publish { paths, .. } => {
+            Target::Publish(Publishing { paths, has_unpushed, released, .. }) => {
                 let workspace = self.workspace(asker);
+                named.extend(released);
+                if has_unpushed {
+                    caution(
+                        "default for unpushed commits",
+                        "a person must confirm commits that the task did not make and the server does not have",
+                    );
+                }
                 if workspace
                     .is_some_and(|workspace| paths.iter().any(|path| workspace.protected.loosely(path)))
                 {
@@ -257,10 +291,12 @@ impl Policy {
             }
             _ => {}
         }
-        let named: Vec<Source> =
-            permits.iter().flat_map(|rule| rule.sources.iter().flatten().copied()).collect();
-        let mut unnamed =
-            asker.taint.sources.iter().filter(|source| !named.iter().any(|name| name.includes(source)));
+        named.extend(permits.iter().flat_map(|rule| rule.sources.iter().flatten()));
+        let mut unnamed = asker
+            .taint
+            .sources
+            .iter()
+            .filter(|source| !named.iter().any(|name: &Source| name.includes(source)));
         if audience.is_some_and(|audience| unnamed.any(|source| !audience.may_see(source))) {
             caution(
                 "default for wider audiences",
@@ -290,7 +326,8 @@ fn listed<T>(list: &Option<Vec<T>>, test: impl Fn(&T) -> bool) -> bool {
 }
 
 impl Rule {
-    pub(super) fn prepare(&mut self, index: usize) -> Result<(), String> {
+    pub(super) fn prepare(&mut self, index: usize, version: u32) -> Result<(), String> {
+        self.version = version;
         if self.name.is_empty() {
             self.name = format!("rule {}", index + 1);
         }
@@ -335,8 +372,11 @@ impl Rule {
                     self.server.as_deref() == Some(server)
                         && self.tools.as_ref().zip(tool).is_none_or(|(tools, tool)| tools.0.exactly(tool))
                 }
-                Target::Publish { branch, paths } => {
-                    self.branches.as_ref().is_none_or(|branches| branches.exactly(branch))
+                // A person's branch must be named.
+                Target::Publish(Publishing { branch, paths, .. }) => {
+                    self.branches
+                        .as_ref()
+                        .map_or(is_tasks(branch), |branches| branches.permit(branch, self.version))
                         && paths.iter().all(|file| path(file))
                 }
             }
@@ -360,8 +400,8 @@ impl Rule {
                     self.server.as_ref().is_none_or(|named| named == server)
                         && self.tools.as_ref().zip(tool).is_none_or(|(tools, tool)| tools.0.loosely(tool))
                 }
-                Target::Publish { branch, paths } => {
-                    self.branches.as_ref().is_none_or(|branches| branches.loosely(branch))
+                Target::Publish(Publishing { branch, paths, .. }) => {
+                    self.branches.as_ref().is_none_or(|branches| branches.restrict(branch))
                         && (self.paths.is_none() || paths.iter().any(|file| path(file)))
                 }
             }

@@ -1,5 +1,6 @@
 //! The owner's policy file, and the verdicts that follow from it. See `docs/policy.md`.
 
+mod branches;
 mod format;
 mod judge;
 mod mcp;
@@ -11,8 +12,9 @@ mod starter;
 mod validate;
 mod worst_case;
 
+pub use branches::Branches;
 pub use format::*;
-pub use judge::{Asker, Target, Verdict};
+pub use judge::{Asker, Publishing, Target, Verdict};
 pub use pattern::{Origin, OriginPattern, is_tool_name};
 pub use question::Question;
 pub use setup::Setup;
@@ -53,7 +55,7 @@ impl Policy {
             }
         }
         for (index, rule) in settings.rules.iter_mut().enumerate() {
-            rule.prepare(index)
+            rule.prepare(index, settings.version.unwrap_or(1))
                 .map_err(|cause| file.error_at(&["rules", &index.to_string(), "paths"], cause))?;
         }
         let policy = Self { file, settings };

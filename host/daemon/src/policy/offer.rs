@@ -174,6 +174,7 @@ impl Rule {
             && within(origins, other.origins.as_ref())
             && within(self.methods.as_ref(), other.methods.as_ref())
             && within(paths, other.paths.as_ref().map(|paths| &paths.0.written))
+            && self.branches.as_ref().is_none_or(|ours| !ours.has_exclusions())
             && within(
                 self.branches.as_ref().map(|ours| &ours.written),
                 other.branches.as_ref().map(|theirs| &theirs.written),

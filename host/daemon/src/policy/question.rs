@@ -100,10 +100,9 @@ impl Policy {
                 super::validate::known("MCP server", server, self.settings.mcp.keys())?;
                 Target::Mcp { server, tool: Some(question.tool.as_ref().ok_or("give a `tool`")?) }
             }
-            Right::Publish => Target::Publish {
-                branch: question.branch.as_deref().unwrap_or("reeve/tsk_example"),
-                paths: path.as_slice(),
-            },
+            Right::Publish => {
+                Target::publish(question.branch.as_deref().unwrap_or("reeve/tsk_example"), path.as_slice())
+            }
         };
         Ok(self.judge(&Asker { mandate, taint, workspace }, target))
     }

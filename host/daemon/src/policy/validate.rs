@@ -1,17 +1,19 @@
 //! What the file's syntax cannot say. A rule that would not do what it seems to is an error.
 
-use super::{Credential, Effect, Policy, Rule, Workspace, offer::join};
+use super::{Branches, Credential, Effect, Policy, Rule, Workspace, offer::join};
 use crate::{
     secret::SecretSource,
     toml_file::{FileError, TomlFile, closest},
 };
 use hyper::header::{HeaderName, HeaderValue};
-use reeve_protocol::{Right, VERSION};
+use reeve_protocol::Right;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
+/// Version 2 permits more: see `docs/policy.md`. A file that names none is of version 1.
+const VERSION: u32 = 2;
 const MAX_RULES: usize = 1000;
 
 /// A key, and what is wrong with it.
@@ -27,9 +29,10 @@ pub(super) fn version(file: &TomlFile) -> Result<(), FileError> {
         version: Option<u32>,
     }
     match file.parse::<Versioned>()?.version {
-        None | Some(VERSION) => Ok(()),
+        None | Some(1..=VERSION) => Ok(()),
         Some(found) => {
-            Err(file.error_at(&["version"], format!("this program knows version {VERSION}, not {found}")))
+            Err(file
+                .error_at(&["version"], format!("this program knows versions up to {VERSION}, not {found}")))
         }
     }
 }
@@ -110,6 +113,18 @@ impl Policy {
 
     fn check_workspace(&self, workspace: &Workspace) -> Result<(), Fault> {
         one_each("protected", &workspace.protected.written)?;
+        let has_path = workspace.path.is_some();
+        require(
+            has_path || workspace.remote.is_some(),
+            "",
+            "give the repository's `remote`, its `path`, or both",
+        )?;
+        require(
+            has_path || !workspace.uncommitted,
+            "uncommitted",
+            "it needs the `path` of the owner's checkout",
+        )?;
+        check_env(&workspace.sandbox.env).map_err(|(_, message)| ("sandbox", message))?;
         for cache in &workspace.caches {
             crate::workspace::check_cache(cache).map_err(|error| ("caches", error.to_string()))?;
         }
@@ -117,7 +132,7 @@ impl Policy {
             return require(
                 workspace.credential.is_none(),
                 "credential",
-                "it is for pushing, so it needs a `remote`",
+                "it is for fetching and pushing, so it needs a `remote`",
             );
         };
         require(workspace.patches.is_none(), "patches", "give a `remote` or `patches`, not both")?;
@@ -242,6 +257,7 @@ impl Policy {
             .values()
             .flat_map(|server| &server.read_only)
             .chain(&self.settings.sandbox.read_only)
+            .chain(self.settings.workspaces.values().flat_map(|workspace| &workspace.sandbox.read_only))
     }
 
     /// Names the place through which tasks could read `path`.
@@ -275,7 +291,12 @@ impl Policy {
             .mcp
             .iter()
             .map(|(name, server)| (vec!["mcp", name, "read_only"], &server.read_only));
-        let mut lists = servers.chain([(vec!["sandbox", "read_only"], &self.settings.sandbox.read_only)]);
+        let workspaces = (self.settings.workspaces.iter()).map(|(name, workspace)| {
+            (vec!["workspaces", name, "sandbox", "read_only"], &workspace.sandbox.read_only)
+        });
+        let mut lists = servers
+            .chain(workspaces)
+            .chain([(vec!["sandbox", "read_only"], &self.settings.sandbox.read_only)]);
         match lists.find(|(_, paths)| paths.iter().any(|path| real(path).starts_with(real(folder)))) {
             Some((keys, _)) => {
                 Err(self.file.error_at(&keys, format!("a path lies inside the device's folder {shown}")))
@@ -308,6 +329,14 @@ impl Policy {
                 warnings.push(format!(
                     "the `paths` of {} do not bind the commands that {} allows",
                     rule.name, runner.name
+                ));
+            }
+            let is_narrowed =
+                |branches: &Branches| branches.of_people(rule.version) != branches.of_people(VERSION);
+            if rule.effect != Effect::Deny && rule.branches.as_ref().is_some_and(is_narrowed) {
+                warnings.push(format!(
+                    "the `branches` of {} permit only tasks' own branches until the policy says `version = 2`",
+                    rule.name
                 ));
             }
             if rule.effect == Effect::Countersign && settings.approvers.is_empty() {

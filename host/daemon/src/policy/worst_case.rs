@@ -121,6 +121,7 @@ impl Policy {
         let credential = rule.credential.as_ref().and_then(|name| self.settings.credentials.get(name));
         let place = self.workspace(&claim);
         let (name, scope) = (workspace.as_deref().unwrap_or_default(), rule.scope());
+        let has_remote = place.is_some_and(|place| place.remote.is_some());
         let files = if rule.paths.is_some() { &scope } else { " any file" };
         let mut text = match action {
             Right::Read => format!("Read{files} in a clone of {name}"),
@@ -146,13 +147,33 @@ impl Policy {
             Right::Publish => {
                 let changes = if rule.paths.is_some() { " changing" } else { "" };
                 let destination = place.map(|place| place.destination()).unwrap_or_default();
+                let of_people = rule.branches.as_ref().map(|branches| branches.of_people(rule.version));
+                let branches = match of_people.filter(|patterns| has_remote && !patterns.is_empty()) {
+                    Some(patterns) => format!(
+                        "adding them to any existing branch that matches {}, but never to the default branch and",
+                        patterns.join(", ")
+                    ),
+                    None => "on any branch under reeve/,".into(),
+                };
+                let large_files =
+                    if has_remote && rule.version >= 2 { ", with their Git LFS files" } else { "" };
                 format!(
-                    "Publish commits of {name}{changes}{scope} to {destination}, on any branch under reeve/, never by force"
+                    "Publish commits of {name}{changes}{scope} to {destination}{large_files}, {branches} never by force"
                 )
             }
         };
-        if action == Right::Read && place.is_some_and(|place| place.uncommitted) {
-            text += ", the owner's uncommitted changes included";
+        if action == Right::Read {
+            text += if has_remote {
+                ", at any branch, tag or pull request"
+            } else {
+                ", at any branch that the owner has fetched"
+            };
+            text += ", with its submodules";
+        }
+        if matches!(action, Right::Read | Right::Run | Right::Publish)
+            && place.is_some_and(|place| place.uncommitted)
+        {
+            text += ", the owner's unpushed commits and uncommitted changes included";
         }
         if rule.private_addresses {
             text += ", private addresses included";
@@ -199,8 +220,11 @@ impl fmt::Display for WorstCase<'_> {
             writeln!(f, "- {}. [{}]", visible(text), visible(&rules.join("; ")))?;
         }
         if self.exposures.iter().any(|exposure| exposure.action == Right::Run) {
-            let paths = settings.sandbox.read_only.iter().map(|path| path.display().to_string());
-            let variables = settings.sandbox.env.keys().map(|name| format!("${name}"));
+            let sandboxes =
+                || settings.workspaces.values().map(|place| &place.sandbox).chain([&settings.sandbox]);
+            let paths =
+                sandboxes().flat_map(|sandbox| &sandbox.read_only).map(|path| path.display().to_string());
+            let variables = sandboxes().flat_map(|sandbox| sandbox.env.keys()).map(|name| format!("${name}"));
             let readable = join(["system folders".into()].into_iter().chain(paths).chain(variables));
             writeln!(f, "- Read, through commands: {}.", visible(&readable))?;
             writeln!(
@@ -221,6 +245,15 @@ impl fmt::Display for WorstCase<'_> {
                 "- Publish `protected` paths such as CI files too, where no exception above names them."
             )?;
         }
+        for (name, place) in &settings.workspaces {
+            if let Some(remote) =
+                place.remote.as_ref().filter(|_| !self.policy.accepts(Some(name)).is_empty())
+            {
+                let credential =
+                    place.credential.as_ref().map(|name| format!(", with the credential {name}"));
+                writeln!(f, "- Make the device fetch from {remote}{}.", credential.unwrap_or_default())?;
+            }
+        }
         let opened = settings.rules.iter().filter(|rule| rule.effect != Effect::Deny);
         let servers: BTreeSet<_> = opened.filter_map(|rule| rule.server.as_ref()).collect();
         if !servers.is_empty() {
@@ -234,7 +267,7 @@ impl fmt::Display for WorstCase<'_> {
             f,
             "- See the rules, and the names of workspaces and credentials; see and end any task or approval."
         )?;
-        writeln!(f, "- Fill the disk with audit records, clones and results.\n")?;
+        writeln!(f, "- Fill the disk with audit records, mirrors, clones and results.\n")?;
         writeln!(
             f,
             "It sees all that tasks read. Budgets bound one task, and it can open one task after another."

@@ -1,49 +1,78 @@
 //! Makes a checkout out of sight, and moves it into place when it is whole.
 
 use super::{
-    Checkout, RECORD, Record, Source, VERSION, Workspaces, blocking, check_cache,
-    export::MAX_EXPORT,
+    Access, Checkout, Opening, RECORD, Record, Source, Trust, VERSION, Workspaces, blocking, check_cache,
     git::{self, Git},
+    is_tasks, one_line,
+    refresh::TO_CLONE,
+    start::{Chooser, Started},
+    submodules,
 };
 use crate::private_file;
 use anyhow::{Context, Result, ensure};
-use reeve_protocol::Taint;
-use std::{
-    fs,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use std::{fs, io::ErrorKind, os::unix::fs::PermissionsExt, path::Path};
 
-/// An empty template keeps hooks out.
-const CLONE: [&str; 3] = ["clone", "--quiet", "--template="];
-const CLONE_SETTINGS: [&str; 4] =
-    ["user.name=Reeve", "user.email=reeve@reeve.invalid", "gc.auto=0", "maintenance.auto=false"];
+/// Git prints it when a task tries `git fetch` or `git push`.
+const NO_REMOTE: &str = "the server is reached only by the fetch_origin and publish tools";
+/// What an outsider's commit may add to the work tree, which a few bytes of objects can make any size.
+const MAX_ADDED: (u64, u64) = (100_000, 1 << 30);
+/// Unlike `commit-msg`, this hook runs under `--no-verify` too.
+const ADD_CO_AUTHOR: &str = r#"#!/bin/sh
+exec git interpret-trailers --in-place --no-divider --if-exists addIfDifferent \
+    --trailer "Co-authored-by: $(git config reeve.coAuthor)" "$1"
+"#;
 
-pub(super) async fn create(all: &Workspaces, task: &str, source: &Source, taint: &Taint) -> Result<Checkout> {
+pub(super) async fn create(
+    all: &Workspaces,
+    source: &Source,
+    opening: &Opening<'_>,
+    access: &dyn Access,
+) -> Result<Checkout> {
     source.caches.iter().try_for_each(|cache| check_cache(cache))?;
-    let owners = source.path.canonicalize().with_context(|| source.path.display().to_string())?;
-    check_source(&owners).await?;
+    let _place = all.cloning.acquire().await?;
+    let fetched = all.mirror(source, access).await?;
+    let mirror = all.mirrors().join(&fetched.mirror.folder);
 
     let scratch = all.scratch()?;
     let record = Record {
         version: VERSION,
-        task: task.into(),
+        task: opening.task.into(),
         workspace: source.name.clone(),
-        source: owners,
+        source: source.path.as_ref().and_then(|path| path.canonicalize().ok()).unwrap_or_default(),
         base: String::new(),
         caches: source.caches.clone(),
+        start: Started { mirror: Some(fetched.mirror.folder), stale: fetched.stale, ..Started::default() },
     };
     let mut draft = Checkout { all: all.clone(), folder: scratch.path().join("draft"), record };
     private_file::create_dir(&draft.home())?;
-    draft.record.base = fill_vault(&draft).await?;
-    fill_clone(&draft).await?;
-    if source.uncommitted {
-        copy_uncommitted(&draft, scratch.path()).await.context("cannot copy the uncommitted changes")?;
+    Git::own(&draft.folder)
+        .args(git::CLONE)
+        .args(["--bare", "--shared"])
+        .args([&mirror, &draft.vault()])
+        .run()
+        .await?;
+    let default_branch = &fetched.mirror.default_branch;
+    let chooser =
+        Chooser { draft: &mut draft, source, opening, access, default_branch, scratch: scratch.path() };
+    let uncommitted = chooser.choose().await?;
+    if draft.trust() == Trust::Outsider {
+        check_size(&draft).await?;
     }
+    fill_clone(&mut draft, source, opening, access, default_branch).await?;
+    if !uncommitted.is_empty() {
+        let applied =
+            Git::own(&draft.dir()).args(["apply", "--whitespace=nowarn"]).input(&uncommitted)?.run().await;
+        applied.context("cannot copy the uncommitted changes")?;
+    }
+    submodules::fill(&mut draft, source, access).await?;
+    let note = draft.destination_note(source).await?;
+    draft.record.start.notes.insert(1, note);
 
-    let (place, taint) = (all.folder_of(task)?, taint.clone());
+    let (place, mut taint) = (all.folder_of(opening.task)?, opening.taint.clone());
+    taint.absorb(draft.taint());
     blocking(move || {
         let _scratch = scratch;
+        git::overlay_objects(&draft.dir().join(".git/objects"), &place.join("vault.git/objects"))?;
         draft.copy_caches_in(&taint)?;
         private_file::write(&draft.folder.join(RECORD), &serde_json::to_vec(&draft.record)?)?;
         match fs::rename(&draft.folder, place) {
@@ -55,74 +84,101 @@ pub(super) async fn create(all: &Workspaces, task: &str, source: &Source, taint:
         }
     })
     .await?;
-    all.find(task)?.context("the task's folder is there without its record; remove it")
+    all.find(opening.task)?.context("the task's folder is there without its record; remove it")
 }
 
-/// Whether a task could be given a clone of it.
-pub async fn check_source(path: &Path) -> Result<()> {
-    let shown = path.display();
-    let prefix = Git::owners(path).args(["rev-parse", "--show-prefix"]).text().await;
-    let prefix =
-        prefix.with_context(|| format!("{shown} is not a git repository that the daemon can read"))?;
-    ensure!(prefix.is_empty(), "{shown} is a folder inside a repository; name the repository's top folder");
-    let has_commit =
-        Git::owners(path).args(["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]).holds().await?;
-    ensure!(has_commit, "the current branch of {shown} has no commits; commit something first");
+async fn check_size(draft: &Checkout) -> Result<()> {
+    let measure = async |commit: &str| -> Result<(u64, u64)> {
+        let listed = Git::bounded(&draft.vault())
+            .args(["ls-tree", "-r", "-t", "--long", commit])
+            .max_output(256 << 20);
+        let listed = listed.text().await.context("the commit has too many files to check out")?;
+        let sizes = listed.lines().filter_map(|line| line.split_whitespace().nth(3)?.parse::<u64>().ok());
+        Ok((listed.lines().count() as u64, sizes.fold(0, u64::saturating_add)))
+    };
+    let (theirs, usual) = (measure(draft.base()).await?, measure("HEAD").await?);
+    ensure!(
+        theirs.0 <= usual.0 + MAX_ADDED.0 && theirs.1 <= usual.1 + MAX_ADDED.1,
+        "the commit is larger than the default branch by more than {} files or {} GiB",
+        MAX_ADDED.0,
+        MAX_ADDED.1 >> 30
+    );
     Ok(())
 }
 
-/// `--no-local` sends objects as to a stranger, so the vault gets only what HEAD can reach: no stash,
-/// no other branch and no hard link.
-async fn fill_vault(draft: &Checkout) -> Result<String> {
-    let (owners, vault) = (&draft.record.source, draft.vault());
-    let options = ["--bare", "--no-local", "--single-branch"];
-    let cloned = Git::owners(&draft.folder).args(CLONE).args(options).args([owners, &vault]).run().await;
-    let is_partial = Git::owners(owners).args(["config", "--get-regexp", r"^remote\..*\.promisor$"]);
-    if cloned.is_err() && is_partial.holds().await? {
-        cloned.context(
-            "it is a partial clone that lacks some of its history; name a full or a shallow clone",
-        )?;
-    } else {
-        cloned?;
-    }
-    Git::own(&vault).args(["rev-parse", "--verify", "HEAD^{commit}"]).text().await
-}
-
-async fn fill_clone(draft: &Checkout) -> Result<()> {
-    let git = || Git::own(&draft.dir());
+async fn fill_clone(
+    draft: &mut Checkout,
+    source: &Source,
+    opening: &Opening<'_>,
+    access: &dyn Access,
+    default_branch: &str,
+) -> Result<()> {
+    let (dir, vault, branch) = (draft.dir(), draft.vault(), draft.branch());
+    let co_author = opening.start.co_author.as_deref().map(one_line);
+    let mut settings = vec![
+        format!("user.name={}", source.author.name),
+        format!("user.email={}", source.author.address),
+        "gc.auto=0".into(),
+        "maintenance.auto=false".into(),
+    ];
+    settings.extend(co_author.iter().map(|co_author| format!("reeve.coAuthor={co_author}")));
     Git::own(&draft.folder)
-        .args(CLONE)
-        .args(["--no-hardlinks", "--no-checkout"])
-        .args(CLONE_SETTINGS.iter().flat_map(|setting| ["--config", setting]))
-        .args([draft.vault(), draft.dir()])
+        .args(git::CLONE)
+        .args(["--shared", "--no-checkout"])
+        .args(settings.iter().flat_map(|setting| ["--config", setting]))
+        .args([&vault, &dir])
         .run()
         .await?;
-    git().args(["remote", "remove", "origin"]).run().await?;
-    // An owner's branch of this name would stand in the way of every `reeve/…`.
-    git().args(["update-ref", "-d", "refs/heads/reeve"]).run().await?;
-    git().args(["checkout", "--quiet", "--force", "-B", &draft.branch(), draft.base()]).run().await?;
+    // Git copies a shallow repository, and then borrows nothing.
+    git::overlay_objects(&dir.join(".git/objects"), &vault.join("objects"))?;
+    let git = || Git::own(&dir);
+    git().args(["config", "remote.origin.url", NO_REMOTE]).run().await?;
+    if draft.trust() != Trust::Team
+        || draft.followed().iter().any(|branch| is_tasks(branch) && !draft.owns(branch))
+    {
+        git().args(git::FETCH).args(["--update-shallow"]).args([&vault]).args(TO_CLONE).run().await?;
+    }
+    if default_branch == "reeve" {
+        // It would stand in the way of every `reeve/…`.
+        git().args(["update-ref", "-d", "refs/heads/reeve"]).run().await?;
+    }
+    draft.fetch_large_files(source, access).await?;
+    git().args(["checkout", "--quiet", "--force", "--no-track", "-B", &branch, draft.base()]).run().await?;
+    if co_author.is_some() {
+        write_script(&dir.join(".git/hooks/prepare-commit-msg"), ADD_CO_AUTHOR)?;
+    }
     Ok(())
 }
 
-/// Stages everything into a copy of the owner's index and a scratch object store, and applies the diff.
-async fn copy_uncommitted(draft: &Checkout, scratch: &Path) -> Result<()> {
-    let owners = &draft.record.source;
-    let locate = |name| Git::owners(owners).args(["rev-parse", "--path-format=absolute", "--git-path", name]);
-    let (index, objects, patch) = (scratch.join("index"), scratch.join("objects"), scratch.join("patch"));
-    git::overlay_objects(&objects, Path::new(&locate("objects").text().await?))?;
-    let owners_index = PathBuf::from(locate("index").text().await?);
-    // Git compares files' times with the index's own to spot edits made in the same instant.
-    let written = fs::metadata(&owners_index).context("the repository has no work tree")?.modified()?;
-    fs::copy(&owners_index, &index)?;
-    fs::File::open(&index)?.set_modified(written)?;
+fn write_script(file: &Path, text: &str) -> Result<()> {
+    file.parent().map(fs::create_dir_all).transpose()?;
+    fs::write(file, text)?;
+    Ok(fs::set_permissions(file, fs::Permissions::from_mode(0o755))?)
+}
 
-    let git = || Git::owners(owners).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects);
-    git().args(["add", "--all"]).run().await?;
-    let diff = ["diff-index", "--cached", "--binary", "--patch", "--ignore-submodules=all", draft.base()];
-    let changes = git().args(diff).max_output(MAX_EXPORT).run().await?;
-    if !changes.is_empty() {
-        tokio::fs::write(&patch, changes).await?;
-        Git::own(&draft.dir()).args(["apply", "--whitespace=nowarn"]).args([patch]).run().await?;
+impl Checkout {
+    async fn destination_note(&self, source: &Source) -> Result<String> {
+        let (branch, start) = (self.branch(), &self.record.start);
+        if start.updates_pull_request {
+            return Ok(format!(
+                "`publish` adds your commits to the pull request's own branch, `{branch}`. It never forces, so do not rebase or amend what is there."
+            ));
+        }
+        let base = self.request_base().await?;
+        Ok(match (&source.remote, &source.patches) {
+            (Some(_), _) if start.pull_base.is_some() && start.fork_point.is_none() => format!(
+                "You may not write the pull request's own branch. `publish` sends your commits to `{branch}`, for a pull request of your own against `{base}`."
+            ),
+            (Some(_), _) => format!(
+                "`publish` sends your commits to `{branch}` on the remote, for a pull request against `{base}`. It writes no other branch."
+            ),
+            (None, Some(_)) => {
+                "`publish` saves your commits as a patch on the owner's device. Nothing goes to a server."
+                    .into()
+            }
+            (None, None) => format!(
+                "`publish` makes the branch `{branch}` in the device owner's repository. Nothing goes to a server."
+            ),
+        })
     }
-    Ok(())
 }

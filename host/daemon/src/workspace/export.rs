@@ -122,14 +122,22 @@ impl Checkout {
         let script = format!(
             r#"export GIT_INDEX_FILE="$out/index"
             cp -p .git/index "$out/index" || git read-tree HEAD
-            git add --all
-            git -c core.quotePath=false ls-files --stage | grep ^160000 | cut -f 2 | while read -r inner; do
-                if [ -e "$inner/.git" ]; then echo "$inner is a repository, which a patch cannot hold"; exit 1; fi
-            done
-            git diff-index --cached --binary --patch {} >"$out/0"
+            changes() {{
+                git add --all
+                git diff-index --cached --binary --patch --ignore-submodules=dirty --src-prefix="a/$2" --dst-prefix="b/$2" $1
+                git -c core.quotePath=false ls-files --stage | grep ^160000 | cut -f 2 | while read -r inner; do
+                    [ -e "$inner/.git" ] || continue
+                    pinned=$(git rev-parse --quiet --verify "$3:$inner") && git --git-dir="$inner/.git" cat-file -e $pinned^{{commit}} ||
+                        {{ echo "$2$inner is a repository, which a patch cannot hold" >&2; exit 1; }}
+                    (cd "./$inner"; GIT_INDEX_FILE="$GIT_INDEX_FILE.inner"; git read-tree HEAD; changes $pinned "$2$inner/" $pinned)
+                done
+            }}
+            changes {} '' $base >"$out/0"
             tips=$(git for-each-ref --format='%(objectname)' --no-merged HEAD refs/heads && git stash list --format=%H)
             count=0
             for tip in $tips; do
+                # The clone's copy of the default branch is no work of the task's.
+                [ -n "$(git rev-list -1 $tip --not --remotes)" ] || continue
                 count=$((count + 1))
                 git diff-tree --binary --patch $base $tip >"$out/$count"
                 if untracked=$(git rev-parse --quiet --verify $tip^3); then
@@ -140,8 +148,9 @@ impl Checkout {
             published.as_deref().unwrap_or(self.base()),
         );
         let export = self.export(&script, sandboxed).await?;
-        let (task, folder) = (self.record.task.clone(), folder.to_owned());
+        let (this, folder) = (self.clone(), folder.to_owned());
         blocking(move || {
+            let task = &this.record.task;
             let count: usize = export.text("count")?.trim().parse().context("the export is damaged")?;
             ensure!(count <= MAX_PATCHES, "the clone has more than {MAX_PATCHES} branches and stashes");
             let mut saved = Vec::new();
@@ -153,6 +162,11 @@ impl Checkout {
                     private_file::write_from(&folder.join(&name), patch.take(MAX_EXPORT))?;
                     saved.push(folder.join(name));
                 }
+            }
+            let objects = folder.join(format!("{task}.lfs"));
+            let with_contents = saved.iter().map(|patch| this.save_large_files(patch, &objects));
+            if with_contents.collect::<Result<Vec<_>>>()?.contains(&true) {
+                saved.push(objects);
             }
             Ok(saved)
         })

@@ -5,6 +5,7 @@ use std::{
     env,
     ffi::OsStr,
     fs,
+    io::{Seek, Write},
     path::Path,
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -15,6 +16,9 @@ use tokio::{
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// An empty template keeps hooks out.
+pub(super) const CLONE: [&str; 3] = ["clone", "--quiet", "--template="];
+pub(super) const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules"];
 const SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -32,7 +36,8 @@ pub(super) struct Git {
 impl Git {
     /// For the daemon's own repositories: none of the machine's or the user's configuration applies.
     pub fn own(folder: &Path) -> Self {
-        Self::new(Command::new("git"), folder).without_user_settings()
+        // Each fetch keeps its pack, which is quicker than a file for each object.
+        Self::new(Command::new("git"), folder).without_user_settings().args(["-c", "fetch.unpackLimit=1"])
     }
 
     /// For objects that a task made, where a few bytes can unfold into any number.
@@ -86,6 +91,13 @@ impl Git {
         self
     }
 
+    pub fn input(self, bytes: &[u8]) -> Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(self.stdin(file))
+    }
+
     pub fn max_output(self, max_output: u64) -> Self {
         Self { max_output, ..self }
     }
@@ -108,6 +120,36 @@ impl Git {
             Some(1) => Ok(false),
             _ => bail!("git failed ({status}): {complaint}"),
         }
+    }
+
+    /// The commit that a ref leads to, if there is one.
+    pub async fn commit(self, name: &str) -> Result<Option<String>> {
+        let name = format!("{name}^{{commit}}");
+        let (status, output, complaint) =
+            self.args(["rev-parse", "--quiet", "--verify", &name]).finish().await?;
+        ensure!(matches!(status.code(), Some(0 | 1)), "git failed ({status}): {complaint}");
+        Ok(status.success().then(|| String::from_utf8_lossy(&output).trim_end().into()))
+    }
+
+    /// A commit counts as its own ancestor.
+    pub async fn precedes(self, ancestor: &str, commit: &str) -> Result<bool> {
+        self.args(["merge-base", "--is-ancestor", ancestor, commit]).holds().await
+    }
+
+    /// How many commits a range holds.
+    pub async fn count(self, range: &[&str]) -> Result<u64> {
+        Ok(self.args(["rev-list", "--count"]).args(range).args(["--"]).text().await?.parse()?)
+    }
+
+    /// The first bytes of the output, and whether more follow.
+    pub async fn start(mut self, most: u64) -> Result<(Vec<u8>, bool)> {
+        let mut child = self.command.stderr(Stdio::null()).spawn().context("cannot run git")?;
+        let mut bytes = Vec::new();
+        child.stdout.take().context("git has no pipes")?.take(most + 1).read_to_end(&mut bytes).await?;
+        let is_cut = bytes.len() as u64 > most;
+        ensure!(is_cut || child.wait().await?.success(), "git failed");
+        bytes.truncate(most as usize);
+        Ok((bytes, is_cut))
     }
 
     async fn finish(mut self) -> Result<(ExitStatus, Vec<u8>, String)> {
@@ -133,6 +175,20 @@ impl Git {
         let all = async { tokio::try_join!(async { Ok(child.wait().await?) }, output, complaint) };
         tokio::time::timeout(TIME_LIMIT, all).await.context("git did not finish within 30 minutes")?
     }
+}
+
+/// A git that is killed leaves its locks behind. Call it only where no other git is writing.
+pub(super) fn remove_locks(repository: &Path) -> Result<()> {
+    let mut walk = ignore::WalkBuilder::new(repository);
+    walk.standard_filters(false).filter_entry(|entry| {
+        entry.depth() != 1 || !["objects", "lfs"].contains(&&*entry.file_name().to_string_lossy())
+    });
+    for entry in
+        walk.build().flatten().filter(|entry| entry.path().extension().is_some_and(|end| end == "lock"))
+    {
+        fs::remove_file(entry.path())?;
+    }
+    Ok(())
 }
 
 /// Makes `folder` an object store that can read `borrowed` and keeps what is written to itself.

@@ -1,31 +1,43 @@
 //! A private clone for each task, the files in it, and the way by which its commits leave.
 //!
-//! Once a task has had a clone, nothing here runs a program in it or reads its `.git`. What git must
+//! Once a task has had a clone, nothing here runs a program in it or trusts its `.git`. What git must
 //! do there, it does in the sandbox; the result is checked in the vault, a bare repository that the
-//! task never sees.
+//! task can only read. A clone borrows objects from its vault, and the vault from the workspace's mirror.
 
+mod access;
+mod author;
 mod caches;
 mod clone;
 mod export;
 mod files;
 mod git;
+mod lfs;
+mod mirror;
+mod missing;
+mod owner;
 mod push;
+mod refresh;
 mod stage;
+mod start;
+mod submodules;
 mod tracked;
+mod transport;
 mod tree;
 mod walk;
 
+pub use access::Access;
+pub use author::Author;
 pub use caches::check_cache;
-pub use clone::check_source;
 pub use export::Ran;
 pub use files::{ClonePath, Files, MAX_READ, MAX_WRITE};
-pub use push::Destination;
+pub use owner::check_source;
 pub use stage::Staged;
+pub use start::Trust;
 pub use walk::{MAX_ENTRIES, MAX_HITS};
 
 use crate::private_file;
 use anyhow::{Context, Result, ensure};
-use reeve_protocol::Taint;
+use reeve_protocol::{CloneInfo, Role, Start, Taint};
 use serde::{Deserialize, Serialize};
 use std::{
     fs,
@@ -34,38 +46,59 @@ use std::{
     sync::{Arc, RwLock},
 };
 use tokio::sync::Semaphore;
+use url::Url;
 
 /// A burst of new tasks must leave the machine to those that are at work.
 const CLONES_AT_ONCE: usize = 8;
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const RECORD: &str = "record.json";
 
-/// The only branch to which `task` can publish.
+/// The task's own branch.
 pub fn branch_of(task: &str) -> String {
     format!("reeve/{task}")
 }
 
-/// An owner's repository, as the policy describes it.
-#[derive(Clone, Debug)]
+/// Whether a branch is some task's own.
+pub fn is_tasks(branch: &str) -> bool {
+    branch.starts_with("reeve/")
+}
+
+/// A workspace, as the policy describes it. It has a `path`, a `remote` or both.
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     pub name: String,
-    pub path: PathBuf,
-    /// Whether tasks start with the owner's uncommitted changes.
+    pub path: Option<PathBuf>,
+    pub remote: Option<Url>,
+    pub patches: Option<PathBuf>,
+    /// Whether every task starts with the owner's local work.
     pub uncommitted: bool,
     /// Folders kept between tasks; see [`check_cache`].
     pub caches: Vec<String>,
+    pub author: Author,
 }
 
-/// Whose code a clone started with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Trust {
-    /// A branch of the remote reaches it.
-    Team,
-    /// It has the owner's unpushed commits or uncommitted changes.
-    Local,
-    /// No branch of the team's reaches it, as with a fork's pull request.
-    Outsider,
+impl Source {
+    /// What its mirror copies.
+    fn origin(&self) -> Result<String> {
+        let path = || self.path.as_ref().map(|path| path.display().to_string());
+        self.remote
+            .as_ref()
+            .map(Url::to_string)
+            .or_else(path)
+            .context("the workspace has no `path` and no `remote`")
+    }
+}
+
+/// The task that a clone is for.
+pub struct Opening<'a> {
+    pub task: &'a str,
+    /// The device has already refused `local` to anybody but its owner.
+    pub start: &'a Start,
+    /// It decides which caches the task starts with.
+    pub taint: &'a Taint,
+    pub is_private_to_owner: bool,
+    /// The task has had a clone on this device before.
+    pub is_reopened: bool,
 }
 
 /// All of a device's clones and caches.
@@ -75,6 +108,7 @@ pub struct Workspaces {
     /// Read while a cache is copied, and written while one is replaced.
     shelves: Arc<RwLock<()>>,
     cloning: Arc<Semaphore>,
+    updates: Arc<mirror::Updates>,
 }
 
 impl Workspaces {
@@ -83,7 +117,8 @@ impl Workspaces {
         let root = root.as_ref();
         private_file::create_dir(&root.join("clones"))?;
         let cloning = Semaphore::new(CLONES_AT_ONCE).into();
-        let all = Self { root: root.canonicalize()?, shelves: Arc::default(), cloning };
+        let all =
+            Self { root: root.canonicalize()?, shelves: Arc::default(), cloning, updates: Arc::default() };
         if let Err(error) = tree::remove_path(&all.root.join("scratch")) {
             tracing::warn!("cannot clear {}/scratch: {error}", all.root.display());
         }
@@ -91,13 +126,17 @@ impl Workspaces {
         Ok(all)
     }
 
-    /// The task's clone, made now if it has none. `taint` decides which caches it starts with.
-    pub async fn checkout(&self, task: &str, source: &Source, taint: &Taint) -> Result<Checkout> {
-        let checkout = match self.find(task)? {
+    /// The task's clone, made now if it has none.
+    pub async fn checkout(
+        &self,
+        source: &Source,
+        opening: &Opening<'_>,
+        access: &dyn Access,
+    ) -> Result<Checkout> {
+        let checkout = match self.find(opening.task)? {
             Some(checkout) => checkout,
             None => {
-                let _place = self.cloning.acquire().await?;
-                let created = clone::create(self, task, source, taint).await;
+                let created = clone::create(self, source, opening, access).await;
                 created.with_context(|| format!("cannot clone the workspace `{}`", source.name))?
             }
         };
@@ -140,6 +179,11 @@ impl Workspaces {
         Ok(self.root.join("clones").join(task))
     }
 
+    /// What was last published as a patch on this branch.
+    fn bundle(&self, branch: &str) -> PathBuf {
+        push::patch_file(&self.root.join("published"), branch).with_extension("bundle")
+    }
+
     fn scratch(&self) -> Result<tempfile::TempDir> {
         Ok(tempfile::tempdir_in(self.root.join("scratch"))?)
     }
@@ -176,10 +220,13 @@ struct Record {
     source: PathBuf,
     base: String,
     caches: Vec<String>,
+    /// Format 1 lacks it.
+    #[serde(default)]
+    start: start::Started,
 }
 
 impl Checkout {
-    /// The work tree. This and [`Self::home`] are all of a checkout that the sandbox may see.
+    /// The work tree. This and [`Self::home`] are all of a checkout that the sandbox may write.
     pub fn dir(&self) -> PathBuf {
         self.folder.join("clone")
     }
@@ -195,7 +242,9 @@ impl Checkout {
 
     /// Folders of git objects that the clone reads. The sandbox shows them read-only, at these paths.
     pub fn borrowed(&self) -> Vec<PathBuf> {
-        Vec::new()
+        let mirror =
+            self.record.start.mirror.as_ref().map(|folder| self.all.mirrors().join(folder).join("objects"));
+        mirror.into_iter().chain([self.vault()]).collect()
     }
 
     pub fn workspace(&self) -> &str {
@@ -203,11 +252,44 @@ impl Checkout {
     }
 
     pub fn trust(&self) -> Trust {
-        Trust::Team
+        self.record.start.trust
     }
 
+    /// Whether the default branch reached the base when the task began, and the clone has no local work.
+    pub fn is_on_default_branch(&self) -> bool {
+        self.record.start.is_on_default_branch
+    }
+
+    /// What a task takes on by reading the clone.
+    pub fn taint(&self) -> &Taint {
+        &self.record.start.taint
+    }
+
+    /// The branch that the task publishes to.
     pub fn branch(&self) -> String {
-        branch_of(&self.record.task)
+        self.record.start.branch.clone().unwrap_or_else(|| branch_of(&self.record.task))
+    }
+
+    /// Whether the branch is `reeve/TASK`, or a later run's `reeve/TASK-2` and so on.
+    fn owns(&self, branch: &str) -> bool {
+        let rest = branch.strip_prefix(&branch_of(&self.record.task));
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.strip_prefix('-').is_some_and(|run| run.parse::<u32>().is_ok())
+        })
+    }
+
+    pub fn info(&self, source: &Source) -> CloneInfo {
+        let start = &self.record.start;
+        CloneInfo {
+            commit: self.base().into(),
+            branch: self.branch(),
+            updates_pull_request: start.updates_pull_request,
+            has_remote: source.remote.is_some(),
+            is_outsiders: start.taint.least_trusted == Role::Outsider,
+            stale: start.stale.clone(),
+            notes: start.notes.clone(),
+            set_up: None,
+        }
     }
 
     /// The commit at which the task started.
@@ -222,12 +304,35 @@ impl Checkout {
     /// Call it once the task's processes have ended.
     pub async fn remove(&self) -> Result<()> {
         let this = self.clone();
-        blocking(move || this.all.discard(&this.folder)).await
+        blocking(move || {
+            this.all.discard(&this.folder)?;
+            if let Err(error) = this.all.sweep_mirrors(this.workspace()) {
+                tracing::warn!("cannot remove an old mirror of {}: {error:#}", this.workspace());
+            }
+            Ok(())
+        })
+        .await
     }
 
     fn vault(&self) -> PathBuf {
         self.folder.join("vault.git")
     }
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..12).unwrap_or(commit)
+}
+
+/// As one word of a shell line.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Without what could move a cursor or turn text around where a person approves it.
+fn one_line(text: &str) -> String {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().take(300).map(|c| if is_unsafe(c) { ' ' } else { c }).collect()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

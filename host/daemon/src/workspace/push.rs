@@ -1,115 +1,114 @@
 //! The second half of publishing: send a staged commit from the vault. The clone plays no part.
 
 use super::{
-    Checkout, RECORD, Staged, blocking,
+    Access, Checkout, Source, Staged, blocking, branch_of,
     export::MAX_EXPORT,
-    git::Git,
+    git::{self, Git},
+    owner,
+    refresh::vault_ref,
     stage::{PUBLISHED, staged_ref, uncommitted_note},
+    transport::{SERVER, converse},
 };
 use crate::private_file;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use reeve_protocol::Output;
-use std::{fs::File, path::PathBuf};
-use url::Url;
+use std::path::{Path, PathBuf};
 
-#[derive(Clone)]
-pub enum Destination {
-    /// The broker's loopback entrance, which stands for the remote and adds its credential.
-    /// `header` (`Name: value`) goes with each request, and unlike the URL is in no process's arguments.
-    Remote { url: Url, header: Option<String> },
-    /// A branch in the owner's repository.
-    Branch,
-    /// All of the task's commits, replacing the file.
-    Patch { file: PathBuf },
+pub(super) fn patch_file(folder: &Path, branch: &str) -> PathBuf {
+    folder.join(format!("{}.patch", branch.trim_start_matches("reeve/").replace('/', "-")))
 }
 
 impl Checkout {
-    /// Sends exactly `staged.commit` to the task's own branch, never by force. Repeating it is harmless.
-    pub async fn push(&self, staged: &Staged, destination: &Destination) -> Result<Output> {
-        let (commit, branch) = (&staged.commit, self.branch());
-        ensure!(staged.branch == branch, "this task can publish only to {branch}");
+    /// Sends exactly `staged.commit`, never by force. Repeating it is harmless.
+    pub async fn push(&self, staged: &Staged, source: &Source, access: &dyn Access) -> Result<Output> {
+        let (commit, branch) = (&staged.commit, &staged.branch);
+        let is_the_tasks = *branch == self.branch() || *branch == branch_of(&self.record.task);
+        ensure!(is_the_tasks, "this task can publish only to {}", self.branch());
         self.check_id(commit)?;
-        let record = File::open(self.folder.join(RECORD))?;
-        let _one_at_a_time = blocking(move || Ok(record.lock().map(|()| record)?)).await?;
+        let _alone = self.lock_vault().await?;
 
         let git = || Git::own(&self.vault());
-        let is_staged = git().args(["show-ref", "--quiet", "--verify", &staged_ref(commit)]).holds().await?;
-        ensure!(is_staged, "this task never staged {commit}");
-        self.check_ancestry(&git, commit, self.last_published().await?.as_deref()).await?;
-
+        ensure!(git().commit(&staged_ref(commit)).await?.is_some(), "this task never staged {commit}");
         let refspec = format!("{}:refs/heads/{branch}", staged_ref(commit));
-        let place = match destination {
-            Destination::Remote { url, header } => {
-                self.push_to_remote(url, header.as_deref(), &refspec).await?;
-                format!("the branch {branch} on the remote")
+        let is_update = self.record.start.updates_pull_request && *branch == self.branch();
+        let mut base = None;
+        let place = if let Some(remote) = &source.remote {
+            self.upload_large_files(&staged.large_files, remote, access).await?;
+            let pushed = converse(
+                &self.vault(),
+                &access.relay(remote)?.0,
+                300,
+                &["push", "--quiet", SERVER, &refspec],
+            )
+            .await;
+            pushed.context("the push failed, and the commits are still in the clone")?;
+            git().args(["update-ref", &vault_ref(branch), commit]).run().await?;
+            if !is_update {
+                base = Some(self.request_base().await?);
             }
-            Destination::Branch => {
-                self.fetch_into_source(&refspec).await?;
-                format!("the branch {branch} in the owner's repository, not on any remote")
+            match (is_update, *branch == self.branch()) {
+                (true, _) => format!("the new head of the pull request, on its branch {branch}"),
+                (_, true) => format!("the branch {branch} on the remote"),
+                (_, false) => format!(
+                    "the branch {branch} on the remote, since the pull request's branch {} has been merged or deleted",
+                    self.branch()
+                ),
             }
-            Destination::Patch { file } => {
-                let (patch, target) = (self.patch(commit).await?, file.clone());
-                blocking(move || Ok(private_file::write(&target, &patch)?)).await?;
-                format!("the patch {} on the owner's device", file.display())
+        } else {
+            self.check_ancestry(&git, commit, branch, self.last_published().await?.as_deref()).await?;
+            match &source.patches {
+                Some(folder) => self.write_patch(staged, &patch_file(folder, branch)).await?,
+                None => self.fetch_into_source(staged, &refspec).await?,
             }
         };
         git().args(["update-ref", PUBLISHED, commit]).run().await?;
-        let summary = format!("Published {commit} as {place}.{}", uncommitted_note(&staged.uncommitted));
-        Ok(Output::Publish { commit: commit.clone(), branch, summary, base: None, released: false })
-    }
-
-    async fn push_to_remote(&self, entrance: &Url, header: Option<&str>, refspec: &str) -> Result<()> {
-        let is_loopback = entrance.scheme() == "http" && entrance.host_str() == Some("127.0.0.1");
-        ensure!(is_loopback, "a push must go through the broker");
-        let settings = [
-            ("remote.entrance.url", entrance.as_str()),
-            ("http.extraHeader", header.unwrap_or_default()),
-            ("http.followRedirects", "false"),
-            ("http.lowSpeedLimit", "1"),
-            ("http.lowSpeedTime", "300"),
-            ("advice.pushUpdateRejected", "false"),
-        ];
-        let mut git = Git::own(&self.vault()).env("GIT_ALLOW_PROTOCOL", "http");
-        for (index, (key, value)) in settings.iter().enumerate() {
-            git = git
-                .env(&format!("GIT_CONFIG_KEY_{index}"), key)
-                .env(&format!("GIT_CONFIG_VALUE_{index}"), value);
+        if source.patches.is_some() {
+            self.keep_bundle(branch).await?;
         }
-        let git = git.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        let Err(error) = git.args(["push", "--quiet", "entrance", refspec]).run().await else {
-            return Ok(());
-        };
-        let complaint = format!("{error:#}").replace(entrance.as_str().trim_end_matches('/'), "the remote");
-        let cause = if complaint.contains("could not read Username") {
-            "the remote did not accept the device's credential"
-        } else if complaint.contains("[rejected]") {
-            "somebody else has changed the branch on the remote, and a push never overwrites"
-        } else {
-            "the push failed"
-        };
-        Err(anyhow!(complaint).context(cause))
+        let summary = format!("Published {commit} as {place}.{}", uncommitted_note(&staged.uncommitted));
+        Ok(Output::Publish { commit: commit.clone(), branch: branch.clone(), summary, base, released: false })
     }
 
     /// A fetch, since a push would start a second git there that runs the repository's hooks.
-    async fn fetch_into_source(&self, refspec: &str) -> Result<()> {
-        Git::owners(&self.record.source)
-            .args(["fetch", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"])
+    async fn fetch_into_source(&self, staged: &Staged, refspec: &str) -> Result<String> {
+        let path = &self.record.source;
+        ensure!(path.is_absolute(), "the task began in a workspace that had no `path`");
+        self.copy_large_files(&staged.large_files, &owner::locate(path, "lfs/objects").await?)?;
+        Git::owners(path)
+            .args(git::FETCH.iter().filter(|option| **option != "--quiet"))
+            .args(["--no-tags", "--no-prune"])
             .args([self.vault()])
             .args([refspec])
             .run()
             .await
             .context("cannot update the branch in the owner's repository, which may have moved it or checked it out")?;
-        Ok(())
+        Ok(format!("the branch {} in the owner's repository, not on any remote", staged.branch))
     }
 
-    /// For `git am`; or, since that format cannot hold a merge, one diff for `git apply`.
-    async fn patch(&self, commit: &str) -> Result<Vec<u8>> {
+    /// All of the task's commits, for `git am`; or, since that format cannot hold a merge, one diff for `git apply`.
+    async fn write_patch(&self, staged: &Staged, file: &Path) -> Result<String> {
         let git = || Git::bounded(&self.vault()).max_output(MAX_EXPORT);
-        let range = format!("{}..{commit}", self.base());
-        if git().args(["rev-list", "--merges", &range]).run().await?.is_empty() {
-            git().args(["format-patch", "--stdout", "--binary", &range]).run().await
+        let range = format!("{}..{}", self.fork_point(), staged.commit);
+        let patch = if git().args(["rev-list", "--merges", &range]).run().await?.is_empty() {
+            git().args(["format-patch", "--stdout", "--binary", &range]).run().await?
         } else {
-            git().args(["diff-tree", "--binary", "--patch", self.base(), commit]).run().await
-        }
+            git().args(["diff-tree", "--binary", "--patch", self.fork_point(), &staged.commit]).run().await?
+        };
+        self.copy_large_files(&staged.large_files, &file.with_extension("lfs"))?;
+        let target = file.to_owned();
+        blocking(move || Ok(private_file::write(&target, &patch)?)).await?;
+        Ok(format!("the patch {} on the owner's device", file.display()))
+    }
+
+    /// A patch loses the commits' ids, so a task that is reopened goes on from this.
+    async fn keep_bundle(&self, branch: &str) -> Result<()> {
+        let range = format!("{}..{PUBLISHED}", self.fork_point());
+        let bundle = Git::bounded(&self.vault()).args(["bundle", "create", "--quiet", "-", &range]);
+        let (bundle, file) = (bundle.max_output(MAX_EXPORT).run().await?, self.all.bundle(branch));
+        blocking(move || Ok(private_file::write(&file, &bundle)?)).await
+    }
+
+    fn fork_point(&self) -> &str {
+        self.record.start.fork_point.as_deref().unwrap_or(self.base())
     }
 }

@@ -1,43 +1,55 @@
 //! The first half of publishing: take the task's commits into the vault, and find out what they are.
 
 use super::{
-    Checkout, Ran,
+    Checkout, Ran, Trust, branch_of,
     export::MAX_EXPORT,
     git::{self, Git},
-    tree,
+    lfs::Pointer,
+    one_line, tree,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fs, path::Path};
 
-const MAX_COMMITS: usize = 1000;
-const MAX_PATHS: usize = 50_000;
 const MAX_UNCOMMITTED: usize = 20;
 pub(super) const PUBLISHED: &str = "refs/reeve/published";
 
 const SCRIPT: &str = r#"commit=$(git rev-parse --verify 'HEAD^{commit}')
     echo $commit >"$out/commit"
     git status --porcelain -z --no-renames --untracked-files=normal >"$out/status"
-    printf '%s\n' $commit ^$base | git pack-objects --quiet --revs --stdout >"$out/pack""#;
+    git -c core.quotePath=false diff-tree -r $base $commit | grep '^:160000 160000' | while read -r _ _ _ pinned _ inner; do
+        if git --git-dir="$inner/.git" cat-file -e $pinned 2>/dev/null; then
+            echo "the submodule $inner points at a commit that was made here, and only this repository can be published"; exit 1
+        fi
+    done
+    printf '%s\n' $commit ^$base | git pack-objects --quiet --local --revs --stdout >"$out/pack""#;
 
 /// Commits that the vault holds, and that nothing the task does can change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Staged {
     pub commit: String,
     pub branch: String,
-    /// Every path that any commit since the base changes against any of its parents, sorted.
+    /// Every path that those commits change, sorted.
     pub paths: Vec<String>,
-    /// Oldest first. The task wrote them.
-    pub subjects: Vec<String>,
+    /// All that the destination lacks, oldest first, each with its id, author and subject.
+    #[serde(default)]
+    pub commits: Vec<String>,
+    /// How many of them the clone started with, although the server does not have them.
+    #[serde(default)]
+    pub unpushed: u64,
+    /// The Git LFS objects that they point to.
+    #[serde(default)]
+    pub large_files: BTreeSet<Pointer>,
     /// The first few files that the clone says are left out of the commits.
     pub uncommitted: Vec<String>,
 }
 
 impl Checkout {
-    /// Stages the clone's `HEAD`, whichever branch it is on.
+    /// Stages the clone's `HEAD`, whichever branch it is on. For a remote, refresh the vault first.
     pub async fn stage<F: Future<Output = Result<Ran>>>(
         &self,
         sandboxed: impl FnOnce(String) -> F,
+        to_remote: bool,
     ) -> Result<Staged> {
         let export = self.export(SCRIPT, sandboxed).await?;
         let commit = export.text("commit")?.trim().to_owned();
@@ -46,12 +58,9 @@ impl Checkout {
         let changed = status.split_terminator('\0').filter_map(|entry| entry.get(3..));
         let uncommitted: Vec<_> = changed.take(MAX_UNCOMMITTED).map(one_line).collect();
         let left = uncommitted_note(&uncommitted);
-        let published = self.last_published().await?;
-        ensure!(commit != self.base(), "there is nothing to publish: the task has made no commit.{left}");
-        ensure!(
-            Some(&commit) != published.as_ref(),
-            "there is nothing new: {commit} is already published.{left}"
-        );
+        // The owner may ask for their own commits to be published as they are.
+        let has_work = commit != self.base() || (to_remote && self.trust() == Trust::Local);
+        ensure!(has_work, "there is nothing to publish: the task has made no commit.{left}");
 
         // Objects wait outside the vault until they pass, so that a second try cannot lean on a refused first.
         let quarantine = self.all.scratch()?;
@@ -66,17 +75,49 @@ impl Checkout {
             .await
             .context("the commits are not well formed")?;
         ensure!(git().args(["cat-file", "-t", &commit]).text().await? == "commit", "HEAD is not a commit");
-        self.check_ancestry(&git, &commit, published.as_deref()).await?;
+        let staged = self.examine(&git, &commit, uncommitted, to_remote).await?;
+        ensure!(!staged.commits.is_empty(), "there is nothing new: {commit} is already published.{left}");
+        self.take_large_files(&staged.large_files).await?;
 
-        let range = format!("{}..{commit}", self.base());
-        let paths = changed_paths(&git, &range, quarantine.path()).await?;
-        let subjects =
-            git().args(["log", "-z", "--reverse", "--topo-order", "--format=%s", &range]).text().await?;
-        let subjects = subjects.split_terminator('\0').map(one_line).collect();
-
+        let _alone = self.lock_vault().await?;
         self.admit_packs(quarantine.path())?;
         Git::own(&self.vault()).args(["update-ref", &staged_ref(&commit), &commit]).run().await?;
-        Ok(Staged { commit, branch: self.branch(), paths, subjects, uncommitted })
+        Ok(staged)
+    }
+
+    /// The remote may have lost commits while a person was deciding. Gives `approved` if it still covers all.
+    pub async fn restage(&self, approved: Staged, to_remote: bool) -> Result<Staged> {
+        let git = || Git::bounded(&self.vault());
+        let now = self.examine(&git, &approved.commit, approved.uncommitted.clone(), to_remote).await?;
+        let ids = |staged: &Staged| -> BTreeSet<String> {
+            staged.commits.iter().filter_map(|line| line.split(' ').next()).map(Into::into).collect()
+        };
+        let is_covered = now.branch == approved.branch && ids(&now).is_subset(&ids(&approved));
+        Ok(if is_covered { approved } else { now })
+    }
+
+    async fn examine(
+        &self,
+        git: &(impl Fn() -> Git + Sync),
+        commit: &str,
+        uncommitted: Vec<String>,
+        to_remote: bool,
+    ) -> Result<Staged> {
+        let mut branch = self.branch();
+        // A colleague's branch that was merged or deleted is not brought back.
+        if !self.owns(&branch)
+            && self.record.start.updates_pull_request
+            && !self.is_open_branch(&branch).await?
+        {
+            branch = branch_of(&self.record.task);
+        }
+        let tip = if to_remote { self.tip(&branch).await? } else { self.last_published().await? };
+        self.check_ancestry(git, commit, &branch, tip.as_deref()).await?;
+        let missing = self.missing(git, commit, tip.as_deref(), to_remote).await?;
+        let paths = missing.paths()?;
+        let large_files = self.check_large_files(git, commit, &missing.changes).await?;
+        let (commits, unpushed) = (missing.commits, missing.unpushed);
+        Ok(Staged { commit: commit.into(), branch, paths, commits, unpushed, large_files, uncommitted })
     }
 
     pub(super) fn check_id(&self, commit: &str) -> Result<()> {
@@ -86,30 +127,53 @@ impl Checkout {
     }
 
     pub(super) async fn last_published(&self) -> Result<Option<String>> {
-        let found = Git::own(&self.vault()).args(["for-each-ref", "--format=%(objectname)", PUBLISHED]);
-        Ok(Some(found.text().await?).filter(|commit| !commit.is_empty()))
+        Git::own(&self.vault()).commit(PUBLISHED).await
     }
 
+    /// A new branch must grow from current code, or it could bring back an old file that nobody is shown.
     pub(super) async fn check_ancestry(
         &self,
         git: &(impl Fn() -> Git + Sync),
         commit: &str,
-        published: Option<&str>,
+        branch: &str,
+        tip: Option<&str>,
     ) -> Result<()> {
-        let follows = |ancestor: &str| git().args(["merge-base", "--is-ancestor", ancestor, commit]).holds();
-        let base = self.base();
-        ensure!(
-            follows(base).await?,
-            "the commits do not descend from {base}, where the task started; run `git reset --soft {base}` and commit again"
-        );
-        if let Some(published) = published {
-            ensure!(
-                follows(published).await?,
-                "the commits do not descend from {published}, which is already published and is never \
-                 overwritten; run `git reset --soft {published}` and commit again"
-            );
+        let (base, published) = (self.base(), self.last_published().await?);
+        match tip {
+            Some(tip) if git().precedes(tip, commit).await? => Ok(()),
+            Some(tip) if published.as_deref().unwrap_or(base) == tip => bail!(
+                "the commits do not descend from {tip}, which is already published and is never \
+                 overwritten; run `git reset --soft {tip}` and commit again"
+            ),
+            Some(_) => bail!(
+                "somebody else has changed the branch on the remote, and a push never overwrites. Your commits \
+                 are safe in the clone. Call `fetch_origin`, merge `origin/{branch}` or, if it was force-pushed, \
+                 rebase your own commits onto it, and publish again"
+            ),
+            None => {
+                let current = self.tip(&self.request_base().await?).await?;
+                for anchor in [Some(base), current.as_deref()].into_iter().flatten() {
+                    if git().precedes(anchor, commit).await? {
+                        return Ok(());
+                    }
+                }
+                bail!(
+                    "the commits do not descend from {base}, where the task started; run `git reset --soft {base}` \
+                     and commit again or, if you have rebased them, fetch and rebase once more"
+                )
+            }
         }
-        Ok(())
+    }
+
+    /// The branch that a pull request from the task's own branch should go against.
+    pub(super) async fn request_base(&self) -> Result<String> {
+        let start = &self.record.start;
+        for branch in [&start.target, &start.pull_base].into_iter().flatten() {
+            if !self.owns(branch) && self.tip(branch).await?.is_some() {
+                return Ok(branch.clone());
+            }
+        }
+        self.default_branch().await
     }
 
     /// Git sees a pack once its index is there, so the index goes last.
@@ -127,21 +191,6 @@ impl Checkout {
     }
 }
 
-async fn changed_paths(git: &(impl Fn() -> Git + Sync), range: &str, scratch: &Path) -> Result<Vec<String>> {
-    let commits = git().args(["rev-list", &format!("--max-count={}", MAX_COMMITS + 1), range]).text().await?;
-    ensure!(commits.lines().count() <= MAX_COMMITS, "there are more than {MAX_COMMITS} commits; squash them");
-    fs::write(scratch.join("commits"), commits + "\n")?;
-    // Without rename detection a move shows both of its ends; `-m` compares a merge with each parent.
-    let diff = ["diff-tree", "--stdin", "-r", "-m", "--root", "--no-renames", "--ignore-submodules=none"];
-    let names = git().args(diff).args(["--no-commit-id", "--name-only", "-z"]);
-    let names = names.stdin(fs::File::open(scratch.join("commits"))?).run().await;
-    let names = String::from_utf8(names.context("cannot list the changed paths")?);
-    let names = names.ok().context("a changed path is not UTF-8; rename it in the commit that adds it")?;
-    let paths: BTreeSet<_> = names.split_terminator('\0').collect();
-    ensure!(paths.len() <= MAX_PATHS, "the commits change more than {MAX_PATHS} paths");
-    Ok(paths.into_iter().map(String::from).collect())
-}
-
 pub(super) fn staged_ref(commit: &str) -> String {
     format!("refs/reeve/staged/{commit}")
 }
@@ -154,11 +203,4 @@ pub(super) fn uncommitted_note(paths: &[String]) -> String {
         " Not committed, and so not published: {}. To include them, commit and publish again.",
         paths.join(", ")
     )
-}
-
-/// Without what could move a cursor or turn text around where a person approves it.
-fn one_line(text: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().take(200).map(|c| if is_unsafe(c) { ' ' } else { c }).collect()
 }

@@ -30,6 +30,12 @@ async fn a_password_that_was_stored_encoded_is_masked_when_echoed_decoded() {
             let header = Some(("Authorization".into(), format!("Basic {stored}").into()));
             Ok(Permit { header, private_addresses: true, scrub: vec![stored.into()] })
         }
+
+        async fn sending(&self, _: Ask<'_>) -> Result<(), String> {
+            Ok(())
+        }
+
+        fn refused(&self, _: Option<Ask<'_>>, _: &str) {}
     }
     let upstream = Upstream::with(Router::new().route("/", any(async || "bad: dummy-password"))).await;
     let response = broker().fetch(&Basic, get(upstream.url("/"), Some("tracker"))).await.unwrap();

@@ -67,6 +67,12 @@ impl Gate for Rules {
             scrub: credential.map(|_| SECRET.into()).into_iter().collect(),
         })
     }
+
+    async fn sending(&self, _: Ask<'_>) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn refused(&self, _: Option<Ask<'_>>, _: &str) {}
 }
 
 impl Rules {

@@ -27,7 +27,8 @@ async fn unknown_fields_and_malformed_or_oversized_calls_and_tokens_are_refused(
         (vec![0xff, 0, b'{'], "the call is malformed"),
         ("[".repeat(100_000).into(), "the call is malformed"),
         (vec![b' '; MAX_CALL + 1], "the call is too large"),
-        (edited(&open, |call| call["version"] = json!(2)), "update the older side"),
+        (edited(&open, |call| call["version"] = json!(VERSION + 1)), "update the older side"),
+        (edited(&open, |call| call["version"] = json!(VERSION - 1)), "update the older side"),
         (edited(&open, |call| call["body"] = json!({ "set_policy": "" })), "unknown variant `set_policy`"),
         (edited(&open, |call| call["body"]["open"]["sudo"] = json!(true)), "unknown field `sudo`"),
         (

@@ -67,6 +67,10 @@ impl Host {
         soon(live).await.unwrap().clone().unwrap()
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.peer.borrow().as_ref().is_some_and(|peer| !peer.is_closed())
+    }
+
     /// None if the link dropped first.
     pub async fn send(&self, bytes: Vec<u8>) -> Option<Reply> {
         let reply = Reply::decode(&soon(self.peer().await.call(bytes.into())).await.ok()?).unwrap();

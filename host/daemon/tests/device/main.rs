@@ -12,6 +12,7 @@ mod mcp_sandboxed;
 mod policies;
 mod publish;
 mod reload;
+mod repositories;
 mod requests;
 mod rig;
 mod rules;

@@ -3,7 +3,7 @@
 use crate::{host::*, rig::*, server::Server};
 use reeve_protocol::*;
 
-fn remote(server: &Server, workspace: &str) -> String {
+pub fn remote(server: &Server, workspace: &str) -> String {
     let (origin, url) = (&server.origin, server.url("/remote.git"));
     format!(
         "remote = '{url}'\ncredential = 'push'\n{workspace}
@@ -53,7 +53,11 @@ async fn a_push_uses_a_secret_that_appears_nowhere() {
     assert_eq!(all, format!("{main} refs/heads/main\n{commit} refs/heads/reeve/tsk_1"));
     assert!(server.take().iter().all(|seen| seen.authorized));
     assert_eq!(rig.records("--credential push --event used").len(), 2);
-    assert_eq!(rig.records("--credential push --event sent").len(), 4);
+    let sent = rig.records("--credential push --event sent");
+    assert_eq!(
+        sent.iter().filter(|record| record["target"].as_str().unwrap().ends_with("receive-pack")).count(),
+        2
+    );
     rig.assert_unseen(SECRET);
 }
 
@@ -65,6 +69,7 @@ async fn the_push_credential_serves_nothing_else() {
     );
     let task = rig.open("tsk_1").await;
     assert_eq!(task.opened.credentials, []);
+    server.take();
     denied(
         task.act(http("GET", &server.url("/remote.git/info/refs"), Some("push"))).await,
         "no rule allows it",
@@ -102,7 +107,7 @@ async fn a_protected_path_needs_approval_and_the_approved_commit_goes_though_the
     for part in [&approved, ".GitHub/workflows/ci.yml", &server.url("/remote.git"), "protected paths"] {
         has(&approval.description, part);
     }
-    assert_eq!(server.take(), []);
+    assert!(!server.was_pushed_to());
     rig.confirm(&approval).await;
     let sneaked = task.commit(".github/workflows/release.yml").await;
     asked(task.act(Action::Publish).await);
@@ -120,7 +125,7 @@ async fn an_approved_push_does_not_go_to_another_remote() {
     rig.confirm(&asked(task.act_as("a", Action::Publish).await)).await;
     rig.set_rules(&remote(&other, "protected = ['b']"));
     denied(task.act_as("a", Action::Publish).await, "no longer do what was put to the approver");
-    assert_eq!(other.take(), []);
+    assert!(!other.was_pushed_to());
 }
 
 #[tokio::test]
@@ -130,7 +135,7 @@ async fn a_commit_that_changes_no_file_does_not_slip_past_rules_on_paths() {
     let task = rig.open("tsk_1").await;
     let commit = task.sh("git commit -q --allow-empty -F secrets/a.txt; git rev-parse HEAD").await;
     asked(task.act(Action::Publish).await);
-    assert_eq!(server.take(), []);
+    assert!(!server.was_pushed_to());
     rig.set_rules(&(remote(&server, "") + &rule("deny", "publish", "paths = ['docs']")));
     done(task.act(Action::Publish).await);
     assert_eq!(pushed(&rig), commit);

@@ -114,7 +114,21 @@ impl Rig {
 
     /// `prelude` runs in the shell that becomes the daemon.
     pub async fn start_after(&mut self, prelude: &str) {
-        self.spawn(prelude).await;
+        self.spawn(prelude, "--supervised").await;
+        self.connected().await;
+    }
+
+    /// As on a machine other than the host's.
+    pub async fn start_joined(&mut self) {
+        let join = format!("\"$DAEMON\" join '{}' --dir device", self.invitation);
+        let top = self.top.clone();
+        tokio::task::spawn_blocking(move || finish(command(&top, &join))).await.unwrap().unwrap();
+        until(|| !self.host.is_connected()).await;
+        self.spawn(":", "").await;
+        self.connected().await;
+    }
+
+    async fn connected(&mut self) {
         tokio::select! {
             _ = self.host.peer() => {}
             _ = self.daemon.as_mut().unwrap().wait() => panic!("{}", self.sh("cat daemon.log")),
@@ -123,13 +137,13 @@ impl Rig {
 
     /// Gives the daemon's complaint.
     pub async fn fail_to_start(&mut self) -> String {
-        self.spawn(":").await;
+        self.spawn(":", "--supervised").await;
         assert!(!soon(self.daemon.as_mut().unwrap().wait()).await.unwrap().success());
         self.sh("tail -1 daemon.log")
     }
 
-    async fn spawn(&mut self, prelude: &str) {
-        let line = format!("{prelude}; exec \"$DAEMON\" run --policy policy.toml --dir device --supervised");
+    async fn spawn(&mut self, prelude: &str, options: &str) {
+        let line = format!("{prelude}; exec \"$DAEMON\" run --policy policy.toml --dir device {options}");
         let log = File::options().create(true).append(true).open(self.top.join("daemon.log")).unwrap();
         let mut daemon = tokio::process::Command::from(command(&self.top, &line));
         daemon.env("RUST_LOG", "debug").stdin(Stdio::piped()).stderr(log).kill_on_drop(true);

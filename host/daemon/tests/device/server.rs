@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use data_encoding::{BASE64, HEXLOWER};
+use serde_json::{Value, json};
 use std::{
     path::PathBuf,
     process::Stdio,
@@ -54,6 +55,11 @@ impl Server {
         std::mem::take(&mut self.seen.lock().unwrap())
     }
 
+    /// Forgets the requests that it has had, and says whether any of them was to push.
+    pub fn was_pushed_to(&self) -> bool {
+        self.take().iter().any(|seen| seen.path.ends_with("git-receive-pack"))
+    }
+
     pub fn take_paths(&self) -> Vec<String> {
         self.take().into_iter().map(|seen| seen.path).collect()
     }
@@ -76,7 +82,10 @@ async fn answer(
         authorized,
     });
     match uri.path() {
-        path if path.contains(".git/") && authorized => git(&server, &method, &uri, &body).await,
+        path if path.contains(".git/info/lfs/") && authorized => lfs(&server, &method, path, shown, &body),
+        path if path.contains(".git/") && (authorized || path.starts_with("/public")) => {
+            git(&server, &method, &uri, &headers, &body).await
+        }
         path if path.contains(".git/") => {
             (StatusCode::FORBIDDEN, format!("bad token: {shown}")).into_response()
         }
@@ -90,7 +99,35 @@ async fn answer(
     }
 }
 
-async fn git(server: &Server, method: &Method, uri: &Uri, body: &[u8]) -> Response {
+/// The batch API of Git LFS. Like Gitea, it repeats the caller's credential in each action.
+fn lfs(server: &Server, method: &Method, path: &str, credential: &str, body: &[u8]) -> Response {
+    let (objects, name) = path.rsplit_once('/').unwrap();
+    let file = |oid: &str| server.repositories.join(format!("lfs-{oid}"));
+    match (method.as_str(), name) {
+        ("POST", "batch") => {
+            let mut batch: Value = serde_json::from_slice(body).unwrap();
+            let operation = batch["operation"].as_str().unwrap().to_owned();
+            for object in batch["objects"].as_array_mut().unwrap() {
+                let oid = object["oid"].as_str().unwrap().to_owned();
+                let link = json!({ "href": server.url(&format!("{objects}/{oid}")), "header": { "Authorization": credential } });
+                match (&*operation, file(&oid).exists()) {
+                    ("download", true) | ("upload", false) => object["actions"] = json!({ &operation: link }),
+                    ("download", false) => {
+                        object["error"] = json!({ "code": 404, "message": "no such object" })
+                    }
+                    _ => {}
+                }
+            }
+            batch.to_string().into_response()
+        }
+        ("GET", oid) => std::fs::read(file(oid)).unwrap().into_response(),
+        ("PUT", oid) => std::fs::write(file(oid), body).map_err(|_| StatusCode::BAD_REQUEST).into_response(),
+        _ => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+async fn git(server: &Server, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Response {
+    let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
     let mut backend = Command::new("git")
         .arg("http-backend")
         .env_clear()
@@ -102,7 +139,9 @@ async fn git(server: &Server, method: &Method, uri: &Uri, body: &[u8]) -> Respon
             ("REQUEST_METHOD", method.as_str()),
             ("PATH_INFO", uri.path()),
             ("QUERY_STRING", uri.query().unwrap_or_default()),
-            ("CONTENT_TYPE", "application/x-git-receive-pack-request"),
+            ("CONTENT_TYPE", header("content-type")),
+            ("HTTP_CONTENT_ENCODING", header("content-encoding")),
+            ("GIT_PROTOCOL", header("git-protocol")),
         ])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -112,6 +151,9 @@ async fn git(server: &Server, method: &Method, uri: &Uri, body: &[u8]) -> Respon
     let mut head = backend.wait_with_output().await.unwrap().stdout;
     let content = head.split_off(head.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
     let head = String::from_utf8(head).unwrap();
-    let kind = head.lines().find_map(|line| line.strip_prefix("Content-Type: ")).unwrap().to_owned();
+    let Some(kind) = head.lines().find_map(|line| line.strip_prefix("Content-Type: ")).map(str::to_owned)
+    else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
     ([("content-type", kind)], content).into_response()
 }

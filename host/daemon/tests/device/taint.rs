@@ -31,7 +31,7 @@ async fn an_echoed_secret_and_a_token_in_a_url_are_in_no_log_or_reply() {
     assert!(tracker.take()[0].authorized);
     denied(task.act(http("POST", &echo, Some("tracker"))).await, "no rule allows it");
     let with_user = tracker.url("/issues/1").replace("://", &format!("://user:{IN_URL}@"));
-    failed(task.act(http("GET", &with_user, None)).await, "user or password");
+    denied(task.act(http("GET", &with_user, None)).await, "user or password");
 
     rig.set_rules(&format!("remote = '{IN_URL}@git.example:app.git'"));
     has(rig.describe(None).await.policy_fault.unwrap(), "https URL");

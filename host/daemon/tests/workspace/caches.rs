@@ -10,7 +10,7 @@ fn with_caches(caches: &[&str]) -> Rig {
 
 /// Runs a whole task, whose taint is `first` when it starts and `last` when it ends.
 async fn work(rig: &Rig, first: &Taint, script: &str, last: &Taint) -> String {
-    let task = Task(rig.all.checkout("tsk_1", &rig.source, first).await.unwrap());
+    let task = Task(rig.checkout_with("tsk_1", first).await.unwrap());
     let output = task.run(script).await;
     task.keep_caches(last).await.unwrap();
     task.remove().await.unwrap();
@@ -58,11 +58,11 @@ async fn writes_never_reach_a_more_trusted_task_or_a_wider_audience() {
 #[tokio::test]
 async fn a_link_in_a_caches_place_takes_and_brings_nothing() {
     let (rig, clean) = (with_caches(&["target", "~/up/src", "~/kept", "src"]), Taint::default());
-    let before = fingerprint(&rig.source.path);
+    let before = fingerprint(rig.path());
     let script = "ln -s ../../../../app target; rmdir ~/up; ln -s ../../../../app ~/up; test -L ~/up
         mkdir ~/kept; ln -s ../../../../../secret ~/kept/link; echo changed > src/a.txt";
     work(&rig, &clean, script, &clean).await;
-    assert_eq!(fingerprint(&rig.source.path), before);
+    assert_eq!(fingerprint(rig.path()), before);
     let look = "test ! -e target; test ! -e ~/up/src; test -L ~/kept/link; cat src/a.txt";
     assert_eq!(work(&rig, &clean, look, &clean).await, "one");
 }

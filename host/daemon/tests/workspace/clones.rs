@@ -1,5 +1,5 @@
 use crate::rig::*;
-use reeve_daemon::workspace::{Destination, Workspaces};
+use reeve_daemon::workspace::Workspaces;
 use std::fs;
 
 const DIRTY: &str = "echo edited > src/a.txt; echo staged > staged.txt; git add staged.txt; rm ci/build.yml
@@ -15,25 +15,22 @@ async fn a_clone_gets_the_history_and_nothing_else_of_the_owners() {
         echo draft > src/a.txt; git stash -q; git branch private stash; git rev-parse stash:src/a.txt",
     );
     rig.owner(DIRTY);
-    let before = fingerprint(&rig.source.path);
+    let before = fingerprint(rig.path());
     let task = rig.task().await;
 
     assert_eq!(task.base(), rig.owner("git rev-parse HEAD"));
-    assert_eq!(
-        task.run("git status --short --branch; git remote; cat src/a.txt").await,
-        "## reeve/tsk_1\none"
-    );
+    assert_eq!(task.run("git status --short --branch; cat src/a.txt").await, "## reeve/tsk_1\none");
     assert_eq!(
         task.run("git log --format=%s main; git describe --tags --abbrev=0").await,
         "second\nfirst\nv1"
     );
-    task.run(&format!("if git cat-file -e {hidden} || grep -r dummy-token . || test -e .git/objects/info/alternates; then exit 1; fi")).await;
+    task.run(&format!("if git cat-file -e {hidden} || grep -r dummy-token .; then exit 1; fi")).await;
     assert_eq!(sh(&rig.top, "find device app -type f -links +1"), "");
 
     task.commit("src/a.txt").await;
     task.run("touch ~/writable; rm -rf .git/objects/*").await;
     task.remove().await.unwrap();
-    assert_eq!(fingerprint(&rig.source.path), before);
+    assert_eq!(fingerprint(rig.path()), before);
 }
 
 #[tokio::test]
@@ -42,12 +39,12 @@ async fn a_task_may_start_from_uncommitted_changes_but_not_ignored_files() {
     rig.source.uncommitted = true;
     assert_eq!(Task(rig.checkout("clean").await.unwrap()).run("git status --short").await, "");
     rig.owner(DIRTY);
-    let before = fingerprint(&rig.source.path);
+    let before = fingerprint(rig.path());
     let task = rig.task().await;
     let status = task.run("git status --short --ignored").await;
     assert_eq!(status, " D ci/build.yml\n M src/a.txt\n?? link\n?? new.bin\n?? staged.txt");
     assert_eq!(task.run("cat link staged.txt new.bin").await, "edited\nstaged\n\0\u{1}");
-    assert_eq!(fingerprint(&rig.source.path), before);
+    assert_eq!(fingerprint(rig.path()), before);
 }
 
 #[tokio::test]
@@ -63,7 +60,7 @@ async fn every_shape_of_repository_can_be_cloned_and_published_to() {
     ] {
         let mut rig = Rig::new();
         sh(&rig.top, setup);
-        (rig.source.path, rig.source.uncommitted) = (rig.top.join("other"), uncommitted);
+        (rig.source.path, rig.source.uncommitted) = (Some(rig.top.join("other")), uncommitted);
         rig.owner("echo draft > draft.txt");
         let task = rig.task().await;
         assert_eq!(task.base(), rig.owner("git rev-parse HEAD"), "{setup}");
@@ -73,7 +70,7 @@ async fn every_shape_of_repository_can_be_cloned_and_published_to() {
             "{setup}"
         );
         let commit = task.commit("b.txt").await;
-        task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+        rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
         assert_eq!(rig.owner("git rev-parse reeve/tsk_1"), commit, "{setup}");
     }
 }
@@ -103,7 +100,7 @@ async fn what_cannot_be_cloned_is_refused_with_the_cause_and_leaves_nothing() {
         ("app/src", "inside a repository"),
         ("partial", "a partial clone"),
     ] {
-        rig.source.path = rig.top.join(path);
+        rig.source.path = Some(rig.top.join(path));
         refused(rig.checkout("tsk_1").await, cause);
     }
     assert_eq!(sh(&rig.top, "find device -mindepth 2"), "");
@@ -125,7 +122,7 @@ async fn a_task_has_one_clone_across_races_and_restarts() {
 
     rig.source.name = "another".into();
     refused(rig.checkout("tsk_1").await, "already works in the workspace `app`");
-    fs::write(rig.top.join("device/clones/tsk_1/record.json"), r#"{"version":2}"#).unwrap();
+    fs::write(rig.top.join("device/clones/tsk_1/record.json"), r#"{"version":3}"#).unwrap();
     refused(rig.all.find("tsk_1"), "newer version");
 }
 
@@ -139,12 +136,12 @@ async fn removal_copes_with_locks_depth_and_links_and_follows_none() {
         deep=$(printf 'folder/%.0s' $(seq 500)); mkdir -p $deep b/$deep; mv b $deep; chmod 0 . ~",
     )
     .await;
-    let before = fingerprint(&rig.source.path);
+    let before = fingerprint(rig.path());
     task.remove().await.unwrap();
     task.remove().await.unwrap();
     assert!(rig.all.find("tsk_1").unwrap().is_none());
-    assert_eq!(sh(&rig.top, "find device -mindepth 2; cat secret"), "outside");
-    assert_eq!(fingerprint(&rig.source.path), before);
+    assert_eq!(sh(&rig.top, "find device/clones device/scratch -mindepth 1; cat secret"), "outside");
+    assert_eq!(fingerprint(rig.path()), before);
 }
 
 #[tokio::test]
@@ -155,7 +152,8 @@ async fn a_burst_of_tasks_makes_eight_clones_at_a_time() {
     let mut most = 0;
     let made = std::future::poll_fn(|context| {
         let progress = all.as_mut().poll(context);
-        most = most.max(fs::read_dir(rig.top.join("device/scratch")).unwrap().count());
+        let scratch = fs::read_dir(rig.top.join("device/scratch")).unwrap();
+        most = most.max(scratch.flatten().filter(|folder| folder.path().join("draft").exists()).count());
         progress
     });
     assert_eq!(made.await.unwrap().len(), tasks.len());

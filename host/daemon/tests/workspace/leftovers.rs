@@ -1,5 +1,4 @@
 use crate::rig::*;
-use reeve_daemon::workspace::Destination;
 
 #[tokio::test]
 async fn nothing_is_saved_when_nothing_would_be_lost() {
@@ -8,7 +7,7 @@ async fn nothing_is_saved_when_nothing_would_be_lost() {
     task.run("mkdir target; touch target/built").await;
     assert!(task.saved(&rig).await.unwrap().is_empty());
     task.commit("b.txt").await;
-    task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
     assert!(task.saved(&rig).await.unwrap().is_empty());
 }
 
@@ -17,7 +16,7 @@ async fn the_patch_leads_from_what_was_published_to_the_work_tree() {
     let rig = Rig::new();
     let task = rig.task().await;
     task.commit("published.txt").await;
-    task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
     task.commit("committed.txt").await;
     task.run("echo edited > src/a.txt; printf '\\0\\1' > untracked; rm ci/build.yml; touch .git/index.lock")
         .await;

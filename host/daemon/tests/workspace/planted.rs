@@ -32,8 +32,8 @@ async fn hooks_monitors_and_filters_never_run_outside_the_sandbox() {
 
     let (files, staged) = (task.files().unwrap(), task.staged().await.unwrap());
     files.search(&files.resolve("").unwrap(), "one", &|_| true).unwrap();
-    task.push(&staged, &Destination::Branch).await.unwrap();
-    task.push(&staged, &Destination::Patch { file: rig.top.join("patch") }).await.unwrap();
+    rig.push(&task, &staged).await.unwrap();
+    rig.patch(&task, &staged).await.unwrap();
     assert_eq!(task.saved(&rig).await.unwrap().len(), 1);
     task.keep_caches(&Taint::default()).await.unwrap();
     rig.task().await;
@@ -53,7 +53,7 @@ async fn none_of_the_owners_hooks_run() {
     rig.owner("echo edited > src/a.txt");
     let task = rig.task().await;
     task.commit("src/a.txt").await;
-    task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
     assert!(!marker.exists());
     rig.owner("git branch control");
     assert!(marker.exists());
@@ -65,7 +65,7 @@ async fn alternates_cannot_draw_in_objects_from_outside() {
     let task = rig.task().await;
     let private = rig.owner("echo private | git hash-object -w --stdin");
     task.run(&format!(
-        "echo ../../../../../../app/.git/objects > .git/objects/info/alternates
+        "echo ../../../../../../app/.git/objects >> .git/objects/info/alternates
         tree=$(printf '100644 blob {private}\\tloot\\n' | git mktree --missing)
         git update-ref HEAD $(git commit-tree -p HEAD -m loot $tree 2>/dev/null)"
     ))
@@ -76,7 +76,7 @@ async fn alternates_cannot_draw_in_objects_from_outside() {
 
 /// The task can replace what the export left before the daemon reads it.
 async fn stage_then(task: &Task, tampering: &str) -> anyhow::Result<Staged> {
-    task.stage(|line| task.sandboxed(format!("{line}\n{tampering}"))).await
+    task.stage(|line| task.sandboxed(format!("{line}\n{tampering}")), false).await
 }
 
 #[tokio::test]

@@ -2,6 +2,11 @@ use crate::rig::*;
 use reeve_daemon::workspace::*;
 use reeve_protocol::Output;
 
+/// Its commits, without their ids.
+fn described(staged: &Staged) -> Vec<&str> {
+    staged.commits.iter().map(|line| line.split_once(' ').unwrap().1).collect()
+}
+
 #[tokio::test]
 async fn the_owner_gets_a_branch_and_keeps_their_work_tree_and_head() {
     let rig = Rig::new();
@@ -16,11 +21,9 @@ async fn the_owner_gets_a_branch_and_keeps_their_work_tree_and_head() {
     let staged = task.staged().await.unwrap();
     assert_eq!((&staged.commit, staged.branch.as_str()), (&commit, "reeve/tsk_1"));
     assert_eq!(staged.paths, ["src/a.txt", "汉.txt"]);
-    assert_eq!(staged.subjects, ["Change src/a.txt", "Change 汉.txt"]);
+    assert_eq!(described(&staged), ["Reeve: Change src/a.txt", "Reeve: Change 汉.txt"]);
     for _ in 0..2 {
-        let Output::Publish { summary, .. } = task.push(&staged, &Destination::Branch).await.unwrap() else {
-            panic!()
-        };
+        let Output::Publish { summary, .. } = rig.push(&task, &staged).await.unwrap() else { panic!() };
         assert!(summary.contains(&commit) && summary.contains("not published: left.txt"), "{summary}");
     }
     assert_eq!(rig.owner("git fsck --no-dangling; git rev-parse reeve/tsk_1"), commit);
@@ -29,7 +32,7 @@ async fn the_owner_gets_a_branch_and_keeps_their_work_tree_and_head() {
 
     rig.owner("git checkout -qf reeve/tsk_1");
     task.commit("b.txt").await;
-    refused(task.push(&task.staged().await.unwrap(), &Destination::Branch).await, "checked it out");
+    refused(rig.push(&task, &task.staged().await.unwrap()).await, "checked it out");
     assert_eq!(rig.owner("git rev-parse HEAD"), commit);
 }
 
@@ -37,18 +40,21 @@ async fn the_owner_gets_a_branch_and_keeps_their_work_tree_and_head() {
 async fn a_patch_rebuilds_the_tasks_tree_with_or_without_merges() {
     let rig = Rig::new();
     let task = rig.task().await;
-    let patch = Destination::Patch { file: rig.top.join("task.patch") };
     task.run("printf '\\0\\1' > binary; git add binary").await;
     task.commit("b.txt").await;
-    task.push(&task.staged().await.unwrap(), &patch).await.unwrap();
-    assert_eq!(rig.owner("git am -q ../task.patch; git write-tree"), task.run("git write-tree").await);
+    rig.patch(&task, &task.staged().await.unwrap()).await.unwrap();
+    assert_eq!(
+        rig.owner("git am -q ../patches/tsk_1.patch; git write-tree"),
+        task.run("git write-tree").await
+    );
 
     task.run("git checkout -qb side main").await;
     task.commit("c.txt").await;
     task.run("git merge -q --no-commit reeve/tsk_1").await;
     task.commit("only-in-the-merge").await;
-    task.push(&task.staged().await.unwrap(), &patch).await.unwrap();
-    let applied = rig.owner("git reset -q --hard HEAD~; git apply --index ../task.patch; git write-tree");
+    rig.patch(&task, &task.staged().await.unwrap()).await.unwrap();
+    let applied =
+        rig.owner("git reset -q --hard HEAD~; git apply --index ../patches/tsk_1.patch; git write-tree");
     assert_eq!(applied, task.run("git write-tree").await);
 }
 
@@ -60,7 +66,7 @@ async fn the_model_is_told_when_there_is_nothing_to_publish() {
     task.run("echo two > src/a.txt").await;
     refused(task.staged().await, "Not committed, and so not published: src/a.txt");
     task.commit("src/a.txt").await;
-    task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
     refused(task.staged().await, "is already published");
     task.run("rm -rf .git").await;
     refused(task.staged().await, "not a git repository");
@@ -99,7 +105,7 @@ async fn the_staged_commit_is_published_though_the_branch_has_moved() {
     task.staged().await.unwrap();
 
     let restarted = Workspaces::open(rig.top.join("device")).unwrap().find("tsk_1").unwrap().unwrap();
-    restarted.push(&serde_json::from_str(&frozen).unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&restarted, &serde_json::from_str(&frozen).unwrap()).await.unwrap();
     assert_eq!(rig.owner(&format!("git cat-file -e {sneaked} || git rev-parse reeve/tsk_1")), approved);
 }
 
@@ -115,7 +121,7 @@ async fn only_a_staged_commit_goes_and_only_to_the_tasks_branch() {
         (Staged { commit: between, ..staged.clone() }, "never staged"),
         (Staged { commit: format!("+{}", staged.commit), ..staged.clone() }, "not a commit's id"),
     ] {
-        refused(task.push(&forged, &Destination::Branch).await, cause);
+        refused(rig.push(&task, &forged).await, cause);
     }
     assert_eq!(rig.owner("git branch"), "* main");
 }
@@ -132,16 +138,13 @@ async fn rewritten_history_is_refused_and_the_advice_works() {
     let first = task.staged().await.unwrap();
     task.run("echo more > c.txt; git add .; git commit -q --amend -m amended").await;
     let rival = task.staged().await.unwrap();
-    task.push(&first, &Destination::Branch).await.unwrap();
-    refused(
-        task.push(&rival, &Destination::Patch { file: rig.top.join("patch") }).await,
-        "never overwritten",
-    );
+    rig.push(&task, &first).await.unwrap();
+    refused(rig.patch(&task, &rival).await, "never overwritten");
     refused(task.staged().await, &format!("`git reset --soft {published}`"));
 
     let mended =
         task.run(&format!("git reset -q --soft {published}; git commit -qm again; git rev-parse HEAD")).await;
-    task.push(&task.staged().await.unwrap(), &Destination::Branch).await.unwrap();
+    rig.push(&task, &task.staged().await.unwrap()).await.unwrap();
     assert_eq!(rig.owner("git rev-parse reeve/tsk_1"), mended);
 }
 
@@ -163,7 +166,7 @@ async fn odd_commits_are_refused_or_tamed() {
         "git reset -q --hard main; git commit -q --allow-empty -m \"$(printf 'a\\033[2Jb\\342\\200\\256c')\"",
     )
     .await;
-    assert_eq!(task.staged().await.unwrap().subjects, ["a [2Jb c"]);
+    assert_eq!(described(&task.staged().await.unwrap()), ["Reeve: a [2Jb c"]);
 
     task.run(
         r"for n in $(seq 1000); do printf 'commit refs/heads/long\ncommitter r <r@example.com> 1 +0000\ndata 0\n'
@@ -172,5 +175,5 @@ async fn odd_commits_are_refused_or_tamed() {
     .await;
     refused(task.staged().await, "more than 1000 commits");
     task.run("git checkout -q HEAD~").await;
-    assert_eq!(task.staged().await.unwrap().subjects.len(), 1000);
+    assert_eq!(task.staged().await.unwrap().commits.len(), 1000);
 }

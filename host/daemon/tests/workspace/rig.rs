@@ -1,7 +1,7 @@
 //! An owner's repository, a device's workspaces, and a task that works in the sandbox.
 
-use reeve_daemon::workspace::*;
-use reeve_protocol::Taint;
+use reeve_daemon::{broker::Relay, workspace::*};
+use reeve_protocol::{HttpRequest, Output, Role, Start, Taint};
 use reeve_sandbox::{Sandbox, Spec};
 use std::{
     fmt::Debug,
@@ -44,6 +44,28 @@ pub fn refused<T: Debug>(outcome: anyhow::Result<T>, cause: &str) {
     assert!(error.contains(cause), "{error}");
 }
 
+/// These workspaces have no remote. The device's tests cover those that do.
+struct Offline;
+
+#[async_trait::async_trait]
+impl Access for Offline {
+    fn relay(&self, _: &url::Url) -> anyhow::Result<(Relay, Taint)> {
+        anyhow::bail!("there is no network")
+    }
+
+    async fn transfer(&self, _: HttpRequest, _: &mut std::fs::File, _: u64) -> anyhow::Result<u16> {
+        anyhow::bail!("there is no network")
+    }
+
+    fn may_publish(&self, _: &str) -> bool {
+        false
+    }
+
+    fn least_trusted_by(&self, _: &str) -> Option<Role> {
+        None
+    }
+}
+
 pub struct Rig {
     pub top: PathBuf,
     pub all: Workspaces,
@@ -61,16 +83,37 @@ impl Rig {
             echo one > src/a.txt; echo old > ci/build.yml; printf 'target/\\n*.log\\n' > .gitignore
             git add .; git commit -qm first; git tag v1; echo new > ci/build.yml; git commit -qam second",
         );
-        let source = Source { name: "app".into(), path: top.join("app"), uncommitted: false, caches: vec![] };
+        let source = Source { name: "app".into(), path: Some(top.join("app")), ..Source::default() };
         Self { all: Workspaces::open(top.join("device")).unwrap(), top, source, _folder: folder }
     }
 
     pub fn owner(&self, script: &str) -> String {
-        sh(&self.source.path, script)
+        sh(self.path(), script)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.source.path.as_ref().unwrap()
     }
 
     pub async fn checkout(&self, task: &str) -> anyhow::Result<Checkout> {
-        self.all.checkout(task, &self.source, &Taint::default()).await
+        self.checkout_with(task, &Taint::default()).await
+    }
+
+    pub async fn checkout_with(&self, task: &str, taint: &Taint) -> anyhow::Result<Checkout> {
+        let start = &Start::default();
+        let opening = Opening { task, start, taint, is_private_to_owner: false, is_reopened: false };
+        self.all.checkout(&self.source, &opening, &Offline).await
+    }
+
+    /// To a branch in the owner's repository.
+    pub async fn push(&self, task: &Checkout, staged: &Staged) -> anyhow::Result<Output> {
+        task.push(staged, &self.source, &Offline).await
+    }
+
+    /// To `patches/TASK.patch`.
+    pub async fn patch(&self, task: &Checkout, staged: &Staged) -> anyhow::Result<Output> {
+        let source = Source { patches: Some(self.top.join("patches")), ..self.source.clone() };
+        task.push(staged, &source, &Offline).await
     }
 
     pub async fn task(&self) -> Task {
@@ -92,6 +135,7 @@ impl Task {
     pub async fn sandboxed(&self, line: String) -> anyhow::Result<Ran> {
         let mut spec = Spec::shell(line, self.dir(), self.home());
         spec.writable.push(self.dir());
+        spec.read_only.extend(self.borrowed());
         let finished = SANDBOX.spawn(spec)?.wait().await;
         Ok(Ran { code: finished.code, output: finished.output })
     }
@@ -110,7 +154,7 @@ impl Task {
     }
 
     pub async fn staged(&self) -> anyhow::Result<Staged> {
-        self.stage(|line| self.sandboxed(line)).await
+        self.stage(|line| self.sandboxed(line), false).await
     }
 
     pub async fn saved(&self, rig: &Rig) -> anyhow::Result<Vec<PathBuf>> {

@@ -1,0 +1,347 @@
+//! One copy of each workspace's branches and tags, whose objects all of its clones borrow.
+//!
+//! Every task can read a mirror, so it holds only what the whole team has: no fork's commits, no local
+//! work and no task's branch. Nothing is ever removed from one, since a clone may need it. When the
+//! default branch is rewritten, new tasks get a new generation, and the old one goes with its last clone.
+
+use super::{
+    Access, CLONES_AT_ONCE, Source, Workspaces,
+    git::{self, Git},
+    is_tasks,
+    owner::{self, Upstream},
+    transport::{SERVER, converse},
+    tree,
+};
+use crate::{folder, private_file};
+use anyhow::{Context, Result, ensure};
+use reeve_protocol::Millis;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Instant, UNIX_EPOCH},
+};
+use url::Url;
+
+const CURRENT: &str = "current.json";
+const MAX_PACKS: usize = 30;
+const DAY: Millis = 86_400_000;
+/// The pattern matches nothing where a plain `HEAD` would fail the fetch.
+const REFSPECS: [&str; 4] = [
+    "+HEAD*:refs/reeve/head*",
+    "+refs/heads/*:refs/heads/*",
+    "^refs/heads/reeve/*",
+    "+refs/tags/*:refs/tags/*",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Mirror {
+    /// The URL or the path that it copies.
+    origin: String,
+    /// Below the device's folder of mirrors.
+    pub folder: PathBuf,
+    pub default_branch: String,
+    /// When it was last known to match the server.
+    as_of: Option<Millis>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Fetched {
+    pub mirror: Mirror,
+    /// Why the code may be out of date, and how old it is.
+    pub stale: Option<String>,
+}
+
+/// The last update, and when it began. It is empty while one is unfinished.
+type LastUpdate = tokio::sync::Mutex<Option<(Instant, Fetched)>>;
+
+/// By workspace.
+#[derive(Debug, Default)]
+pub(super) struct Updates(Mutex<HashMap<String, Arc<LastUpdate>>>);
+
+impl Workspaces {
+    /// Brings the mirror up to date. Tasks that wait together share one fetch.
+    pub(super) async fn mirror(&self, source: &Source, access: &dyn Access) -> Result<Fetched> {
+        let (arrived, origin) = (Instant::now(), source.origin()?);
+        let last = {
+            let mut updates = self.updates.0.lock().unwrap_or_else(PoisonError::into_inner);
+            updates.entry(source.name.clone()).or_default().clone()
+        };
+        let mut last = last.lock().await;
+        if let Some((_, fetched)) =
+            last.as_ref().filter(|(began, fetched)| *began >= arrived && fetched.mirror.origin == origin)
+        {
+            return Ok(fetched.clone());
+        }
+        let (began, was_interrupted) = (Instant::now(), last.take().is_none());
+        let current = self.mirrors().join(&source.name).join(CURRENT);
+        // A mirror holds nothing of its own, so one that is damaged is simply made again.
+        let known = folder::load::<Mirror>(&current).ok().flatten();
+        let known =
+            known.filter(|known| known.origin == origin && self.mirrors().join(&known.folder).is_dir());
+        if let Some(known) = known.as_ref().filter(|_| was_interrupted) {
+            git::remove_locks(&self.mirrors().join(&known.folder))?;
+        }
+        let fetched = Update { all: self, source, access }.run(known).await?;
+        folder::save(&current, &fetched.mirror)?;
+        *last = Some((began, fetched.clone()));
+        Ok(fetched)
+    }
+
+    pub(super) fn mirrors(&self) -> PathBuf {
+        self.root.join("mirrors")
+    }
+
+    /// Removes the generations that are neither current nor borrowed from.
+    pub(super) fn sweep_mirrors(&self, workspace: &str) -> Result<()> {
+        let home = self.mirrors().join(workspace);
+        let names = tree::open_root(&home).and_then(|home| tree::names(&home)).unwrap_or_default();
+        let mut unused: BTreeSet<_> = names.iter().map(|name| Path::new(workspace).join(name)).collect();
+        unused.retain(|folder| folder.extension().is_some_and(|extension| extension == "git"));
+        if unused.len() < 2 {
+            return Ok(());
+        }
+        // A clone that is being made has no record yet, and a generation that is being filled is not current.
+        let update = self.updates.0.lock().unwrap_or_else(PoisonError::into_inner).get(workspace).cloned();
+        let update = update.map(|update| update.try_lock_owned()).transpose();
+        let (Ok(_no_drafts), Ok(_no_update)) = (self.cloning.try_acquire_many(CLONES_AT_ONCE as u32), update)
+        else {
+            return Ok(());
+        };
+        let current = folder::load::<Mirror>(&home.join(CURRENT))?.context("the mirror has no record")?;
+        unused.remove(&current.folder);
+        for task in self.tasks()? {
+            if let Some(borrowed) = self.find(&task)?.and_then(|checkout| checkout.record.start.mirror) {
+                unused.remove(&borrowed);
+            }
+        }
+        unused.iter().try_for_each(|folder| self.discard(&self.mirrors().join(folder)))
+    }
+}
+
+struct Update<'a> {
+    all: &'a Workspaces,
+    source: &'a Source,
+    access: &'a dyn Access,
+}
+
+impl Update<'_> {
+    async fn run(&self, known: Option<Mirror>) -> Result<Fetched> {
+        let Some(mut mirror) = known else {
+            let draft = self.all.scratch()?;
+            let mut mirror = Mirror {
+                origin: self.source.origin()?,
+                folder: draft.path().join("mirror.git"),
+                default_branch: String::new(),
+                as_of: None,
+            };
+            let stale = self.fill(&mut mirror).await?;
+            self.place(&mut mirror)?;
+            return Ok(Fetched { mirror, stale });
+        };
+        let before = self.default_tip(&mirror).await?;
+        let mut stale = self.fill(&mut mirror).await?;
+        let after = self.default_tip(&mirror).await?.context("the default branch is gone")?;
+        let path = self.path(&mirror);
+        if let Some(before) = before.filter(|before| *before != after) {
+            if Git::own(&path).precedes(&before, &after).await? {
+                join_packs(&path).await?;
+            } else {
+                let draft = self.all.scratch()?;
+                mirror.folder = draft.path().join("mirror.git");
+                let reachable = ["--bare", "--no-local", "--single-branch"];
+                Git::own(draft.path())
+                    .args(git::CLONE)
+                    .args(reachable)
+                    .args([&path, &mirror.folder])
+                    .run()
+                    .await?;
+                stale = self.fill(&mut mirror).await?;
+                self.place(&mut mirror)?;
+            }
+        }
+        Ok(Fetched { mirror, stale })
+    }
+
+    /// A draft's folder is absolute.
+    fn path(&self, mirror: &Mirror) -> PathBuf {
+        self.all.mirrors().join(&mirror.folder)
+    }
+
+    fn place(&self, draft: &mut Mirror) -> Result<()> {
+        let name = format!("{}.git", tree::unused_name()?.trim_start_matches('.'));
+        private_file::create_dir(&self.all.mirrors().join(&self.source.name))?;
+        let drafted = std::mem::replace(&mut draft.folder, Path::new(&self.source.name).join(name));
+        Ok(fs::rename(drafted, self.path(draft))?)
+    }
+
+    async fn default_tip(&self, mirror: &Mirror) -> Result<Option<String>> {
+        Git::own(&self.path(mirror)).commit(&format!("refs/heads/{}", mirror.default_branch)).await
+    }
+
+    /// Says why the result is stale, if it is.
+    async fn fill(&self, mirror: &mut Mirror) -> Result<Option<String>> {
+        let Some(remote) = &self.source.remote else {
+            let path = self.source.path.as_ref().context("the workspace has no `path` and no `remote`")?;
+            owner::check_source(path).await?;
+            let Some(upstream) = Upstream::find(path, None).await? else {
+                return self.copy_head(mirror, path).await.map(|()| None);
+            };
+            self.copy_upstream(mirror, path, &upstream, &[]).await?;
+            let is_old = mirror.as_of.is_none_or(|as_of| folder::now().saturating_sub(as_of) > DAY);
+            return Ok(is_old.then(|| {
+                format!(
+                    "This workspace has no `remote`, so Reeve cannot fetch. The code is what the device's owner last fetched, {}.",
+                    age(mirror.as_of)
+                )
+            }));
+        };
+        let path = self.source.path.as_deref();
+        if let Some(path) = path.filter(|_| !self.path(mirror).exists())
+            && let Ok(Some(upstream)) = Upstream::find(path, Some(remote)).await
+            && upstream.is(remote)
+        {
+            // It only spares a download.
+            let _ = self.copy_upstream(mirror, path, &upstream, &["--no-tags"]).await;
+        }
+        let Err(failure) = self.fetch(mirror, remote).await else { return Ok(None) };
+        if let Some(path) = path
+            && let Ok(Some(upstream)) = Upstream::find(path, Some(remote)).await
+            && (mirror.default_branch.is_empty()
+                || upstream.is(remote) && seen(&upstream, path).await? >= mirror.as_of)
+            && let Err(error) = self.copy_upstream(mirror, path, &upstream, &[]).await
+        {
+            tracing::warn!("cannot copy from {}: {error:#}", path.display());
+        }
+        if mirror.default_branch.is_empty() {
+            return Err(failure.context(format!("cannot fetch {remote}, and the device has no earlier copy")));
+        }
+        tracing::warn!("cannot fetch {remote}: {failure:#}");
+        let cause = super::one_line(&failure.to_string());
+        Ok(Some(format!(
+            "Reeve could not fetch {remote}: {cause}. The code was last fetched {}.",
+            age(mirror.as_of)
+        )))
+    }
+
+    async fn fetch(&self, mirror: &mut Mirror, remote: &Url) -> Result<()> {
+        let (path, began, (relay, _)) = (self.path(mirror), folder::now(), self.access.relay(remote)?);
+        // A server may think for long before it sends a whole history.
+        let silence = if mirror.default_branch.is_empty() { 300 } else { 60 };
+        if !path.exists() {
+            // Only a clone learns the server's kind of hash.
+            let first = ["--bare", "--single-branch", relay.url.as_str(), "mirror.git"];
+            let parent = path.parent().context("the mirror has no folder")?;
+            converse(parent, &relay, silence, &[&git::CLONE[..], &first].concat()).await?;
+        }
+        converse(&path, &relay, silence, &[&git::FETCH[..], &["--prune", SERVER], &REFSPECS].concat())
+            .await?;
+
+        // Asking for the default branch's name lists every ref of the server's, so it is done only in doubt.
+        let head = Git::own(&path).commit("refs/reeve/head").await?;
+        let at_head = Git::own(&path).args(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]);
+        let at_head = at_head.args(head.iter().map(|head| format!("--points-at={head}"))).text().await?;
+        let default = match at_head.lines().collect::<Vec<_>>()[..] {
+            [only] => only.to_owned(),
+            ref all if head.is_none() => {
+                (owner::USUAL_DEFAULTS.into_iter().find(|usual| all.contains(usual)))
+                    .context("the remote has no default branch; push a first commit to it")?
+                    .to_owned()
+            }
+            ref several if several.contains(&&*mirror.default_branch) => mirror.default_branch.clone(),
+            _ => {
+                let listed =
+                    converse(&path, &relay, silence, &["ls-remote", "--symref", SERVER, "HEAD"]).await?;
+                let named = listed
+                    .lines()
+                    .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
+                named.context("the remote does not say which branch is its default")?.to_owned()
+            }
+        };
+        self.set_default(mirror, default).await?;
+        mirror.as_of = Some(began);
+        Ok(())
+    }
+
+    async fn copy_upstream(
+        &self,
+        mirror: &mut Mirror,
+        path: &Path,
+        upstream: &Upstream,
+        options: &[&str],
+    ) -> Result<()> {
+        let from = format!("refs/remotes/{}", upstream.name);
+        let refspecs =
+            [format!("+{from}/*:refs/heads/*"), format!("^{from}/HEAD"), format!("^{from}/reeve/*")];
+        self.copy(mirror, path, &[options, &refspecs.each_ref().map(String::as_str)].concat()).await?;
+        mirror.as_of = seen(upstream, path).await?;
+        self.set_default(mirror, upstream.default_branch.clone()).await
+    }
+
+    /// A repository that has never been on a server is its own truth.
+    async fn copy_head(&self, mirror: &mut Mirror, path: &Path) -> Result<()> {
+        let branch = Git::owners(path).args(["branch", "--show-current"]).text().await?;
+        let branch = if branch.is_empty() || is_tasks(&branch) { "base".into() } else { branch };
+        if !mirror.default_branch.is_empty() && mirror.default_branch != branch {
+            let last = format!("refs/heads/{}", mirror.default_branch);
+            Git::own(&self.path(mirror)).args(["update-ref", "-d", &last]).run().await?;
+        }
+        self.copy(mirror, path, &[&format!("+HEAD:refs/heads/{branch}")]).await?;
+        self.set_default(mirror, branch).await
+    }
+
+    async fn copy(&self, mirror: &Mirror, path: &Path, args: &[&str]) -> Result<()> {
+        let folder = self.path(mirror);
+        if !folder.exists() {
+            let format = Git::owners(path).args(["rev-parse", "--show-object-format"]).text().await?;
+            let init = ["init", "--quiet", "--template=", "--bare", "--object-format", &format];
+            Git::own(&self.all.root).args(init).args([&folder]).run().await?;
+        }
+        owner::fetch(path, &folder, &[&["--prune"], args].concat()).await
+    }
+
+    async fn set_default(&self, mirror: &mut Mirror, branch: String) -> Result<()> {
+        if mirror.default_branch != branch {
+            let (git, name) = (|| Git::own(&self.path(mirror)), format!("refs/heads/{branch}"));
+            ensure!(
+                git().commit(&name).await?.is_some(),
+                "the default branch `{branch}` could not be copied"
+            );
+            git().args(["symbolic-ref", "HEAD", &name]).run().await?;
+            mirror.default_branch = branch;
+        }
+        Ok(())
+    }
+}
+
+async fn seen(upstream: &Upstream, path: &Path) -> Result<Option<Millis>> {
+    let since = upstream.seen(path).await?.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Ok(since.map(|since| since.as_millis() as Millis))
+}
+
+/// Each fetch adds a pack. A geometric repack keeps every object, and seldom touches the largest pack.
+async fn join_packs(mirror: &Path) -> Result<()> {
+    let files = tree::names(&tree::open_root(&mirror.join("objects/pack"))?)?;
+    if files.iter().filter(|name| name.as_encoded_bytes().ends_with(b".pack")).count() > MAX_PACKS {
+        Git::own(mirror)
+            .args(["repack", "-d", "--quiet", "--geometric=2", "--no-write-bitmap-index"])
+            .run()
+            .await?;
+    }
+    Ok(())
+}
+
+fn age(as_of: Option<Millis>) -> String {
+    let Some(as_of) = as_of else { return "at an unknown time".into() };
+    let minutes = folder::now().saturating_sub(as_of) / 60_000;
+    let ago = match minutes {
+        0..2 => "a moment".into(),
+        2..120 => format!("{minutes} minutes"),
+        120..2880 => format!("{} hours", minutes / 60),
+        _ => format!("{} days", minutes / 1440),
+    };
+    let time = jiff::Timestamp::from_millisecond(as_of as i64).unwrap_or_default();
+    format!("{ago} ago, on {}", time.strftime("%Y-%m-%d at %H:%M UTC"))
+}

@@ -1,0 +1,130 @@
+//! The owner's own checkout, at a workspace's `path`. It is only read here.
+
+use super::{
+    export::MAX_EXPORT,
+    git::{self, Git},
+};
+use anyhow::{Context, Result, ensure};
+use reeve_protocol::repository_key;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+use url::Url;
+
+/// For a repository that was begun with `git init`, and so may not know its default branch.
+pub(super) const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
+
+/// Whether a task could be given a clone of it.
+pub async fn check_source(path: &Path) -> Result<()> {
+    let shown = path.display();
+    fs::metadata(path).with_context(|| shown.to_string())?;
+    let prefix = Git::owners(path).args(["rev-parse", "--show-prefix"]).text().await;
+    let prefix =
+        prefix.with_context(|| format!("{shown} is not a git repository that the daemon can read"))?;
+    ensure!(prefix.is_empty(), "{shown} is a folder inside a repository; name the repository's top folder");
+    let has_commit = Git::owners(path).commit("HEAD").await?.is_some();
+    ensure!(has_commit, "the current branch of {shown} has no commits; commit something first");
+    Ok(())
+}
+
+/// What a checkout last saw of its server.
+pub(super) struct Upstream {
+    /// The remote's name there.
+    pub name: String,
+    pub url: String,
+    pub default_branch: String,
+}
+
+impl Upstream {
+    /// That of the checkout's remote for `remote`, or else of `origin`, or else of any.
+    pub async fn find(path: &Path, remote: Option<&Url>) -> Result<Option<Self>> {
+        let listed = Git::owners(path).args(["remote", "--verbose"]).text().await?;
+        let fetched = listed.lines().filter(|line| line.contains(" (fetch)"));
+        let mut remotes: Vec<_> =
+            fetched.filter_map(|line| line.split(" (fetch)").next()?.split_once('\t')).collect();
+        let wanted = remote.and_then(|url| repository_key(url.as_str()));
+        remotes.sort_by_key(|(name, url)| {
+            (wanted.is_none() || repository_key(url) != wanted, *name != "origin")
+        });
+        for (name, url) in remotes {
+            let prefix = format!("refs/remotes/{name}/");
+            let format = "--format=%(refname) %(symref)";
+            let refs = Git::owners(path).args(["for-each-ref", "--sort=-committerdate", format, &prefix]);
+            let refs = refs.text().await?;
+            let refs: Vec<_> =
+                refs.lines().filter_map(|line| line.strip_prefix(&prefix)?.split_once(' ')).collect();
+            let branches =
+                || refs.iter().map(|(branch, _)| *branch).filter(|branch| !super::is_tasks(branch));
+            let default = (refs.iter().find(|(branch, _)| *branch == "HEAD"))
+                .and_then(|(_, target)| target.strip_prefix(&prefix))
+                .or_else(|| {
+                    USUAL_DEFAULTS.into_iter().find(|usual| branches().any(|branch| branch == *usual))
+                })
+                .or_else(|| branches().find(|branch| *branch != "HEAD"));
+            if let Some(default) = default {
+                return Ok(Some(Self { name: name.into(), url: url.into(), default_branch: default.into() }));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn is(&self, remote: &Url) -> bool {
+        repository_key(&self.url).is_some_and(|key| Some(key) == repository_key(remote.as_str()))
+    }
+
+    /// When the owner last cloned, fetched or pushed.
+    pub async fn seen(&self, path: &Path) -> Result<Option<SystemTime>> {
+        let logs =
+            ["HEAD", &self.default_branch].map(|branch| format!("logs/refs/remotes/{}/{branch}", self.name));
+        let mut latest = None;
+        for name in logs.iter().map(String::as_str).chain(["FETCH_HEAD"]) {
+            // A fetch that fails leaves an empty file.
+            let file = fs::metadata(locate(path, name).await?).ok().filter(|file| file.len() > 0);
+            latest = latest.max(file.and_then(|file| file.modified().ok()));
+        }
+        Ok(latest)
+    }
+}
+
+/// Where something in the checkout's `.git` is.
+pub(super) async fn locate(path: &Path, name: &str) -> Result<PathBuf> {
+    Ok(Git::owners(path)
+        .args(["rev-parse", "--path-format=absolute", "--git-path", name])
+        .text()
+        .await?
+        .into())
+}
+
+/// Fetches from the checkout into a repository of the daemon's, which gets only what the refspecs reach.
+pub(super) async fn fetch(path: &Path, into: &Path, args: &[&str]) -> Result<()> {
+    let git =
+        Git::owners(into).env("GIT_DIR", into).args(git::FETCH).args(["--no-prune-tags", "--update-shallow"]);
+    let fetched = git.args([path]).args(args).run().await;
+    let is_partial = Git::owners(path).args(["config", "--get-regexp", r"^remote\..*\.promisor$"]);
+    if fetched.is_err() && is_partial.holds().await? {
+        fetched
+            .context("it is a partial clone that lacks some of its history; give the workspace a `remote`")?;
+    } else {
+        fetched?;
+    }
+    Ok(())
+}
+
+/// A patch from `head` to the work tree. It is staged in a copy of the index and a scratch object store.
+pub(super) async fn uncommitted(path: &Path, head: &str, scratch: &Path) -> Result<Vec<u8>> {
+    let (index, objects) = (scratch.join("index"), scratch.join("objects"));
+    let owners_index = locate(path, "index").await?;
+    // A bare repository has no index.
+    let Ok(found) = fs::metadata(&owners_index) else { return Ok(Vec::new()) };
+    git::overlay_objects(&objects, &locate(path, "objects").await?)?;
+    fs::copy(&owners_index, &index)?;
+    // Git compares files' times with the index's own to spot edits made in the same instant.
+    fs::File::open(&index)?.set_modified(found.modified()?)?;
+
+    let git = || Git::owners(path).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects);
+    git().args(["add", "--all"]).run().await?;
+    let diff = ["diff-index", "--cached", "--binary", "--patch", "--ignore-submodules=all", head];
+    git().args(diff).max_output(MAX_EXPORT).run().await
+}
