@@ -31,7 +31,7 @@ pub fn benches() -> Vec<Bench> {
 impl Bench {
     pub fn new(mode: Mode) -> Self {
         // Not under /tmp, of which a command has a writable one of its own.
-        let folder = tempfile::tempdir_in("/var/tmp").unwrap();
+        let folder = TempDir::with_prefix_in("bench", "/var/tmp").unwrap();
         let [clone, home, outside] = ["clone", "home", "outside"].map(|name| folder.path().join(name));
         [&clone, &home, &outside].into_iter().for_each(|path| fs::create_dir(path).unwrap());
         fs::write(outside.join("secret"), SECRET).unwrap();

@@ -76,7 +76,8 @@ fn gradle() {
 #[test]
 #[ignore = "needs user namespaces and the toolchains of .ci/needs"]
 fn pip_uv_and_poetry() {
-    let line = "python3 -m venv env; env/bin/pip list; env/bin/python -m unittest -v
+    let line =
+        "python3 -m venv env; env/bin/pip --disable-pip-version-check check; env/bin/python -m unittest -v
         uv run --offline python -m unittest -v; rm -r .venv
         poetry install; poetry run python -m unittest -v";
     compare(Some("python"), line, "... ok", 15);
