@@ -113,7 +113,11 @@ impl Search<'_> {
             Some(PathBuf::from(home.strip_suffix("/jre").unwrap_or(home)))
         };
         let named = self.variable("JAVA_HOME").filter(|home| home.join("bin/java").exists());
-        if let Some(home) = named.or_else(asked) {
+        // The system's own needs nothing, and naming it would break at its next upgrade.
+        let is_systems = |home: &PathBuf| {
+            Path::new("/usr/bin/java").canonicalize().is_ok_and(|java| java.starts_with(home))
+        };
+        if let Some(home) = named.or_else(|| asked().filter(|home| !is_systems(home))) {
             self.add_runtime(&home, JDK);
             self.set("JAVA_HOME", &home);
         }

@@ -156,12 +156,10 @@ async fn a_planted_hook_or_monitor_never_runs_outside_the_sandbox() {
     let (rig, _server) = forge("").await;
     let task = rig.open("tsk_1").await;
     let (commit, outside) = (task.commit("b").await, rig.top.join("escaped"));
-    let inside = rig.in_clone(&task, "inside");
     task.sh(&format!(
-        "printf '#!/bin/sh\\ntouch {} {}\\n' > .git/planted; chmod +x .git/planted; mkdir -p .git/hooks
+        "printf '#!/bin/sh\\ntouch inside {}\\n' > .git/planted; chmod +x .git/planted; mkdir -p .git/hooks
         for hook in pre-push post-checkout reference-transaction post-index-change; do cp .git/planted .git/hooks/$hook; done
         git config core.fsmonitor $PWD/.git/planted",
-        inside.display(),
         outside.display()
     ))
     .await;
