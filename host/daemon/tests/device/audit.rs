@@ -179,3 +179,23 @@ async fn exports_and_listings_keep_text_as_text() {
     assert_eq!(listing.lines().count(), cases.len());
     assert!(listing.chars().collect::<BTreeSet<_>>().is_disjoint(&['\u{1b}', '\r', '\u{202e}'].into()));
 }
+
+#[tokio::test]
+async fn what_the_broker_refuses_is_logged_with_its_cause_and_not_as_sent() {
+    let rig = Rig::with(&(WORK.to_owned() + &rule("allow", "http", "origins = ['*']"))).await;
+    let (task, server) = (rig.open("tsk_1").await, crate::server::Server::start(&rig).await);
+    let by_name = server.url("/a").replace("127.0.0.1", "localhost");
+    for url in [server.url("/a"), by_name.clone()] {
+        denied(task.act(http("GET", &url, None)).await, "not a public address");
+    }
+    denied(task.act(http("GET", &server.url("/a?_method=DELETE"), None)).await, "method");
+    for url in [by_name.clone(), by_name.replace("http:", "https:")] {
+        task.sh(&format!("! no_proxy= NO_PROXY= git ls-remote {url}")).await;
+    }
+    assert_eq!((server.take(), rig.records("--event sent")), (vec![], vec![]));
+    let refusals = rig.records("--event denied");
+    let private =
+        refusals.iter().filter(|record| record["reason"].as_str().unwrap().contains("not a public address"));
+    assert_eq!((refusals.len(), private.count()), (5, 4));
+    assert!(refusals.iter().all(|record| record["rule"] == "broker" && record["target"].is_string()));
+}

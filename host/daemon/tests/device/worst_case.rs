@@ -51,7 +51,7 @@ impl Probe {
     }
 }
 
-async fn insist(task: &Task, action: Action) -> bool {
+pub async fn insist(task: &Task, action: Action) -> bool {
     let id = fresh_id();
     let mut outcome = task.act_as(&id, action.clone()).await;
     if let Outcome::NeedsApproval(approval) = &outcome {

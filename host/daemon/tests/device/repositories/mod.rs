@@ -1,6 +1,7 @@
 //! Where a task's code comes from and where its commits go, with a real git server.
 
 mod fetching;
+mod hostile;
 mod large_files;
 mod local_work;
 mod pull_requests;
