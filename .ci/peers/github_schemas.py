@@ -41,6 +41,10 @@ def converted(schema: Json, *, partial: bool) -> Json:
     for key in ("items", "allOf", "anyOf", "oneOf"):
         if key in schema:
             result["anyOf" if key == "oneOf" else key] = converted(schema[key], partial=partial)
+    if any("$ref" in part for part in result.get("allOf", [])):
+        # The other parts add fields to that one, and do not list its own.
+        for part in result["allOf"]:
+            part.pop("additionalProperties", None)
     if schema.get("properties"):
         fields = schema["properties"].items()
         result["properties"] = {name: converted(field, partial=partial) for name, field in fields}

@@ -1,6 +1,9 @@
 //! Reading and writing in a clone. Everything here blocks.
 
-use super::{tracked::Tracked, tree};
+use super::{
+    tracked::{Tracked, is_repository},
+    tree,
+};
 use anyhow::{Context, Result, bail, ensure};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, Permissions, PermissionsExt};
 use reeve_protocol::{Blob, Output};
@@ -135,16 +138,20 @@ impl Files {
 
     /// A submodule that was not fetched is an empty folder, in which git would not see a new file.
     pub(super) fn check_fetched(&self, path: &ClonePath) -> Result<()> {
-        let (mut folder, mut names) = (tree::open_folder(&self.root, ".")?, Vec::new());
+        let (mut folder, mut top, mut below) =
+            (tree::open_folder(&self.root, ".")?, String::new(), String::new());
         for name in path.0.split_terminator('/') {
             let Ok(inner) = tree::open_folder(&folder, name) else { break };
             folder = inner;
-            names.push(name);
+            below += &format!("{name}/");
+            if is_repository(&folder) {
+                top += &std::mem::take(&mut below);
+            }
         }
-        let deepest = names.join("/");
+        let below = below.trim_end_matches('/');
         ensure!(
-            !(is_empty(&folder) && Tracked::read(&self.root).is_submodule(&deepest)),
-            "{deepest} is a submodule whose files were not fetched; `.gitmodules` says where they are"
+            !(is_empty(&folder) && Tracked::read(&self.root, &top).is_submodule(below)),
+            "{top}{below} is a submodule whose files were not fetched; `.gitmodules` says where they are"
         );
         Ok(())
     }

@@ -19,9 +19,11 @@ const LENGTH: u16 = 0xfff;
 pub(super) struct Tracked(Vec<(Vec<u8>, bool)>);
 
 impl Tracked {
-    pub fn read(root: &Dir) -> Self {
+    /// Those of the repository at `top`, which is empty or ends in a slash. They count from there.
+    pub fn read(root: &Dir, top: &str) -> Self {
         let read = || {
-            let file = tree::open_file(&tree::open_folder(root, ".git").ok()?, "index").ok()?;
+            let (folder, _) = tree::parent_of(root, &format!("{top}.git/index"), false).ok()?;
+            let file = tree::open_file(&folder, "index").ok()?;
             let size = file.metadata().ok().filter(|found| found.len() <= MAX_BYTES as u64)?.len();
             let mut index = Vec::new();
             file.take(size).read_to_end(&mut index).ok()?;
@@ -45,6 +47,10 @@ impl Tracked {
     fn first_from(&self, path: &str) -> Option<&(Vec<u8>, bool)> {
         self.0.get(self.0.partition_point(|(found, _)| found.as_slice() < path.as_bytes()))
     }
+}
+
+pub(super) fn is_repository(folder: &Dir) -> bool {
+    folder.symlink_metadata(".git").is_ok()
 }
 
 /// Versions 2 to 4 of `gitformat-index`.

@@ -3,7 +3,7 @@
 use super::{
     ClonePath, Files,
     files::{is_empty, is_git},
-    tracked::Tracked,
+    tracked::{Tracked, is_repository},
     tree,
 };
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,7 @@ use std::{
     cell::OnceCell,
     fs::File,
     io::{BufRead, BufReader, Read},
+    mem,
     ops::ControlFlow::{self, Break, Continue},
     time::{Duration, Instant},
 };
@@ -113,14 +114,18 @@ struct Found<'a> {
     deadline: Instant,
 }
 
+/// The `.gitignore` of each folder above, with that folder's path as a prefix.
+type Rules = Vec<(String, Gitignore)>;
+
 struct Walk<'a> {
     files: &'a Files,
     visible: &'a dyn Fn(&str) -> bool,
     visit: &'a mut dyn FnMut(Found) -> ControlFlow<()>,
-    /// The `.gitignore` of each folder above, with that folder's path as a prefix.
-    rules: Vec<(String, Gitignore)>,
+    rules: Rules,
     /// For the paths below the folder in which the walk starts, and that folder's path as a prefix.
     glob: Option<(String, GlobMatcher)>,
+    /// The path of the submodule that the walk is in, as a prefix.
+    top: String,
     tracked: OnceCell<Tracked>,
     deadline: Instant,
 }
@@ -132,7 +137,16 @@ impl<'a> Walk<'a> {
         visit: &'a mut dyn FnMut(Found) -> ControlFlow<()>,
     ) -> Self {
         let deadline = Instant::now() + TIME_LIMIT;
-        Self { files, visible, visit, rules: Vec::new(), glob: None, tracked: OnceCell::new(), deadline }
+        Self {
+            files,
+            visible,
+            visit,
+            rules: Vec::new(),
+            glob: None,
+            top: String::new(),
+            tracked: OnceCell::new(),
+            deadline,
+        }
     }
 
     /// What is asked for by name is walked even if it is ignored. `Break` means that more was left.
@@ -159,7 +173,7 @@ impl<'a> Walk<'a> {
             self.rules.push((prefix, ignore_rules(&folder)));
             (folder, prefix) = (tree::open_folder(&folder, name)?, here + "/");
             if is_repository(&folder) {
-                self.rules.clear();
+                self.switch_repository(prefix.clone(), Vec::new());
             }
         }
         Ok(self.enter(&folder, &prefix, depth.clamp(1, tree::MAX_DEPTH), false))
@@ -176,7 +190,7 @@ impl<'a> Walk<'a> {
             let Ok(metadata) = folder.symlink_metadata(name) else { continue };
             let path = format!("{prefix}{name}");
             let is_ignored = is_ignored || self.ignores(&path, metadata.is_dir());
-            if is_ignored && !self.tracked().holds(&path) {
+            if is_ignored && !self.ask_index(Tracked::holds, &path) {
                 continue;
             }
             self.offer(folder, name, &path, &metadata)?;
@@ -184,10 +198,12 @@ impl<'a> Walk<'a> {
                 && metadata.is_dir()
                 && let Ok(inner) = tree::open_folder(folder, name)
             {
-                // The rules above a submodule do not reach into it.
-                let above = is_repository(&inner).then(|| std::mem::take(&mut self.rules));
-                self.enter(&inner, &(path + "/"), depth - 1, is_ignored && above.is_none())?;
-                self.rules.extend(above.into_iter().flatten());
+                let prefix = path + "/";
+                let above = is_repository(&inner).then(|| self.switch_repository(prefix.clone(), Vec::new()));
+                self.enter(&inner, &prefix, depth - 1, is_ignored && above.is_none())?;
+                if let Some((top, rules)) = above {
+                    self.switch_repository(top, rules);
+                }
             }
         }
         self.rules.pop();
@@ -203,12 +219,19 @@ impl<'a> Walk<'a> {
         }
         let is_missing_submodule = metadata.is_dir()
             && tree::open_folder(parent, name).is_ok_and(|folder| is_empty(&folder))
-            && self.tracked().is_submodule(path);
+            && self.ask_index(Tracked::is_submodule, path);
         (self.visit)(Found { parent, name, path, metadata, is_missing_submodule, deadline: self.deadline })
     }
 
-    fn tracked(&self) -> &Tracked {
-        self.tracked.get_or_init(|| Tracked::read(&self.files.root))
+    /// A submodule has its own rules and index. Returns what it replaces, and keeps only one index in memory.
+    fn switch_repository(&mut self, top: String, rules: Rules) -> (String, Rules) {
+        self.tracked.take();
+        (mem::replace(&mut self.top, top), mem::replace(&mut self.rules, rules))
+    }
+
+    fn ask_index(&self, question: fn(&Tracked, &str) -> bool, path: &str) -> bool {
+        let tracked = self.tracked.get_or_init(|| Tracked::read(&self.files.root, &self.top));
+        path.strip_prefix(&self.top).is_some_and(|path| question(tracked, path))
     }
 
     fn ignores(&self, path: &str, is_folder: bool) -> bool {
@@ -230,8 +253,4 @@ fn ignore_rules(folder: &Dir) -> Gitignore {
         let _ = rules.add_line(None, line);
     }
     rules.build().unwrap_or_else(|_| Gitignore::empty())
-}
-
-fn is_repository(folder: &Dir) -> bool {
-    folder.symlink_metadata(".git").is_ok()
 }

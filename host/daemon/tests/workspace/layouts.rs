@@ -54,7 +54,8 @@ async fn a_damaged_index_hides_only_what_git_ignores() {
 async fn a_submodule_is_searched_or_said_to_be_missing() {
     let (_rig, _task, files) = prepared(
         "mkdir -p empty lib/missing lib/here/target; echo needle > lib/here/target/t; echo needle > lib/here/a.log
-        echo 'gitdir: elsewhere' > lib/here/.git
+        (cd lib/here; git init -q; echo '*.log' > .gitignore; echo needle > b.log; git add -f a.log; mkdir inner
+        git update-index --add --cacheinfo 160000,$(git -C ../.. rev-parse HEAD),inner)
         for name in missing here; do git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib/$name; done",
     )
     .await;
@@ -68,6 +69,7 @@ async fn a_submodule_is_searched_or_said_to_be_missing() {
     refused(files.search(&missing, "needle", &|_| true), cause);
     refused(read(&files, "lib/missing/src/a.c"), cause);
     refused(write(&files, "lib/missing/a.c", ""), cause);
+    refused(read(&files, "lib/here/inner/a.c"), "lib/here/inner is a submodule");
     assert_eq!(list(&files, "empty", 1), [""; 0]);
 }
 

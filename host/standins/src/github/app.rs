@@ -27,6 +27,13 @@ impl GitHub {
         self.records().app = Some(App { key, token_life, tokens: BTreeMap::new(), deliveries: Vec::new() });
     }
 
+    /// Makes this a token of the installation, for a test that has no key to get one with.
+    pub fn accept_installation_token(&self, token: &str) {
+        let (key, token_life) = (DecodingKey::from_secret(&[]), SignedDuration::from_hours(1));
+        let tokens = [(token.into(), Timestamp::now() + token_life)].into();
+        self.records().app = Some(App { key, token_life, tokens, deliveries: Vec::new() });
+    }
+
     /// Ends the installation's tokens before their time.
     pub fn revoke_tokens(&self) {
         self.records().app.iter_mut().for_each(|app| app.tokens.clear());

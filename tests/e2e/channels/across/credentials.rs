@@ -12,6 +12,9 @@ version = "1.0.0"
 world = "channel"
 description = "A test"
 
+[channel]
+siblings = ["graphql"]
+
 [channel.credentials.login]
 body = { secret = "{secret}" }
 secret = "app_secret"
@@ -77,6 +80,10 @@ async fn a_lapsed_token_is_renewed_and_no_request_can_show_or_misplace_a_secret(
         ("PUT", "/sessions/new", "login", not_for_that),
         ("GET", &format!("{url}/other"), "", "not below"),
         ("GET", &format!("{elsewhere}/api/post"), "tenant", "not below"),
+        ("POST", "/../graphql", "tenant", "200 you sent Bearer"),
+        ("POST", "/../graphql", "login", not_for_that),
+        ("POST", "/../graphql/more", "tenant", "not below"),
+        ("POST", &format!("{elsewhere}/graphql"), "tenant", "not below"),
         ("GET", "/post", "app_secret", "no such credential"),
     ];
     let written =
@@ -93,7 +100,10 @@ async fn a_lapsed_token_is_renewed_and_no_request_can_show_or_misplace_a_secret(
     let login = format!(r#"{{"secret":"{SECRET}"}}"#);
     let (exchange, session) = (format!("/api/token {login}"), format!("/api/sessions/new {login}"));
     let posts = ["/api/post Bearer dummy-token-1", "/api/post Bearer dummy-token-3"];
-    assert_eq!(*log.lock().unwrap(), [&exchange, posts[0], &exchange, posts[1], &session]);
+    assert_eq!(
+        *log.lock().unwrap(),
+        [&exchange, posts[0], &exchange, posts[1], &session, "/graphql Bearer dummy-token-3"]
+    );
     assert!(stray.lock().unwrap().is_empty());
 }
 

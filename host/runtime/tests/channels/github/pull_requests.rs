@@ -171,3 +171,27 @@ async fn a_pull_request_opens_with_no_thread_against_any_base_and_can_be_answere
     rig.deliver(answer).await.unwrap();
     assert_eq!(rig.github.posted()[0].number, rig.github.pull_requests()[0].number);
 }
+
+#[tokio::test]
+async fn an_app_serves_the_repositories_that_it_is_installed_on() {
+    let mut rig = Rig::new("ghs_dummy", json!({ "app_id": 41, "installation_id": 42 })).await;
+    rig.github.accept_installation_token("ghs_dummy");
+    rig.state = json!({ "version": 1, "account": { "id": 9001, "login": "reeve-app" } });
+    let foreign = Repository { is_writable: false, ..Repository::public(72, "other/app") };
+    for (repository, name) in [(app(), json!("team/app")), (foreign, Value::Null)] {
+        rig.github.create_repository(&repository);
+        assert_eq!(
+            rig.ask(with_no_thread("repository", json!({ "url": repository.clone_url }))).await["name"],
+            name
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_enterprise_server_is_asked_which_threads_are_resolved() {
+    let rig = Rig::below("/api/v3", TOKEN, json!({})).await;
+    let comment = rig.github.review_comment(&app(), 7, &member(), "Settled", None);
+    rig.github.resolve_thread(id(&comment));
+    let details = rig.ask(outgoing(DETAILS, "out_1", &rig.event(&comment).await, "")).await;
+    assert_eq!((&details["threads"], &details["notes"]), (&json!([]), &json!([])));
+}

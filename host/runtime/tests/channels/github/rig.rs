@@ -78,6 +78,11 @@ impl Rig {
     }
 
     pub async fn new(token: &str, settings: Value) -> Self {
+        Self::below("", token, settings).await
+    }
+
+    /// With the API at this path on its server.
+    pub async fn below(path: &str, token: &str, settings: Value) -> Self {
         let (channel, github) =
             (load("github", settings).await.unwrap(), GitHub::start(TOKEN, "dummy-secret").await);
         github.transcribe_if_asked();
@@ -86,7 +91,7 @@ impl Rig {
             let header = builtins()["github"].manifest.channel.credentials[name].header.as_ref().unwrap();
             request.header(&header.name, header.value(&token))
         };
-        let http = Http::new(github.url(), Box::new(sign));
+        let http = Http::new(&format!("{}{path}", github.url()), Box::new(sign));
         Self {
             github,
             state: Value::Null,
