@@ -18,7 +18,7 @@ struct Task {
 
 impl Task {
     fn new(tracker: &Upstream) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = TempDir::with_prefix("task").unwrap();
         let sandbox = Sandbox::prove_mode(folder.path(), Mode::Namespaces).unwrap();
         let routes =
             Routes { credentials: [("my-tracker".into(), tracker.url("/"))].into(), loopback: Vec::new() };
