@@ -22,4 +22,5 @@ mod sandbox;
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../e2e/scripts.rs"]
 mod scripts;
+mod second_task;
 mod webhooks;

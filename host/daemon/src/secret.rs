@@ -31,6 +31,16 @@ pub struct SecretError {
 }
 
 impl SecretSource {
+    /// As a configuration or a policy names it.
+    pub fn as_toml(&self) -> String {
+        let (kind, place) = match self {
+            Self::Env(name) => ("env", name.into()),
+            Self::File(path) => ("file", path.to_string_lossy()),
+            Self::Keychain(name) => ("keychain", name.into()),
+        };
+        format!("{{ {kind} = {} }}", toml::Value::from(&*place))
+    }
+
     /// Reads afresh, so that a rotated secret works at once. A relative file is found from `base`.
     pub fn read(&self, base: &Path) -> Result<SecretString, SecretError> {
         let bytes = match self {

@@ -1,1 +1,5 @@
-//! From `reeve init` to a task that can run the tests.
+//! From `reeve init` to a task that can run the tests. Every registry here is a folder served on loopback.
+
+mod commands;
+mod kit;
+mod toolchains;

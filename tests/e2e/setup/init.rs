@@ -29,16 +29,6 @@ async fn with_no_flags_it_takes_the_key_at_hand_and_the_current_repository() {
 }
 
 #[tokio::test]
-async fn it_names_the_installed_packages_that_clones_will_lack() {
-    let world = unstarted(Setup::default()).await;
-    world.write("repo/.venv/pyvenv.cfg", "");
-    world.write("repo/node_modules/tracked.js", "");
-    world.git(&["add", "node_modules"]);
-    let said = init(&world, "").await.unwrap();
-    assert!(said.contains("Clones lack .venv,") && said.matches("Clones lack").count() == 1, "{said}");
-}
-
-#[tokio::test]
 async fn it_says_when_a_kept_policy_lacks_the_repository() {
     let world = unstarted(Setup::default()).await;
     world.git(&["clone", "--quiet", ".", "../other"]);

@@ -5,7 +5,7 @@ mod doctor;
 mod doctor_channels;
 mod guide;
 mod init;
-mod kit;
+pub mod kit;
 mod schemas;
 mod shell;
 mod wizard;

@@ -46,6 +46,8 @@ impl From<anyhow::Error> for Stop {
 pub(super) enum Resolved {
     File(Checkout, ClonePath),
     Command(Checkout),
+    /// With the inputs that the task has changed.
+    SetUp(Checkout, Vec<String>),
     Url(Url),
     Commits(Checkout, Staged),
     Server,
@@ -123,6 +125,9 @@ impl Device {
                 Ok(Resolved::File(checkout, top))
             }
             Action::Run { .. } | Action::SetUp { .. } => match &self.sandbox {
+                Ok(_) if let Action::SetUp { again } = job.request.action => {
+                    Ok(self.resolve_setup(checkout()?, again).await?)
+                }
                 Ok(_) => Ok(Resolved::Command(checkout()?)),
                 Err(fault) => Err(self.state().deny(
                     &job.subject,
@@ -197,8 +202,8 @@ impl Device {
                     released,
                 })
             }
-            (Resolved::Command(_), Action::SetUp { again: true }) => Target::Setup,
-            (Resolved::Command(_), _) => Target::Run,
+            (Resolved::SetUp(..), Action::SetUp { again: true }) => Target::Setup,
+            (Resolved::Command(_) | Resolved::SetUp(..), _) => Target::Run,
             (_, Action::McpTools { server }) => Target::Mcp { server, tool: None },
             (_, Action::McpCall { server, tool, .. }) => Target::Mcp { server, tool: Some(tool) },
             _ => return Err(anyhow!("the action was resolved as another kind").into()),

@@ -299,6 +299,7 @@ fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Resul
             Deed::Write { path: path.as_str().into(), content: Content::of(&bytes.0) }
         }
         (Action::Run { command, .. }, _) => Deed::Run { command: command.clone() },
+        (_, Resolved::SetUp(checkout, changed)) => super::setup::deed(policy, checkout, changed)?,
         (Action::Http(http), Resolved::Url(url)) => Deed::Http {
             method: http.method.clone(),
             url: url.to_string(),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     broker::{Ask, Gate, Permit},
-    policy::{Asker, Credential, Effect, Policy, Target},
+    policy::{Asker, Credential, Effect, Policy, SetupAccess, Target},
 };
 use anyhow::{Context, Result};
 use data_encoding::BASE64;
@@ -31,6 +31,11 @@ pub(super) enum Purpose {
         effect: Effect,
     },
     Command,
+    /// It may reach what the workspace's `setup` names, and the replies taint nothing.
+    SetUp {
+        access: SetupAccess,
+        again: bool,
+    },
     /// The call has been admitted. It may speak to this URL, and to nothing else.
     Server {
         policy: Arc<Policy>,
@@ -161,6 +166,13 @@ impl JobGate {
             }
             Purpose::Fetch { asker, effect } => {
                 (asker.clone(), if self.spent.load(Ordering::Relaxed) { Effect::Allow } else { *effect })
+            }
+            Purpose::SetUp { access, again } => {
+                let (asker, policy) = (state.asker(&self.job)?, state.policy.clone());
+                return match policy.judge_setup(asker, *access, *again, target) {
+                    Ok(private_addresses) => Ok(Allowed { policy, private_addresses, subject }),
+                    Err((rule, reason)) => Err(state.deny(&subject, &rule, &reason, REPORT)),
+                };
             }
             Purpose::Command => (state.asker(&self.job)?, Effect::Allow),
         };

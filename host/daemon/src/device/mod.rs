@@ -17,6 +17,7 @@ mod task;
 
 pub use memory::Memory;
 pub use owner::{Order, give_order};
+pub use setup::{LastSetup, SetupReport, Traffic, Trial, Tried};
 
 use crate::{
     audit::{Log, Reader, Syncer},
@@ -59,6 +60,7 @@ pub struct Device {
     /// What each open task's commands share.
     sandboxes: Mutex<HashMap<String, reeve_sandbox::Task>>,
     workspaces: Workspaces,
+    setups: setup::Setups,
     ending: CancellationToken,
     saving: tokio::sync::Mutex<()>,
     /// Reading the whole log is slow, so a host gets one reading at a time.
@@ -159,6 +161,7 @@ impl Device {
             sessions,
             sandboxes: Mutex::default(),
             workspaces,
+            setups: Default::default(),
             ending: CancellationToken::new(),
             saving: Default::default(),
             reading: Default::default(),

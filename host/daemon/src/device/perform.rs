@@ -27,12 +27,13 @@ impl Device {
         if job.cancel.is_cancelled() {
             return Err(anyhow!("it was cancelled before it began").into());
         }
+        super::setup::mark_if_changing(&job.request.action, &admitted.resolved)?;
         match (&job.request.action, &admitted.resolved) {
             (Action::Run { command, timeout_seconds }, Resolved::Command(checkout)) => {
                 Ok(self.run_command(job, &admitted, checkout, command, *timeout_seconds).await?)
             }
-            (Action::SetUp { again }, Resolved::Command(checkout)) => {
-                Ok(self.set_up(job, &admitted, checkout, *again).await?)
+            (Action::SetUp { again }, Resolved::SetUp(checkout, _)) => {
+                self.set_up(job, &admitted, checkout, *again).await
             }
             (Action::Fetch, Resolved::File(checkout, _)) => Ok(self.fetch(job, &admitted, checkout).await?),
             (Action::Compare { .. }, Resolved::File(checkout, path)) => {

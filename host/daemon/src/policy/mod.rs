@@ -17,8 +17,8 @@ pub use format::*;
 pub use judge::{Asker, Publishing, Target, Verdict};
 pub use pattern::{Origin, OriginPattern, is_tool_name};
 pub use question::Question;
-pub use setup::Setup;
-pub use starter::starter;
+pub use setup::{Setup, SetupAccess};
+pub use starter::{NewRemote, NewSetup, NewWorkspace, Push, starter};
 pub use worst_case::{Exposure, WorstCase};
 
 use crate::toml_file::{FileError, TomlFile};

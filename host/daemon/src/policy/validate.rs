@@ -72,6 +72,7 @@ impl Policy {
                 .and_then(|()| self.check_workspace(workspace))
                 .map_err(|fault| at("workspaces", name, fault))?;
         }
+        self.validate_setups()?;
         for (name, credential) in &settings.credentials {
             plain(name)
                 .and_then(|()| self.check_credential(credential))
@@ -355,7 +356,7 @@ pub(super) fn check_env(env: &BTreeMap<String, String>) -> Result<(), Fault> {
 }
 
 /// Such an entry would match nothing, which in a `deny` is a hole.
-fn one_each(key: &'static str, list: &[String]) -> Result<(), Fault> {
+pub(super) fn one_each(key: &'static str, list: &[String]) -> Result<(), Fault> {
     let sound = list.iter().all(|entry| entry.trim() == entry && !entry.contains(", "));
     require(sound, key, "give each entry its own quotes, with no space at either end")
 }

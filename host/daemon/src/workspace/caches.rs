@@ -4,7 +4,13 @@
 //! copy goes on the shelf for the taint that it ended with. A later task draws only on shelves that
 //! would add nothing to its own taint.
 
-use super::{Checkout, blocking, files::is_git, tree};
+use super::{
+    Checkout, blocking,
+    copy::copy,
+    files::is_git,
+    snapshots::{Layer, PARTS},
+    tree,
+};
 use crate::private_file;
 use anyhow::{Result, ensure};
 use cap_std::fs::Dir;
@@ -17,8 +23,6 @@ use std::{
     path::{Path, PathBuf},
     sync::PoisonError,
 };
-
-const MAX_BYTES: u64 = 20 << 30;
 
 /// A cache is a folder in the clone, such as `target`, or in the task's home, such as `~/.npm`.
 pub fn check_cache(cache: &str) -> Result<()> {
@@ -44,6 +48,10 @@ impl Checkout {
     pub async fn keep_caches(&self, taint: &Taint) -> Result<()> {
         // Outsiders do not trust one another, and a private conversation is nobody else's.
         if taint.least_trusted == Role::Outsider || !taint.may_reach(&Audience::Team) {
+            if self.has_caches() {
+                let task = &self.record.task;
+                tracing::info!("{task} has read an outsider's or private text, so its caches are not kept");
+            }
             return Ok(());
         }
         let (this, role, is_team) = (self.clone(), taint.least_trusted, !taint.may_reach(&Audience::Public));
@@ -87,9 +95,7 @@ impl Checkout {
             let Some(shelved) = self.best_shelved(cache, taint) else { continue };
             let Ok((parent, name)) = self.place_of(cache, true) else { continue };
             let copied = parent.create_dir(name).and_then(|()| tree::open_folder(&parent, name));
-            if let Err(error) =
-                copied.map_err(Into::into).and_then(|to| tree::copy(&shelved, &to, 0, &mut { MAX_BYTES }))
-            {
+            if let Err(error) = copied.map_err(Into::into).and_then(|to| copy(shelved, to, &[])) {
                 tracing::warn!("starting without the cache {cache}: {error:#}");
                 tree::remove(&parent, name)?;
             }
@@ -99,7 +105,34 @@ impl Checkout {
         fs::create_dir_all(self.dir().join(".git/info"))?;
         fs::write(self.dir().join(".git/info/exclude"), excluded)?;
         self.record.caches = caches;
-        Ok(())
+        Ok(self.mark_untouched()?)
+    }
+
+    pub(super) fn caches_in_clone(&self) -> Vec<&Path> {
+        let caches = self.record.caches.iter().map(|cache| split(cache));
+        caches.filter(|(in_home, _)| !in_home).map(|(_, path)| Path::new(path)).collect()
+    }
+
+    pub(super) fn has_caches(&self) -> bool {
+        self.record.caches.iter().any(|cache| self.has_cache(cache))
+    }
+
+    fn has_cache(&self, cache: &str) -> bool {
+        self.place_of(cache, false).is_ok_and(|(parent, name)| parent.symlink_metadata(name).is_ok())
+    }
+
+    /// Removes the caches that `layer` holds too, since they may be for older inputs. Returns them.
+    pub(super) fn drop_caches_in(&self, layer: &Layer) -> Result<Vec<String>> {
+        let mut dropped = Vec::new();
+        for cache in self.record.caches.iter().filter(|cache| self.has_cache(cache)) {
+            let (in_home, path) = split(cache);
+            if tree::open_root(&layer.0.join(PARTS[usize::from(in_home)]))?.symlink_metadata(path).is_ok() {
+                let (parent, name) = self.place_of(cache, false)?;
+                tree::remove(&parent, name)?;
+                dropped.push(cache.clone());
+            }
+        }
+        Ok(dropped)
     }
 
     fn best_shelved(&self, cache: &str, taint: &Taint) -> Option<Dir> {

@@ -8,6 +8,8 @@ mod access;
 mod author;
 mod caches;
 mod clone;
+mod copy;
+mod environment;
 mod export;
 mod files;
 mod git;
@@ -17,6 +19,7 @@ mod missing;
 mod owner;
 mod push;
 mod refresh;
+mod snapshots;
 mod stage;
 mod start;
 mod submodules;
@@ -28,9 +31,11 @@ mod walk;
 pub use access::Access;
 pub use author::Author;
 pub use caches::check_cache;
+pub use environment::{Inputs, Prepared};
 pub use export::Ran;
 pub use files::{ClonePath, Files, MAX_READ, MAX_WRITE};
 pub use owner::check_source;
+pub use snapshots::{Layer, Snapshot};
 pub use stage::Staged;
 pub use start::Trust;
 pub use walk::{MAX_ENTRIES, MAX_HITS};
@@ -198,6 +203,11 @@ impl Workspaces {
             _ => Ok(()),
         }
     }
+}
+
+/// Also what a command has made read-only in it.
+pub(crate) fn remove_folder(folder: &Path) -> Result<()> {
+    Ok(tree::remove_path(folder)?)
 }
 
 fn is_task(id: &str) -> bool {

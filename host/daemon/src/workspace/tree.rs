@@ -1,6 +1,6 @@
 //! Steps through folders that a task controls, one name at a time, following no link.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use cap_std::fs::{Dir, Metadata, MetadataExt, Permissions, PermissionsExt};
 use rustix::fs::{Mode, OFlags};
 use std::{
@@ -20,7 +20,7 @@ pub(super) fn open_root(path: &Path) -> io::Result<Dir> {
 }
 
 /// cap-std would follow a link that stays inside, and so reach a path other than the one judged.
-fn open(parent: &Dir, name: &OsStr, flags: OFlags) -> io::Result<File> {
+pub(super) fn open(parent: &Dir, name: &OsStr, flags: OFlags) -> io::Result<File> {
     if name == ".." || name.as_encoded_bytes().contains(&b'/') {
         return Err(ErrorKind::InvalidFilename.into());
     }
@@ -126,26 +126,4 @@ fn empty(top: &Dir, folder: &Dir, depth: usize) -> io::Result<bool> {
         }
     }
     Ok(moved)
-}
-
-/// Copies files with their modes and times, and links as links. `room` is in bytes.
-pub(super) fn copy(from: &Dir, to: &Dir, depth: usize, room: &mut u64) -> Result<()> {
-    ensure!(depth <= MAX_DEPTH, "it is nested more than {MAX_DEPTH} folders deep");
-    for name in names(from)? {
-        let found = from.symlink_metadata(&name)?;
-        let Some(left) = room.checked_sub(found.len().max(4096)) else { bail!("it is past the size limit") };
-        *room = left;
-        if found.is_dir() {
-            to.create_dir(&name)?;
-            copy(&open_folder(from, &name)?, &open_folder(to, &name)?, depth + 1, room)?;
-        } else if found.is_symlink() {
-            to.symlink_contents(from.read_link_contents(&name)?, &name)?;
-        } else if found.is_file() {
-            let mut twin = to.create(&name)?.into_std();
-            io::copy(&mut open(from, &name, OFlags::empty())?, &mut twin)?;
-            twin.set_modified(found.modified()?.into_std())?;
-            twin.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(found.mode() & 0o777))?;
-        }
-    }
-    Ok(())
 }

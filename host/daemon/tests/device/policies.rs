@@ -60,7 +60,9 @@ fn removing_any_shipped_rule_breaks_an_example() {
 #[test]
 fn the_starter_policy_is_valid_for_any_folder_name() {
     let env = [("A B".to_owned(), "\"x\"".to_owned())].into();
-    let text = starter("my 工作.app", Path::new("/src/it's \"x\""), &["/opt/a b".into()], &env);
+    let workspace =
+        reeve_daemon::policy::NewWorkspace::new("my 工作.app", Some(Path::new("/src/it's \"x\"")));
+    let text = starter(&workspace, &["/opt/a b".into()], &env);
     let policy = parse(&text).unwrap();
     assert_eq!(policy.settings().workspaces["my----app"].path.as_deref(), Some(Path::new("/src/it's \"x\"")));
     assert_eq!(policy.settings().sandbox.env, env);

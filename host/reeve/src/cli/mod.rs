@@ -14,6 +14,7 @@ mod plugin;
 mod reports;
 mod schema;
 mod watchdog;
+mod workspace;
 
 use crate::{
     config::{self, Config, starter},
@@ -120,6 +121,8 @@ enum Command {
     /// List, show and revoke the grants on connected devices
     #[command(subcommand)]
     Grants(devices::GrantsCommand),
+    /// Add a repository to the policy, or try its set-up
+    Workspace(workspace::Args),
     /// Check a policy, or ask what it allows
     Policy(PolicyArgs),
     /// Read and verify the local device's audit log
@@ -167,7 +170,7 @@ impl Cli {
                         let keys = starter::usual_keys();
                         format!("found no model: set one of {keys}, or run `reeve init` and edit [models]")
                     })?;
-                    say(starter::Plan::usual(provider).write(&file)?);
+                    init::with_defaults(provider, &file).await?;
                 }
                 let config = local.config()?;
                 if local.0.is_none() {
@@ -203,6 +206,7 @@ impl Cli {
             Command::Approver(args) => args.run(),
             Command::Device(command) => command.run(&host()?).await,
             Command::Grants(command) => command.run(&host()?).await,
+            Command::Workspace(args) => args.run(&local).await,
             Command::Policy(args) => args.run(&local),
             Command::Audit(args) => args.run(&local),
             Command::Daemon(command) => command.run(&local).await,

@@ -10,7 +10,6 @@ use std::{
 };
 
 const POLICY_FILE: &str = "policy.toml";
-const PACKAGE_FOLDERS: [&str; 3] = [".venv", "venv", "node_modules"];
 pub const USUAL_OWNER: &str = "owner";
 const CHANNEL_EXAMPLE: &str = r#"# To answer mentions on GitHub:
 # [channels.github]
@@ -24,6 +23,12 @@ pub struct Plan {
     pub owner: String,
     pub accounts: Vec<String>,
     pub channel: Option<Forge>,
+}
+
+pub struct NewPolicy {
+    pub text: String,
+    /// What it holds, for a person.
+    pub said: Vec<String>,
 }
 
 pub struct Models {
@@ -42,6 +47,8 @@ pub struct Forge {
     pub url: Option<String>,
     pub token: SecretSource,
     pub repositories: Vec<String>,
+    /// Whether the daemon pushes with the same token, if the workspace's `origin` is one of them.
+    pub pushes: bool,
 }
 
 /// The provider whose usual key is in the environment.
@@ -75,7 +82,7 @@ impl Models {
     }
 
     fn table(&self, name: &str) -> String {
-        let key = self.key.as_ref().map(|key| format!("\nkey = {}", place(key))).unwrap_or_default();
+        let key = self.key.as_ref().map(|key| format!("\nkey = {}", key.as_toml())).unwrap_or_default();
         format!("api = \"{}\"\nurl = {}\nname = {}{key}", self.api, quoted(&self.url), quoted(name))
     }
 }
@@ -85,13 +92,20 @@ impl Forge {
         format!("watches {}, with the token in {}", self.repositories.join(", "), self.token)
     }
 
+    /// Where people and git find the server.
+    pub fn site(&self) -> String {
+        let api = self.url.as_deref().unwrap_or("https://api.github.com");
+        let site = ["/api/v1", "/api/v3"].iter().find_map(|end| api.strip_suffix(end));
+        site.map_or_else(|| api.replacen("://api.", "://", 1), Into::into)
+    }
+
     fn table(&self) -> String {
         let url = self.url.as_ref().map(|url| format!("\nurl = {}", quoted(url))).unwrap_or_default();
         format!(
             "# Reeve asks for news each minute. With a `webhook_secret`, it takes webhooks too.\n\
              [channels.{}]\nplugin = \"github\"{url}\ntoken = {}\nrepositories = {}",
             self.name,
-            place(&self.token),
+            self.token.as_toml(),
             toml::Value::from(self.repositories.clone())
         )
     }
@@ -101,14 +115,6 @@ fn quoted(text: &str) -> toml::Value {
     text.into()
 }
 
-fn place(source: &SecretSource) -> String {
-    match source {
-        SecretSource::Env(name) => format!("{{ env = {} }}", quoted(name)),
-        SecretSource::File(path) => format!("{{ file = {} }}", quoted(&path.to_string_lossy())),
-        SecretSource::Keychain(name) => format!("{{ keychain = {} }}", quoted(name)),
-    }
-}
-
 impl Plan {
     /// For the current repository, with no channel.
     pub fn usual(provider: Provider) -> Self {
@@ -116,24 +122,43 @@ impl Plan {
         Self { models, repository: current_repository(), owner, accounts: Vec::new(), channel: None }
     }
 
-    /// Writes `file`, and a policy beside it. Returns what it chose, for a person.
-    pub fn write(&self, file: &Path) -> Result<String> {
+    /// The repository that needs a policy beside `file`, if any. It fails where [`Self::write`] would.
+    pub fn needs_policy(&self, file: &Path) -> Result<Option<&Path>> {
+        let (_, policy, _) = self.checked(file)?;
+        Ok(self.repository.as_deref().filter(|_| !policy.exists()))
+    }
+
+    /// The configuration's path, the policy's path, and the configuration's text.
+    fn checked(&self, file: &Path) -> Result<(PathBuf, PathBuf, String)> {
         ensure_absent(file)?;
         let file = std::path::absolute(file)?;
-        let folder = file.parent().context("the configuration needs a file name")?;
-        let policy = folder.join(POLICY_FILE);
+        let policy = file.with_file_name(POLICY_FILE);
         let text = self.configuration(policy.exists() || self.repository.is_some())?;
         Config::load(TomlFile::from_bytes(&file, text.as_bytes())?).context("nothing was written")?;
+        Ok((file, policy, text))
+    }
+
+    /// Writes `file`, and `new_policy` beside it. Returns what it chose, for a person.
+    pub fn write(&self, file: &Path, new_policy: Option<NewPolicy>) -> Result<String> {
+        let (file, policy, text) = self.checked(file)?;
+        let folder = file.parent().context("the configuration needs a file name")?;
+        if let Some(NewPolicy { text, .. }) = &new_policy {
+            Policy::parse(TomlFile::from_bytes(&policy, text.as_bytes())?).context("nothing was written")?;
+        }
 
         private_file::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let mut chosen = vec![format!("Wrote {}: {}.", file.display(), self.models.summary())];
         chosen.extend(self.channel.iter().map(|it| format!("  The channel {} {}.", it.name, it.summary())));
-        chosen.push(match &self.repository {
-            repository if policy.exists() => {
-                let note = repository.as_ref().and_then(|repository| note_on_repository(&policy, repository));
+        chosen.push(match new_policy {
+            _ if policy.exists() => {
+                let note =
+                    self.repository.as_ref().and_then(|repository| note_on_repository(&policy, repository));
                 format!("Kept {}. {}", policy.display(), note.unwrap_or_default()).trim_end().into()
             }
-            Some(repository) => write_policy(&policy, repository)?,
+            Some(NewPolicy { text, said }) => {
+                private_file::write(&policy, text.as_bytes())?;
+                format!("Wrote {}:\n  {}", policy.display(), said.join("\n  "))
+            }
             None => "There is no git repository, so tasks get no files until a device joins.".into(),
         });
         private_file::write(&file, text.as_bytes())?;
@@ -160,34 +185,6 @@ impl Plan {
     }
 }
 
-fn write_policy(file: &Path, repository: &Path) -> Result<String> {
-    let name = repository.file_name().unwrap_or_default().to_string_lossy();
-    let toolchains = reeve_sandbox::propose_toolchains();
-    let text = reeve_daemon::policy::starter(&name, repository, &toolchains.read_only, &toolchains.env);
-    private_file::write(file, text.as_bytes())?;
-    let mut chosen = vec![
-        format!("Wrote {}:", file.display()),
-        format!("  Members' tasks work in private clones of {}, with no network.", repository.display()),
-        "  What they publish arrives there as branches. Your checkout is never changed.".into(),
-    ];
-    chosen.extend(toolchains.read_only.iter().map(|path| format!("  Commands may read {}.", path.display())));
-    chosen.extend(untracked_packages(repository).map(|folder| {
-        format!(
-            "  Clones lack {folder}, so tests may fail there. The policy's [sandbox] says how to lend it."
-        )
-    }));
-    Ok(chosen.join("\n"))
-}
-
-/// With no network, a task cannot install them again.
-fn untracked_packages(repository: &Path) -> impl Iterator<Item = &'static str> {
-    PACKAGE_FOLDERS.into_iter().filter(move |folder| {
-        let mut git = Command::new("git");
-        git.arg("-C").arg(repository).args(["ls-files", "--", folder]);
-        repository.join(folder).is_dir() && git.output().is_ok_and(|listed| listed.stdout.is_empty())
-    })
-}
-
 /// Whoever starts Reeve in a second repository expects tasks to work on that one.
 pub fn note_on_current_repository(config: &Config) -> Option<String> {
     note_on_repository(config.policy.as_ref()?, &current_repository()?)
@@ -204,7 +201,7 @@ fn note_on_repository(file: &Path, repository: &Path) -> Option<String> {
         .filter_map(|workspace| workspace.path.as_ref()?.canonicalize().ok());
     (!known.any(|path| path.starts_with(&here) || here.starts_with(&path))).then(|| {
         format!(
-            "Tasks cannot work on {}: it is no workspace in {}. Add it there, with rules for it.",
+            "Tasks cannot work on {}: it is no workspace in {}. Add it with `reeve workspace add .`",
             here.display(),
             file.display()
         )

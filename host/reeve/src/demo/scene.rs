@@ -39,7 +39,8 @@ pub fn build(folder: &Path, provider: &Provider, model_url: &str, github_url: &s
     git(&repository, &["commit", "--quiet", "--message", "Open the shop"])?;
 
     let toolchains = reeve_sandbox::propose_toolchains();
-    let policy = reeve_daemon::policy::starter("shop", &repository, &toolchains.read_only, &toolchains.env);
+    let workspace = reeve_daemon::policy::NewWorkspace::new("shop", Some(&repository));
+    let policy = reeve_daemon::policy::starter(&workspace, &toolchains.read_only, &toolchains.env);
     fs::write(folder.join("policy.toml"), policy + EXTRA_RULE)?;
     let config = format!(
         include_str!("reeve.toml"),

@@ -2,14 +2,21 @@
 
 use super::{
     Source,
-    finding::{Finding, check},
+    finding::{Check, Finding, check},
 };
 use crate::{api::views::DeviceView, config::Config, devices::Record, keys};
-use reeve_daemon::{folder::Folder, policy::Policy, workspace::check_source};
+use reeve_daemon::{
+    device::LastSetup,
+    folder::Folder,
+    policy::{Policy, Workspace},
+    workspace::check_source,
+};
+use reeve_protocol::Right;
 use reeve_sandbox::{Mode, Sandbox, Unavailable};
 use reeve_store::{Db, Range};
 use std::path::Path;
 
+const NEED_NO_CLONE: [Right; 2] = [Right::Http, Right::Mcp];
 const ADD_A_DEVICE: &str = "Set `device.policy`, or add a machine with `reeve device invite`.";
 const HOSTILE_HOST: &str = "to withstand a host that has been taken over, a daemon must run on another machine or \
                             under another user";
@@ -56,15 +63,12 @@ async fn policy(config: &Config, file: &Path) -> Vec<Finding> {
     findings.extend(policy.warnings().iter().map(|warning| check.warning(warning, &reconsider)));
     for (name, workspace) in &settings.workspaces {
         let check = check.part("workspaces").part(name);
-        let Some(path) = &workspace.path else { continue };
-        findings.push(match check_source(path).await {
-            Ok(()) => check.ok(format!("{} is a repository with commits", path.display())),
-            Err(error) => check.failed(
-                error,
-                "Install git, and set `path` to the top of a repository with a commit. One of another user's \
-                 must be in git's `safe.directory`.",
-            ),
-        });
+        findings.push(source(&check, name, workspace).await);
+        if policy.accepts(Some(name)).iter().all(|it| it.rights.iter().all(|it| NEED_NO_CLONE.contains(it))) {
+            let fix = format!("Add a rule with `workspace = \"{name}\"`, as docs/policy.md shows.");
+            findings.push(check.failed("no rule lets any task work in it", fix));
+        }
+        findings.extend(workspace.setup.as_ref().map(|_| setup(&check.part("setup"), config, &policy, name)));
     }
     for (name, credential) in &settings.credentials {
         let check = check.part("credentials").part(name);
@@ -74,6 +78,42 @@ async fn policy(config: &Config, file: &Path) -> Vec<Finding> {
         });
     }
     findings
+}
+
+async fn source(check: &Check, name: &str, workspace: &Workspace) -> Finding {
+    let Some(path) = &workspace.path else {
+        let remote = workspace.destination();
+        return check
+            .note(format!("its code comes from {remote}; `reeve workspace check {name}` tries a fetch"));
+    };
+    match check_source(path).await {
+        Ok(()) => check.ok(format!("{} is a repository with commits", path.display())),
+        Err(error) => check.failed(
+            error,
+            "Install git, and set `path` to the top of a repository with a commit. One of another user's must be \
+             in git's `safe.directory`.",
+        ),
+    }
+}
+
+fn setup(check: &Check, config: &Config, policy: &Policy, name: &str) -> Finding {
+    let again = format!("`reeve workspace check {name}`");
+    let LastSetup { report, time, .. } = match LastSetup::load(&config.device_dir(), policy, name) {
+        Ok(Some(last)) => last,
+        Ok(None) => return check.note(format!("no task has run it as it is now written; {again} tries it")),
+        Err(error) => return check.warning(error, format!("Run {again}, which writes that file anew.")),
+    };
+    let time = jiff::Timestamp::from_millisecond(time as i64).unwrap_or_default().strftime("%F %R UTC");
+    match report.passed {
+        true => check.ok(format!("it passed at {time}")),
+        false => Finding {
+            log: report.summary.lines().map(Into::into).collect(),
+            ..check.failed(
+                format!("it failed at {time}"),
+                format!("Correct the set-up in the policy, and run {again}."),
+            )
+        },
+    }
 }
 
 fn sandbox() -> Finding {

@@ -10,6 +10,9 @@ pub struct Finding {
     pub status: Status,
     pub detail: String,
     pub fix: Option<String>,
+    /// Lines of a program's output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -61,7 +64,7 @@ impl Check {
     }
 
     fn finding(&self, status: Status, detail: impl Display, fix: Option<String>) -> Finding {
-        Finding { check: self.0.clone(), status, detail: format!("{detail:#}"), fix }
+        Finding { check: self.0.clone(), status, detail: format!("{detail:#}"), fix, log: Vec::new() }
     }
 }
 
@@ -75,6 +78,7 @@ impl Display for Finding {
         };
         // A service's words must not pass for a further finding.
         write!(f, "{status:<8}{}: {}", self.check, self.detail.replace('\n', " "))?;
+        self.log.iter().try_for_each(|line| write!(f, "\n        | {line}"))?;
         self.fix.iter().try_for_each(|fix| write!(f, "\n        Fix: {}", fix.replace('\n', " ")))
     }
 }

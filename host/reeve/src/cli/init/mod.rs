@@ -1,15 +1,16 @@
 //! `reeve init`: a first configuration, from flags or from questions.
 
-mod answers;
+pub(super) mod answers;
+mod policy;
 mod wizard;
 
-use super::say;
+use super::{say, workspace::Options};
 use crate::config::starter::{self, Forge, Models, Plan};
 use answers::Service;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use reeve_models::{Api, Provider, USUAL_PROVIDERS};
-use std::{io::IsTerminal, path::Path};
+use std::{io::IsTerminal, os::unix::process::CommandExt, path::Path, process::Command};
 
 // Values are plain strings, since clap would repeat one that it refused.
 #[derive(Default, PartialEq, clap::Args)]
@@ -48,6 +49,8 @@ pub struct Args {
     /// A repository there to listen to. It can be repeated
     #[arg(long, value_name = "OWNER/NAME", requires = "channel")]
     watch: Vec<String>,
+    #[command(flatten)]
+    workspace: Options,
 }
 
 fn likeliest_provider() -> Provider {
@@ -61,10 +64,11 @@ fn given<T>(flag: &str, value: &Option<String>, read: impl Fn(&str) -> Result<T>
 impl Args {
     pub async fn run(self, file: &Path) -> Result<()> {
         starter::ensure_absent(file)?;
+        offer_namespaces()?;
         let has_person = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         let has_flags = self != Self::default();
         let plan = if has_person && !has_flags { wizard::run(file).await? } else { self.plan()? };
-        say(plan.write(file)?);
+        write(&plan, &self.workspace, file).await?;
         if has_person || has_flags {
             say_what_is_left(&plan);
         } else if starter::provider_at_hand().is_some() {
@@ -115,8 +119,33 @@ impl Args {
             url: given("channel-url", &self.channel_url, |address| service.api(address))?.flatten(),
             token: token.map_or_else(|| answers::variable(&service.usual_variable()), Ok)?,
             repositories: answers::watched(&self.watch.join(",")).context("--watch")?,
+            pushes: true,
         })
     }
+}
+
+/// What the first `reeve up` does in place of `reeve init`.
+pub async fn with_defaults(provider: Provider, file: &Path) -> Result<()> {
+    offer_namespaces()?;
+    write(&Plan::usual(provider), &Options::default(), file).await
+}
+
+async fn write(plan: &Plan, options: &Options, file: &Path) -> Result<()> {
+    let policy = match plan.needs_policy(file)? {
+        Some(repository) => Some(policy::propose(repository, plan.channel.as_ref(), options).await?),
+        None => None,
+    };
+    say(plan.write(file, policy)?);
+    Ok(())
+}
+
+/// The profile that allows them applies only to a program that starts afterwards.
+fn offer_namespaces() -> Result<()> {
+    if super::doctor::offer_namespaces()? {
+        let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+        return Err(error).context("run this command again");
+    }
+    Ok(())
 }
 
 fn say_what_is_left(Plan { models, accounts, channel, .. }: &Plan) {

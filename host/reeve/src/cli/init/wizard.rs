@@ -1,7 +1,13 @@
 //! The questions of `reeve init`. Enter takes the recommendation.
 
-use super::answers::{self, Service};
-use crate::config::starter::{self, Forge, Models, Plan};
+use super::{
+    answers::{self, Service},
+    policy::on_forge,
+};
+use crate::{
+    cli::workspace::{Repository, remote},
+    config::starter::{self, Forge, Models, Plan},
+};
 use anyhow::{Result, anyhow, ensure};
 use dialoguer::{Confirm, Input, Select, console::Term};
 use reeve_core::text::harmless;
@@ -9,6 +15,7 @@ use reeve_daemon::secret::SecretSource;
 use reeve_models::{Api, USUAL_PROVIDERS};
 use std::path::Path;
 use tokio::signal::unix::{SignalKind, signal};
+use url::Url;
 
 const NONE: &str = "none";
 
@@ -38,7 +45,13 @@ fn interview(file: &Path) -> Result<Plan> {
         ("On GitHub too", Some(Service::Github)),
         ("On Gitea or Forgejo too", Some(Service::Gitea)),
     ];
-    let (channel, account) = choose("Where should Reeve listen?", places, 0)?.map(forge).transpose()?.unzip();
+    let origin = repository.as_ref().and_then(|path| remote::web_address(&Repository::open(path).origin()?));
+    if let Some(origin) = &origin {
+        eprintln!("For pull requests on {origin}, Reeve must listen there.");
+    }
+    let usual = usize::from(origin.as_ref().is_some_and(|origin| origin.host_str() == Some("github.com")));
+    let service = choose("Where should Reeve listen?", places, usual)?;
+    let (channel, account) = service.map(|service| forge(service, origin.as_ref())).transpose()?.unzip();
     let plan = Plan { models, repository, owner, accounts: account.into_iter().collect(), channel };
 
     eprintln!("\n{}\n", harmless(&summary(&plan)));
@@ -63,15 +76,21 @@ fn models() -> Result<Models> {
 }
 
 /// With the owner's account there.
-fn forge(service: Service) -> Result<(Forge, String)> {
+fn forge(service: Service, origin: Option<&Url>) -> Result<(Forge, String)> {
     let usual = if service == Service::Github { "https://github.com" } else { "" };
+    let (usual, name) = origin.and_then(remote::site_and_name).unwrap_or((usual, ""));
     let url = ask("The server's address", usual, |address| service.api(address))?;
-    let repositories = ask("The repositories to listen to, as owner/name", "", answers::watched)?;
+    let repositories = ask("The repositories to listen to, as owner/name", name, answers::watched)?;
     eprintln!("Reeve needs an account of its own there, since it ignores what its own account writes.");
     let token = secret("that account's token", &service.usual_variable())?;
     eprintln!("Your own id is at {}/users/YOUR-LOGIN", url.as_deref().unwrap_or("https://api.github.com"));
     let account = ask("Your id", "", |id| service.account(id))?;
-    Ok((Forge { name: service.name(), url, token, repositories }, account))
+    let mut forge = Forge { name: service.name(), url, token, repositories, pushes: false };
+    if let Some(remote) = origin.and_then(|origin| on_forge(&forge, origin)) {
+        let question = harmless(&format!("Push branches to {remote} with that token, for pull requests?"));
+        forge.pushes = Confirm::new().with_prompt(question).default(true).interact()?;
+    }
+    Ok((forge, account))
 }
 
 fn secret(what: &str, variable: &str) -> Result<SecretSource> {

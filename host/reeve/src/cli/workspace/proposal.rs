@@ -1,0 +1,191 @@
+//! What a new workspace gets in a policy: its set-up, which is tried once, and its way to the server.
+
+use super::{
+    recipes::{self, Language, Project},
+    registries::Registries,
+    remote,
+    repository::Repository,
+};
+use crate::cli::say;
+use anyhow::Result;
+use reeve_daemon::{
+    device::{Trial, Tried},
+    policy::{NewRemote, NewSetup, NewWorkspace, Push, SandboxSettings, starter},
+    private_file,
+};
+use reeve_sandbox::{Sandbox, Toolchains};
+use std::{
+    collections::BTreeSet,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+use url::Url;
+
+pub struct Proposal {
+    pub workspace: NewWorkspace,
+    /// What it chose, for a person.
+    pub said: Vec<String>,
+}
+
+impl Proposal {
+    /// `shared` is the policy's `[sandbox]`. The workspace gets what that lacks of `toolchains`.
+    pub async fn new(
+        mut workspace: NewWorkspace,
+        repository: &Repository,
+        toolchains: &Toolchains,
+        shared: &SandboxSettings,
+        with_trial: bool,
+    ) -> Result<Self> {
+        let (mut projects, has_more) = recipes::projects(repository);
+        let mut said = vec![where_work_goes(&workspace)];
+        let is_online = || Sandbox::prove(&std::env::temp_dir()).is_ok_and(|sandbox| sandbox.has_loopback());
+        let is_online = projects.is_empty() || tokio::task::block_in_place(is_online);
+        // With no network, the user's own cache of crates is the better source.
+        projects.retain(|it| is_online || it.language != Language::Rust);
+        projects.retain(|project| !project.recipe.commands.is_empty());
+        let registries = if projects.is_empty() { Registries::default() } else { Registries::of(&projects) };
+        fill_sandbox(&mut workspace, &projects, &registries, toolchains, shared);
+        said.extend(workspace.read_only.iter().map(|path| format!("Commands may read {}.", path.display())));
+        if projects.is_empty() {
+            said.push("It has no set-up, since none of its files names packages to download.".into());
+            return Ok(Self { workspace, said });
+        }
+
+        let script = registries.commands.iter().cloned().chain(projects.iter().flat_map(Project::script));
+        let mut setup = NewSetup {
+            run: Vec::from_iter(script).join("\n"),
+            inputs: projects.iter().flat_map(|it| it.recipe.inputs).map(ToString::to_string).collect(),
+            origins: &registries.origins | &registries.mentioned,
+            private_addresses: false,
+            proxy: registries.proxy.clone(),
+        };
+        let tools: Vec<_> = projects.iter().map(title).collect();
+        said.push(format!("Its set-up is for {}. Before the model starts, it runs:", tools.join(", ")));
+        said.extend(setup.run.lines().map(|line| format!("    {line}")));
+        said.extend(has_more.then(|| "The repository has more projects. Add those that tests need.".into()));
+
+        let check = format!("`reeve workspace check {}`", workspace.name);
+        let mut outcome = format!("It was not tried, so `origins` may lack some. Try it with {check}.");
+        if with_trial && is_online {
+            say(format!(
+                "Trying the set-up for {} in the sandbox, to learn what it needs.",
+                tools.join(", ")
+            ));
+            let local =
+                NewWorkspace { path: Some(repository.path.clone()), remote: None, ..workspace.clone() };
+            match learn(NewWorkspace { setup: Some(setup.clone()), ..local }, shared).await {
+                Ok(Tried { report, traffic, .. }) => {
+                    if report.passed {
+                        setup.origins = registries.origins.clone();
+                    }
+                    setup.origins.extend(traffic.reached);
+                    let advice =
+                        format!("\nTasks start without it until you correct `run`, and {check} passes.");
+                    outcome =
+                        format!("In a trial: {}{}", report.summary, if report.passed { "" } else { &advice });
+                }
+                Err(error) if is_interruption(&error) => return Err(error.context("nothing was written")),
+                Err(error) => outcome = format!("It could not be tried: {error:#}. Try it with {check}."),
+            }
+        }
+        for origin in setup.origins.iter().filter_map(|origin| Url::parse(origin).ok()) {
+            setup.private_addresses = setup.private_addresses || remote::has_private_name(&origin).await;
+        }
+        said.push(reach(&setup));
+        said.extend(outcome.lines().map(Into::into));
+        said.extend(registries.notes);
+        Ok(Self { workspace: NewWorkspace { setup: Some(setup), ..workspace }, said })
+    }
+}
+
+fn title(Project { folder, recipe, .. }: &Project) -> String {
+    if folder.path.is_empty() { recipe.tool.into() } else { format!("{} in {}", recipe.tool, folder.path) }
+}
+
+fn where_work_goes(workspace: &NewWorkspace) -> String {
+    let path = workspace.path.clone().unwrap_or_default();
+    let local = format!(
+        "Members' tasks work in private clones of {}, with no network. What they publish arrives there as \
+         branches. Your checkout is never changed.",
+        path.display()
+    );
+    let Some(NewRemote { url, push }) = &workspace.remote else { return local };
+    let fetched =
+        format!("Members' tasks work in private clones of {url}, fetched before each task, with no network.");
+    let pushed = |with: String| {
+        format!(
+            "{fetched} They push reeve/* branches there for pull requests, with {with}. Other branches need a yes."
+        )
+    };
+    match push {
+        Push::Offered => format!(
+            "{local}\n  For pull requests on {url}, and for its latest code in each task, uncomment `remote` and \
+             its credential in the policy, and add that server as a channel."
+        ),
+        Push::NoCredential => {
+            format!("{fetched} To push, or if it is private, the workspace needs a `credential`.")
+        }
+        Push::Known(name) => pushed(format!("the credential {name}")),
+        Push::New { secret, .. } => pushed(format!("the token in {secret}")),
+    }
+}
+
+fn reach(setup: &NewSetup) -> String {
+    if setup.origins.is_empty() {
+        return "The set-up may reach no origin.".into();
+    }
+    let private = if setup.private_addresses { ", at private addresses too" } else { "" };
+    let proxy = setup.proxy.as_ref().map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
+    format!("Only the set-up may reach {}{private}{proxy}.", Vec::from_iter(setup.origins.clone()).join(", "))
+}
+
+fn fill_sandbox(
+    workspace: &mut NewWorkspace,
+    projects: &[Project],
+    registries: &Registries,
+    toolchains: &Toolchains,
+    shared: &SandboxSettings,
+) {
+    let mut env = toolchains.env.clone();
+    env.retain(|name, _| !shared.env.contains_key(name));
+    env.extend(registries.env.clone());
+    env.extend(
+        projects.iter().flat_map(|it| &it.recipe.env).map(|(name, value)| (name.to_string(), value.clone())),
+    );
+
+    let folders = |path: Option<&String>| {
+        Vec::from_iter(path.into_iter().flat_map(|it| it.split_terminator(':')).map(String::from))
+    };
+    let (mut own, usual) = (folders(toolchains.env.get("PATH")), folders(shared.env.get("PATH")));
+    own.retain(|folder| !usual.contains(folder));
+    let mut seen = BTreeSet::new();
+    let path = projects.iter().flat_map(|project| project.recipe.programs.clone()).chain(own).chain(usual);
+    env.insert("PATH".into(), Vec::from_iter(path.filter(|folder| seen.insert(folder.clone()))).join(":"));
+    env.retain(|name, value| shared.env.get(name) != Some(value));
+    workspace.env = env;
+
+    let paths: BTreeSet<_> = toolchains.read_only.iter().chain(&registries.read_only).collect();
+    workspace.read_only =
+        paths.into_iter().filter(|path| !shared.read_only.contains(path)).cloned().collect();
+}
+
+async fn learn(workspace: NewWorkspace, shared: &SandboxSettings) -> Result<Tried> {
+    let folder = tempfile::tempdir()?;
+    let policy = folder.path().join("policy.toml");
+    private_file::write(&policy, starter(&workspace, &shared.read_only, &shared.env).as_bytes())?;
+    run_trial(&policy, &workspace.name, true).await
+}
+
+pub async fn run_trial(policy: &Path, workspace: &str, learn: bool) -> Result<Tried> {
+    let show = |line: &str| say(format!("  | {}", String::from_iter(line.chars().take(160))));
+    Trial { policy, workspace, scratch: &scratch(), learn }.run(show).await
+}
+
+/// Not the temporary folder, which is often in memory.
+pub fn scratch() -> PathBuf {
+    dirs::cache_dir().map_or_else(std::env::temp_dir, |folder| folder.join("reeve/trials"))
+}
+
+pub fn is_interruption(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::Interrupted)
+}

@@ -1,0 +1,85 @@
+//! From the address that a person's git uses to the HTTPS one that the daemon can use.
+
+use super::repository::ask;
+use anyhow::{Context, Result};
+use reeve_daemon::broker::is_public;
+use std::path::Path;
+use url::Url;
+
+/// None for a folder on this machine. It holds no user or token.
+pub fn web_address(address: &str) -> Option<Url> {
+    translate(address, |alias| {
+        // It only prints the user's SSH settings for that name.
+        let settings = ask(Path::new("/"), "ssh", &["-G", "--", alias])?;
+        settings.lines().find_map(|line| Some(line.strip_prefix("hostname ")?.to_owned()))
+    })
+}
+
+fn translate(address: &str, real_host: impl Fn(&str) -> Option<String>) -> Option<Url> {
+    let address = address.trim();
+    let mut url = match address.split_once(':') {
+        Some((_, rest)) if rest.starts_with("//") => Url::parse(address).ok()?,
+        Some((host, path)) if !host.contains('/') => {
+            Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
+        }
+        _ => return None,
+    };
+    if !matches!(url.scheme(), "http" | "https") {
+        let named = url.host_str().filter(|_| matches!(url.scheme(), "ssh" | "git+ssh" | "git"))?;
+        // A name with a dot is the site's own, even where SSH goes by a gateway or another port's name.
+        let host = Some(named).filter(|name| !name.contains('.')).and_then(real_host).unwrap_or(named.into());
+        let host = ["ssh.", "altssh."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(&host);
+        let host = if host.starts_with("github.com-") { "github.com" } else { host };
+        url = Url::parse(&format!("https://{host}{}", url.path())).ok()?;
+    }
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_query(None);
+    url.set_fragment(None);
+    Some(url)
+}
+
+/// For an address that a person typed, which no error repeats, since it may hold a token.
+pub fn given(address: &str) -> Result<Url> {
+    web_address(address).context("expected a repository's address, such as https://git.example/team/app.git")
+}
+
+/// The address of its site, and its `owner/name` there.
+pub fn site_and_name(remote: &Url) -> Option<(&str, &str)> {
+    let whole = remote.as_str().trim_end_matches('/');
+    let whole = whole.strip_suffix(".git").unwrap_or(whole);
+    let site = whole.rsplitn(3, '/').nth(2).filter(|site| site.contains("://"))?;
+    Some((site, whole.strip_prefix(site)?.trim_start_matches('/')))
+}
+
+/// Whether its name leads to a private address. One that is written as an address needs no such leave.
+pub async fn has_private_name(url: &Url) -> bool {
+    let Some(name) = url.domain().filter(|name| *name != "localhost") else { return false };
+    tokio::net::lookup_host((name, 0)).await.into_iter().flatten().any(|found| !is_public(found.ip()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_of_an_origin_gives_its_web_address_without_a_secret() {
+        let real_host = |alias: &str| (alias == "work").then(|| "git.example".into());
+        for (address, web) in [
+            ("git@git.example:team/app.git", Some("https://git.example/team/app.git")),
+            ("git.example:/team/app", Some("https://git.example/team/app")),
+            ("ssh://git@git.example:2222/team/app.git", Some("https://git.example/team/app.git")),
+            ("ssh://git@ssh.git.example:443/team/app.git", Some("https://git.example/team/app.git")),
+            ("git@work:team/app.git", Some("https://git.example/team/app.git")),
+            ("git@github.com-work:team/app.git", Some("https://github.com/team/app.git")),
+            ("https://me:token@git.example:3000/a/b?token=x", Some("https://git.example:3000/a/b")),
+            ("/srv/git/app.git", None),
+            ("../odd:name", None),
+            ("file:///srv/git/app.git", None),
+        ] {
+            assert_eq!(translate(address, real_host).as_ref().map(Url::as_str), web, "{address}");
+        }
+        let below = Url::parse("https://example.com/git/team/app.git/").unwrap();
+        assert_eq!(site_and_name(&below), Some(("https://example.com/git", "team/app")));
+        assert_eq!(site_and_name(&Url::parse("https://example.com/app.git").unwrap()), None);
+    }
+}

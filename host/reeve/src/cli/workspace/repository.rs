@@ -1,0 +1,81 @@
+//! A repository's committed files, which are all that a task's clone will hold.
+
+use anyhow::{Context, Result, ensure};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+pub struct Repository {
+    pub path: PathBuf,
+    commit: String,
+    files: BTreeSet<String>,
+}
+
+/// What a program of the user's printed, if it is installed and succeeded.
+pub fn ask(folder: &Path, program: &str, arguments: &[&str]) -> Option<String> {
+    let output =
+        Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
+}
+
+impl Repository {
+    /// At its default branch, where tasks start. One with no commits has no files.
+    pub fn open(path: &Path) -> Self {
+        let commit = |name| ask(path, "git", &["rev-parse", "--quiet", "--verify", name]);
+        let commit = commit("refs/remotes/origin/HEAD").or_else(|| commit("HEAD")).unwrap_or_default();
+        let listing = ask(path, "git", &["ls-tree", "-r", "-z", "--name-only", &commit]).unwrap_or_default();
+        Self { path: path.into(), commit, files: listing.split_terminator('\0').map(Into::into).collect() }
+    }
+
+    /// With the user's own git, and so with their keys and credential helpers.
+    pub fn clone_to(address: &str, folder: &Path) -> Result<Self> {
+        let mut git = Command::new("git");
+        let cloned = git.args(["clone", "--quiet", "--single-branch", "--", address]).arg(folder).status();
+        ensure!(cloned.context("cannot run git")?.success(), "git cannot clone it; its error is above");
+        Ok(Self::open(folder))
+    }
+
+    pub fn origin(&self) -> Option<String> {
+        ask(&self.path, "git", &["remote", "get-url", "origin"])
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
+
+    pub fn folder(&self, path: &str) -> Folder<'_> {
+        Folder { repository: self, path: path.into() }
+    }
+}
+
+/// `path` is empty for the repository's top.
+#[derive(Clone)]
+pub struct Folder<'a> {
+    repository: &'a Repository,
+    pub path: String,
+}
+
+impl Folder<'_> {
+    pub fn join(&self, name: &str) -> String {
+        if self.path.is_empty() { name.into() } else { format!("{}/{name}", self.path) }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.repository.files.contains(&self.join(name))
+    }
+
+    /// At any depth, relative to this folder.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        let prefix = self.join("");
+        self.repository.files().filter_map(move |file| file.strip_prefix(&prefix))
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        let object = format!("{}:{}", self.repository.commit, self.join(name));
+        let text = self.has(name).then(|| ask(&self.repository.path, "git", &["cat-file", "blob", &object]));
+        text.flatten().unwrap_or_default().trim_start_matches('\u{feff}').into()
+    }
+}
