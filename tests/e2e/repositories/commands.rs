@@ -8,7 +8,7 @@ use crate::{
 use reeve_standins::model::Reply;
 use serde_json::{Value, json};
 
-const WATCHFUL: &str = "[watchdog]\nhung_seconds = 1";
+const WATCHFUL: &str = "[watchdog]\nhung_seconds = 5";
 
 fn with_set_up(command: &str) -> Setup {
     let policy = POLICY.replace("\"publish\"", "\"publish\", \"setup\"");
@@ -25,12 +25,13 @@ async fn has_job(stage: &Stage, part: &str) -> Value {
 }
 
 async fn assert_no_hang_was_seen(stage: &Stage) {
+    assert!(stage.model.requests().iter().all(|request| !request.text().contains("printed nothing new")));
     lacks(&json!(stage.list("incidents").await).to_string(), "hung");
 }
 
 #[tokio::test]
 async fn set_up_shows_its_progress_before_the_model_starts_and_is_no_hang_however_quiet() {
-    let set_up = "echo fetching $((40 + 2)); sleep 6; cp total.sh installed";
+    let set_up = "echo fetching $((40 + 2)); sleep 9; cp total.sh installed";
     let stage = Stage::start(with_set_up(set_up)).await;
     stage.comment(1, &member(), "@reeve-bot work").await;
     has_job(&stage, "(fetching 42)").await;
@@ -73,6 +74,8 @@ async fn a_background_command_holds_nothing_up_and_ends_with_its_task() {
     };
     stage.task_is(&task, "person").await;
     stage.settle().await;
+    // Long enough for the Watchdog to speak of a silent command that is waited for.
+    tokio::time::sleep(std::time::Duration::from_secs(9)).await;
 
     stage.comment(1, &member(), "The first").await;
     let worker = stage.worker("serve");

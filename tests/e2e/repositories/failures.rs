@@ -41,7 +41,7 @@ async fn an_unknown_branch_gives_its_name_and_a_failed_fetch_gives_the_codes_age
 #[tokio::test]
 #[ignore = "needs Gitea"]
 async fn a_colleagues_branch_that_is_deleted_meanwhile_loses_no_commit() {
-    let team = Team::start("branches = [\"reeve/*\", \"feature/*\"]").await;
+    let team = Team::start(FEATURE_BRANCHES).await;
     team.member_pushes("main", "feature/tax", ("tax.sh", "rate=19\n"));
     team.propose(&team.member, "feature/tax", "@reeve-bot mend the test").await;
     let worker = team.worker("mend the test");

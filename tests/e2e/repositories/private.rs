@@ -95,7 +95,7 @@ async fn a_review_asked_for_in_chat_waits_for_its_release() {
 
     team.world.chat("other", "review that pull_request=9").await;
     let said = |message: &Value| message["text"].as_str().unwrap().contains("could not be read");
-    has(team.world.find("messages", said).await["text"].as_str().unwrap(), "no pull request 9");
+    has(team.world.find("messages", said).await["text"].as_str().unwrap(), "9 with 404");
 }
 
 #[tokio::test]
@@ -126,6 +126,7 @@ async fn only_the_owners_own_terminal_gets_their_unpushed_commit_and_its_approva
         has(&worker.run("ls").await, "UNPUSHED");
         worker.fixes().await;
         has(&tokio::join!(worker.publishes(), answer(world, "--deny")).1, "UNPUSHED");
+        worker.reports("failed", "Declined.").await;
     };
     tokio::join!(world.cli(&["chat", "publish mine"]), publish);
     lacks(&team.server_git(&["log", "--all", "--format=%s"]), "Not for the team");

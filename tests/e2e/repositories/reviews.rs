@@ -70,7 +70,7 @@ async fn a_review_comments_on_lines_and_a_second_one_does_not_repeat_them() {
 #[tokio::test]
 #[ignore = "needs Gitea"]
 async fn a_fix_goes_on_a_colleagues_branch_where_the_policy_allows_and_else_against_it() {
-    let team = Team::start("branches = [\"reeve/*\", \"feature/*\"]").await;
+    let team = Team::start(FEATURE_BRANCHES).await;
     team.member_pushes("main", "feature/tax", TAX);
     let number = team.propose(&team.member, "feature/tax", "@reeve-bot mend the test").await;
     let worker = team.worker("mend the test");

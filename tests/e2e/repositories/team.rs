@@ -13,6 +13,13 @@ use serde_json::{Value, json};
 use std::ops::Deref;
 
 pub const PRODUCT: &str = "echo $(($1 * $2))\n";
+pub const FEATURE_BRANCHES: &str = r#"
+[[rules]]
+effect = "allow"
+roles = ["member"]
+actions = ["publish"]
+branches = ["feature/*"]
+"#;
 
 pub struct Team {
     forge: Forge,
@@ -44,7 +51,7 @@ pub fn router(request: &Request) -> Option<Reply> {
 }
 
 impl Team {
-    /// `more` is added to the policy, whose last table is its one rule.
+    /// `more` is added to the policy.
     pub async fn start(more: &str) -> Self {
         let config = "[workers.reviewer]\nplugin = \"reviewer\"".into();
         let (turns, policy) = (Turns::default(), Some(format!("{POLICY}{more}")));
