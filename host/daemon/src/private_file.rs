@@ -1,6 +1,7 @@
 //! Files that only their owner may read, and that are either whole or absent after a crash.
 
 use data_encoding::HEXLOWER;
+use rustix::fs::StatVfsMountFlags;
 use std::{
     fs,
     io::{self, ErrorKind, Read, Write},
@@ -23,6 +24,31 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 pub fn write_from(path: &Path, contents: impl Read) -> io::Result<()> {
     place(path, contents, |draft| draft.persist(path))
+}
+
+/// Fails if every user of the machine could change the file, or put another in its place.
+pub fn check_writers(file: &Path) -> io::Result<()> {
+    const ANYBODY_WRITES: u32 = 0o002;
+    const STICKY: u32 = 0o1000;
+    // A pipe, such as `/dev/stdin`, has no folder.
+    if !fs::metadata(file)?.is_file() {
+        return Ok(());
+    }
+    let (named, real) = (std::path::absolute(file)?, file.canonicalize()?);
+    for path in real.ancestors().chain(named.ancestors().skip(1)) {
+        let found = fs::metadata(path)?;
+        let mode = found.permissions().mode();
+        // Kubernetes mounts its volumes read-only, in folders that have every permission.
+        if mode & ANYBODY_WRITES != 0
+            && !(found.is_dir() && mode & STICKY != 0)
+            && !rustix::fs::statvfs(path)?.f_flag.contains(StatVfsMountFlags::RDONLY)
+        {
+            let what = if found.is_dir() { "replace it" } else { "change it" };
+            let cause = format!("any user of this machine can {what}; run `chmod o-w {}`", path.display());
+            return Err(io::Error::new(ErrorKind::PermissionDenied, cause));
+        }
+    }
+    Ok(())
 }
 
 /// Reads a 32-byte secret. `kind` is one word, and keeps a key from serving another purpose.

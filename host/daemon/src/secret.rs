@@ -68,6 +68,7 @@ fn tidy(bytes: &[u8]) -> Result<SecretString, String> {
 }
 
 fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
+    crate::private_file::check_writers(path)?;
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)

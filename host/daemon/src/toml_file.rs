@@ -44,6 +44,14 @@ impl TomlFile {
         }
     }
 
+    /// For a file that grants authority, which is worth nothing if anybody can write it.
+    pub fn read_trusted(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        let file = Self::read(&path)?;
+        let checked = crate::private_file::check_writers(file.path());
+        checked.map_err(|error| error_in(path.as_ref(), None, &error.to_string()))?;
+        Ok(file)
+    }
+
     pub fn from_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, FileError> {
         let path = path.as_ref();
         if bytes.len() as u64 > MAX_BYTES {

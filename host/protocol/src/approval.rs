@@ -1,8 +1,8 @@
 //! An approval covers one frozen action, once. What a person is shown comes from the text that is signed.
 
 use crate::{
-    Audience, Component, Digest, Invalid, Mandate, Millis, PublicKey, Role, STORED_VERSIONS, SecretKey,
-    Signature, Taint,
+    Component, Digest, Invalid, Mandate, Millis, PublicKey, Role, STORED_VERSIONS, SecretKey, Signature,
+    Taint,
     keys::{json, parse_versioned},
     visible,
 };
@@ -102,6 +102,18 @@ pub struct Proposal {
     pub rule: String,
     pub expires: Millis,
     pub deed: Deed,
+    #[serde(default)]
+    pub release: Option<Release>,
+}
+
+/// What an approval also allows, where the task has read data meant for fewer people than its destination has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    /// An origin or a remote.
+    pub destination: String,
+    /// The host's count when it was asked for. The release ends when that changes.
+    pub private_reads: u64,
 }
 
 /// An action, with all that the device has resolved about it.
@@ -145,10 +157,6 @@ pub enum Deed {
         /// How many of them were there before the task began, and never on the server.
         #[serde(default)]
         unpushed: u64,
-        /// If the task has read data meant for fewer people than can see the destination: whose it is, and
-        /// the host's count of such reads.
-        #[serde(default)]
-        releases: Option<(BTreeSet<Audience>, u64)>,
     },
     /// `inputs` holds the set-up's input files that the task has changed.
     SetUp {
@@ -239,7 +247,7 @@ impl Deed {
                     quote(command)
                 )
             }
-            Self::Publish { commit, branch, destination, paths, changed, commits, unpushed, releases } => {
+            Self::Publish { commit, branch, destination, paths, changed, commits, unpushed } => {
                 let list = |lines: &[String]| -> String {
                     lines.iter().map(|line| format!("\n  | {}", visible(line))).collect()
                 };
@@ -260,9 +268,6 @@ impl Deed {
                         "\nThe task did not make {unpushed} of them. They are marked \"unpushed\", and no branch on the server has them."
                     );
                 }
-                if releases.is_some() {
-                    text += "\nApproving also lets the task publish there again, open a pull request and answer in its thread, until it reads something new that is private.";
-                }
                 text
             }
         }
@@ -280,7 +285,8 @@ impl Frozen {
 
     /// Safe to print on a terminal.
     pub fn describe(&self) -> Result<String, Invalid> {
-        let Proposal { id, device, task, workspace, mandate, taint, rule, deed, .. } = self.proposal()?;
+        let Proposal { id, device, task, workspace, mandate, taint, rule, deed, release, .. } =
+            self.proposal()?;
         let place = workspace.map(|name| format!(", workspace {name}")).unwrap_or_default();
         let mut lines = vec![
             format!("Approval {id} for task {task} on device {device}{place}. Required by: {rule}."),
@@ -292,6 +298,17 @@ impl Frozen {
         if !taint.sources.is_empty() {
             let sources: Vec<_> = taint.sources.iter().map(ToString::to_string).collect();
             lines.push(format!("The task has read data meant for: {}.", sources.join(", ")));
+        }
+        if let Some(Release { destination, .. }) = release {
+            let more = match deed {
+                Deed::Publish { .. } => {
+                    "publish there again, open a pull request and answer in its thread".into()
+                }
+                _ => format!("send more of that to {destination}, where the rules allow"),
+            };
+            lines.push(format!(
+                "Approving also lets the task {more}, until it reads something new that is private."
+            ));
         }
         let context: String = lines.iter().map(|line| format!("\n{}", visible(line))).collect();
         Ok(deed.describe() + &context)

@@ -102,7 +102,7 @@ pub enum Event {
         yes: bool,
         decision: Decision,
     },
-    /// A person let the task publish what it has read so far. `target` is the destination.
+    /// A person let the task send what it has read so far to `target`.
     Released {
         private_reads: u64,
     },

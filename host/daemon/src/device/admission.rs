@@ -5,7 +5,7 @@ use super::{
     task::Task,
 };
 use crate::{
-    policy::{Asker, Effect, Policy, Publishing, Target, Verdict, Workspace},
+    policy::{Asker, Effect, Policy, Publishing, Target, Verdict},
     workspace::{Checkout, ClonePath, Staged},
 };
 use anyhow::{Context, anyhow};
@@ -174,8 +174,7 @@ impl Device {
         let mut subject = job.subject.clone();
         // Its message still leaves, so an empty commit must not slip between rules that have `paths`.
         let nothing = ["no file".to_owned()];
-        let (policy, asker) = (state.policy.clone(), state.asker(job)?);
-        let destination = policy.workspace(&asker).map(Workspace::destination).unwrap_or_default();
+        let policy = state.policy.clone();
         let target = match (&resolved, &job.request.action) {
             (Resolved::File(_, path), Action::Fetch | Action::Compare { .. }) => {
                 Target::Browse(path.as_str())
@@ -194,12 +193,10 @@ impl Device {
             (Resolved::Commits(_, staged), _) => {
                 subject.target = Some(format!("{} to {}", staged.commit, staged.branch));
                 let paths = if staged.paths.is_empty() { &nothing[..] } else { &staged.paths };
-                let released = state.task_of(job)?.released(&destination, job.request.private_reads);
                 Target::Publish(Publishing {
                     branch: &staged.branch,
                     paths,
                     has_unpushed: staged.unpushed > 0,
-                    released,
                 })
             }
             (Resolved::SetUp(..), Action::SetUp { again: true }) => Target::Setup,
@@ -214,17 +211,12 @@ impl Device {
         }
         subject.rule = Some(verdict.rule.clone());
         subject.taint = Some(asker.taint.clone());
-        subject.approval = self.approval(state, job, &subject, &asker, &verdict, &resolved)?;
+        subject.approval = self.approval(state, job, &subject, &asker, (target, &verdict), &resolved)?;
         if let Target::Mcp { server, .. } = target {
             // Before the call, since even its failure brings the server's words.
             subject.taint.get_or_insert_default().absorb(&verdict.taint);
             subject.credential =
                 policy.settings().mcp.get(server).and_then(|server| server.credential.clone());
-        }
-        if matches!(target, Target::Publish(_)) && subject.approval.is_some() && policy.needs_release(&asker)
-        {
-            let release = Subject { target: Some(destination), ..subject.clone() };
-            state.record(&release, Event::Released { private_reads: job.request.private_reads })?;
         }
         let links = job.grant.links().iter().map(|(id, _)| id.clone()).collect();
         state.record(&subject, Event::Used { sha256: job.digest, links })?;
@@ -338,12 +330,20 @@ impl State {
             ));
         }
         let asker = self.asker(job)?;
-        let verdict = self.policy.judge(&asker, target);
+        let verdict = self.verdict(job, &asker, target)?;
         if verdict.effect == Effect::Deny {
             let instead = verdict.instead.unwrap_or_else(|| self.advice(job, &asker, target.right()));
             return Err(self.deny(subject, &verdict.rule, &verdict.reason, &instead));
         }
         Ok((asker, verdict))
+    }
+
+    /// The policy's, given what people have released for this task.
+    pub(super) fn verdict(&mut self, job: &Job, asker: &Asker, target: Target) -> anyhow::Result<Verdict> {
+        let destination = self.policy.destination(asker, target).map(|(destination, _)| destination);
+        let released =
+            self.task_of(job)?.released(&destination.unwrap_or_default(), job.request.private_reads);
+        Ok(self.policy.judge_released(asker, target, released))
     }
 
     /// The rules for this right or, if it has none, for the rest of the grant.

@@ -15,7 +15,7 @@ use crate::{
 use anyhow::{Context, Result, bail, ensure};
 use reeve_protocol::{
     Action, Approval, ApprovalKind, ApprovalState, Asked, Confirmers, Content, Decision, Deed, Digest, Event,
-    Frozen, Outcome, Proposal, Role, Subject, VERSION,
+    Frozen, Outcome, Proposal, Release, Role, Subject, VERSION,
 };
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Duration};
@@ -39,10 +39,14 @@ impl Device {
         job: &Job,
         subject: &Subject,
         asker: &Asker,
-        verdict: &Verdict,
+        (target, verdict): (Target, &Verdict),
         resolved: &Resolved,
     ) -> Result<Option<String>, Stop> {
         let policy = state.policy.clone();
+        let wider =
+            policy.destination(asker, target).filter(|(_, audience)| !asker.taint.may_reach(audience));
+        let release =
+            wider.map(|(destination, _)| Release { destination, private_reads: job.request.private_reads });
         let ticket = state.task_of(job)?.approvals.get(&job.request.id).cloned();
         if let Some(ticket) = &ticket {
             let subject = &Subject { approval: Some(ticket.id.clone()), ..subject.clone() };
@@ -94,7 +98,20 @@ impl Device {
                 None => return Err(Outcome::NeedsApproval(self.show(job.task(), &ticket)?).into()),
                 Some(Decision::Countersign { key, .. })
                     if !signers.iter().any(|(_, signer)| *signer == key) => {}
-                Some(_) => return Ok(Some(ticket.id)),
+                Some(_) => {
+                    // What the task has read since the question was put stays unreleased.
+                    let shown =
+                        self.kept(job.task(), &ticket)?.frozen.proposal().map_err(anyhow::Error::from)?;
+                    let is_as_shown = shown.release == release && shown.taint.sources == asker.taint.sources;
+                    if let Some(Release { destination, private_reads }) = release.filter(|_| is_as_shown) {
+                        let (target, approval) = (Some(destination), Some(ticket.id.clone()));
+                        state.record(
+                            &Subject { target, approval, ..subject.clone() },
+                            Event::Released { private_reads },
+                        )?;
+                    }
+                    return Ok(Some(ticket.id));
+                }
             }
         }
 
@@ -119,6 +136,7 @@ impl Device {
             rule: verdict.rule.clone(),
             expires: now() + u64::from(policy.settings().budgets.approval_seconds) * 1000,
             deed: deed(&policy, asker, job, resolved)?,
+            release,
         };
         let frozen = Frozen::new(&proposal);
         frozen.proposal().map_err(anyhow::Error::from)?;
@@ -328,8 +346,6 @@ fn deed(policy: &Policy, asker: &Asker, job: &Job, resolved: &Resolved) -> Resul
                 changed: paths.len() as u64,
                 commits: commits.clone(),
                 unpushed: *unpushed,
-                releases: (policy.needs_release(asker))
-                    .then(|| (asker.taint.sources.clone(), job.request.private_reads)),
             }
         }
         (Action::McpCall { server, tool, arguments }, _) => Deed::Mcp {

@@ -176,7 +176,7 @@ impl JobGate {
             }
             Purpose::Command => (state.asker(&self.job)?, Effect::Allow),
         };
-        let verdict = state.policy.judge(&asker, target);
+        let verdict = state.verdict(&self.job, &asker, target)?;
         let reason = format!("{}: {}", subject.target.as_deref().unwrap_or_default(), verdict.reason);
         if verdict.effect == Effect::Deny {
             let instead = verdict.instead.unwrap_or_else(|| state.advice(&self.job, &asker, Right::Http));

@@ -114,7 +114,7 @@ impl State {
 
 impl Device {
     pub async fn start(policy: &Path, folder: &Path, is_supervised: bool) -> Result<Arc<Self>> {
-        let file = TomlFile::read(policy)?;
+        let file = TomlFile::read_trusted(policy)?;
         let (policy_file, policy_seen) = (file.path().to_owned(), Ok(file.text().to_owned()));
         let policy = Arc::new(Policy::parse(file)?);
         policy.check_folder(&std::path::absolute(folder)?)?;

@@ -114,7 +114,7 @@ impl Device {
     }
 
     fn reload(&self, state: &mut State) -> Result<()> {
-        let file = TomlFile::read(&self.policy_file);
+        let file = TomlFile::read_trusted(&self.policy_file);
         let seen = file.as_ref().map(|file| file.text().to_owned()).map_err(Clone::clone);
         if seen == state.policy_seen {
             return Ok(());

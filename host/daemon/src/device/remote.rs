@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     broker::{Ask, Gate, Permit, Relay},
-    policy::{Asker, Effect, Policy, Target, Workspace},
+    policy::{self, Asker, Effect, Policy, Target, Workspace},
     workspace::{Access, Source, is_tasks},
 };
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,8 @@ use reeve_protocol::{Event, HttpRequest, Right, Role, Subject, Taint, repository
 use std::{fs::File, io::Write, sync::Arc, time::Duration};
 use url::Url;
 
+/// These requests carry nothing that the task has read, but for uploads, which its publish was judged on.
+const NO_TASKS_TEXT: &[policy::Source] = &[policy::Source::Private, policy::Source::Team];
 const SILENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
@@ -93,7 +95,11 @@ impl RemoteAccess {
             Some(_) => deny(state, "remote", "no publish has been allowed"),
             // A submodule that is no workspace, or a server's separate store of large files.
             None => {
-                let verdict = state.policy.judge(&self.asker, Target::Http { method, url, credential });
+                let verdict = state.policy.judge_released(
+                    &self.asker,
+                    Target::Http { method, url, credential },
+                    NO_TASKS_TEXT,
+                );
                 match verdict.effect {
                     Effect::Allow => Ok(verdict.private_addresses),
                     _ => deny(
@@ -182,9 +188,11 @@ impl Access for RemoteAccess {
             None => {
                 let url =
                     Url::parse(&format!("{}/git-upload-pack", repository.as_str().trim_end_matches('/')))?;
-                let verdict = self
-                    .policy
-                    .judge(&self.asker, Target::Http { method: "POST", url: &url, credential: None });
+                let verdict = self.policy.judge_released(
+                    &self.asker,
+                    Target::Http { method: "POST", url: &url, credential: None },
+                    NO_TASKS_TEXT,
+                );
                 ensure!(
                     verdict.effect == Effect::Allow,
                     "the device's policy has no workspace for it that the task may read, and no rule allows `http` to {}",

@@ -35,14 +35,14 @@ pub(super) struct Task {
     pub approvals: BTreeMap<String, Ticket>,
     #[serde(default)]
     was_closed: bool,
+    /// By destination.
     #[serde(default)]
-    release: Option<Release>,
+    releases: BTreeMap<String, Release>,
 }
 
-/// A person has let the task publish what it had read.
+/// A person has let the task send what it had read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Release {
-    destination: String,
     private_reads: u64,
     sources: BTreeSet<Audience>,
     /// The device has served it a team's service since, which the host does not count.
@@ -95,7 +95,7 @@ impl Task {
             cancelled: BTreeSet::new(),
             approvals: BTreeMap::new(),
             was_closed: false,
-            release: None,
+            releases: BTreeMap::new(),
         })
     }
 
@@ -108,18 +108,16 @@ impl Task {
         let is_repository = matches!(subject.action, None | Some(Right::Read | Right::Publish));
         let reads_service =
             subject.action == Some(Right::Mcp) || (subject.credential.is_some() && !is_repository);
-        if let Some(release) = &mut self.release {
+        for release in self.releases.values_mut() {
             release.has_read_service |= reads_service && matches!(event, Event::Used { .. } | Event::Sent);
         }
         match event {
             Event::Released { private_reads } => {
                 let (destination, sources) = (text(&subject.target), self.taint.sources.clone());
-                self.release = Some(Release {
+                self.releases.insert(
                     destination,
-                    private_reads: *private_reads,
-                    sources,
-                    has_read_service: false,
-                });
+                    Release { private_reads: *private_reads, sources, has_read_service: false },
+                );
             }
             Event::Granted { limits, issued, .. } => {
                 self.was_closed = self.has_been_closed();
@@ -190,14 +188,14 @@ impl Task {
 
     /// The kinds of data that it may send to `destination` without asking again.
     pub fn released(&self, destination: &str, private_reads: u64) -> &'static [Source] {
-        let holds = |release: &&Release| {
-            (&*release.destination, release.private_reads, &release.sources)
-                == (destination, private_reads, &self.taint.sources)
-        };
-        match self.release.as_ref().filter(holds) {
-            Some(Release { has_read_service: false, .. }) => &[Source::Private, Source::Team],
-            Some(_) => &[Source::Private],
-            None => &[],
+        let Some(release) = self.releases.get(destination) else { return &[] };
+        let mut new = self.taint.sources.difference(&release.sources);
+        if release.private_reads != private_reads || new.clone().any(|source| *source != Audience::Team) {
+            &[]
+        } else if release.has_read_service || new.next().is_some() {
+            &[Source::Private]
+        } else {
+            &[Source::Private, Source::Team]
         }
     }
 

@@ -1,9 +1,6 @@
 //! Some rule must permit an action. Then the strongest effect of all the rules that touch it wins.
 
-use super::{
-    Effect, Method, OriginPattern, Policy, Rule, Source, Visibility, Workspace, is_tool_name,
-    pattern::decoded,
-};
+use super::{Effect, Method, OriginPattern, Policy, Rule, Source, Workspace, is_tool_name, pattern::decoded};
 use crate::workspace::is_tasks;
 use reeve_protocol::{Mandate, Right, Role, Taint};
 use serde::Serialize;
@@ -49,13 +46,11 @@ pub struct Publishing<'a> {
     pub paths: &'a [String],
     /// It would send commits that the task found in its clone, and that the server does not have.
     pub has_unpushed: bool,
-    /// The kinds of data that a person has already let this task send there.
-    pub released: &'a [Source],
 }
 
 impl<'a> Target<'a> {
     pub fn publish(branch: &'a str, paths: &'a [String]) -> Self {
-        Self::Publish(Publishing { branch, paths, has_unpushed: false, released: &[] })
+        Self::Publish(Publishing { branch, paths, has_unpushed: false })
     }
 
     pub fn right(&self) -> Right {
@@ -86,7 +81,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn new(effect: Effect, rule: &str, reason: &str) -> Self {
+    pub(super) fn new(effect: Effect, rule: &str, reason: &str) -> Self {
         let (rule, reason, taint) = (rule.into(), reason.into(), Taint::default());
         Self { effect, rule, reason, instead: None, approvers: None, taint, private_addresses: false }
     }
@@ -140,11 +135,15 @@ impl Policy {
     }
 
     pub fn judge(&self, asker: &Asker, target: Target) -> Verdict {
+        self.judge_released(asker, target, &[])
+    }
+
+    /// `released` holds the kinds of data that a person has already let the task send to this destination.
+    pub fn judge_released(&self, asker: &Asker, target: Target, released: &[Source]) -> Verdict {
         if let Target::Publish(all @ Publishing { paths: [_, _, ..], .. }) = target {
-            let each = all
-                .paths
-                .chunks(1)
-                .map(|paths| self.judge(asker, Target::Publish(Publishing { paths, ..all })));
+            let each = all.paths.chunks(1).map(|paths| {
+                self.judge_released(asker, Target::Publish(Publishing { paths, ..all }), released)
+            });
             return each.reduce(Verdict::strongest).unwrap_or_else(|| unmatched(target));
         }
         if let Some(reason) = self.flaw(target) {
@@ -165,7 +164,7 @@ impl Policy {
         let weakest = permits.iter().copied().min_by_key(|rule| rule.effect);
         let mut verdict = (weakest.into_iter().chain(restricts).map(Verdict::of))
             .chain(permits.is_empty().then(|| unmatched(target)))
-            .chain(self.cautions(asker, target, &permits))
+            .chain(self.cautions(asker, target, &permits, released))
             .reduce(Verdict::strongest)
             .unwrap_or_else(|| unmatched(target));
         match target {
@@ -197,12 +196,6 @@ impl Policy {
         rules().all(|rule| rule.effect == Effect::Allow) && rules().any(|rule| rule.paths.is_none())
     }
 
-    /// Whether a push would show what the asker has read to more people.
-    pub fn needs_release(&self, asker: &Asker) -> bool {
-        let shared = self.workspace(asker).filter(|workspace| workspace.remote.is_some());
-        shared.is_some_and(|workspace| !asker.taint.may_reach(&workspace.visibility.audience()))
-    }
-
     /// What no rule can permit.
     fn flaw(&self, target: Target) -> Option<String> {
         if let Target::Mcp { server, tool } = target {
@@ -229,81 +222,6 @@ impl Policy {
             }
             Some(_) => None,
         }
-    }
-
-    /// The confirmations that every policy has, unless a permitting rule names the very taint.
-    fn cautions(&self, asker: &Asker, target: Target, permits: &[&Rule]) -> Vec<Verdict> {
-        let mut cautions = Vec::new();
-        let mut caution = |rule, reason| cautions.push(Verdict::new(Effect::Confirm, rule, reason));
-        let (mut audience, mut named) = (None, Vec::new());
-        // A tool may do whatever a POST with its server's credential could.
-        let posted = |server| {
-            self.settings.mcp.get(server).and_then(|server| {
-                Some(Target::Http {
-                    method: "POST",
-                    url: server.url.as_ref()?,
-                    credential: server.credential.as_deref(),
-                })
-            })
-        };
-        let target = match target {
-            Target::Mcp { server, .. } => posted(server).unwrap_or(target),
-            _ => target,
-        };
-        match target {
-            Target::Http { method, credential: Some(name), .. } => {
-                if asker.taint.least_trusted == Role::Outsider
-                    && !permits.iter().any(|rule| rule.taint.is_some())
-                {
-                    caution(
-                        "default for outsiders' text",
-                        "the task has read an outsider's text, so a person must confirm its use of a credential",
-                    );
-                }
-                let public = self
-                    .settings
-                    .credentials
-                    .get(name)
-                    .is_some_and(|known| known.visibility == Visibility::Public);
-                audience =
-                    (public && !matches!(method, "GET" | "HEAD")).then(|| Visibility::Public.audience());
-            }
-            Target::Publish(Publishing { paths, has_unpushed, released, .. }) => {
-                let workspace = self.workspace(asker);
-                named.extend(released);
-                if has_unpushed {
-                    caution(
-                        "default for unpushed commits",
-                        "a person must confirm commits that the task did not make and the server does not have",
-                    );
-                }
-                if workspace
-                    .is_some_and(|workspace| paths.iter().any(|path| workspace.protected.loosely(path)))
-                {
-                    caution(
-                        "default for protected paths",
-                        "a person must confirm a change to a protected path",
-                    );
-                }
-                audience = workspace
-                    .filter(|workspace| workspace.remote.is_some())
-                    .map(|workspace| workspace.visibility.audience());
-            }
-            _ => {}
-        }
-        named.extend(permits.iter().flat_map(|rule| rule.sources.iter().flatten()));
-        let mut unnamed = asker
-            .taint
-            .sources
-            .iter()
-            .filter(|source| !named.iter().any(|name: &Source| name.includes(source)));
-        if audience.is_some_and(|audience| unnamed.any(|source| !audience.may_see(source))) {
-            caution(
-                "default for wider audiences",
-                "the task has read data meant for fewer people than would see this, so a person must confirm",
-            );
-        }
-        cautions
     }
 }
 

@@ -1,6 +1,7 @@
 //! The owner's policy file, and the verdicts that follow from it. See `docs/policy.md`.
 
 mod branches;
+mod cautions;
 mod format;
 mod judge;
 mod mcp;
@@ -34,7 +35,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        Self::parse(TomlFile::read(path)?)
+        Self::parse(TomlFile::read_trusted(path)?)
     }
 
     pub fn parse(file: TomlFile) -> Result<Self, FileError> {

@@ -167,6 +167,12 @@ impl Policy {
             || credential.private_addresses;
         require(safe, "origin", "a secret would cross the internet in the clear; use https")?;
         let SecretSource::File(path) = &credential.secret else { return Ok(()) };
+        // A file that is not there yet is checked when it is read.
+        if let Err(error) = crate::private_file::check_writers(path)
+            && path.exists()
+        {
+            return Err(("secret", error.to_string()));
+        }
         match self.exposes(path) {
             Some(place) => {
                 Err(("secret", format!("tasks could read this file, since it lies inside {place}")))

@@ -79,3 +79,36 @@ async fn listing_searching_and_links_show_no_file_that_a_rule_hides() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_policy_or_secret_that_anybody_can_write_is_refused() {
+    let mut rig = Rig::new().await;
+    let server = crate::server::Server::start(&rig).await;
+    let tracker =
+        credential("tracker", &server.origin, "") + &rule("allow", "http", "credential = 'tracker'");
+    rig.set_rules(&(WORK.to_owned() + &tracker));
+    rig.sh("mkdir linked; mv token linked; ln -s linked/token token");
+    let check = |rig: &Rig| cli(&rig.top, "policy check policy.toml");
+    for path in ["policy.toml", "linked/token", "linked", ""] {
+        rig.sh(&format!("chmod o+w ./{path}"));
+        let remedy = format!("chmod o-w {}`", rig.top.join(path).display()).replace("/`", "`");
+        has(check(&rig).unwrap_err(), &remedy);
+        has(rig.fail_to_start().await, &remedy);
+        rig.sh(&format!("chmod o-w ./{path}"));
+    }
+    rig.sh("chmod 1777 linked");
+    check(&rig).unwrap();
+
+    rig.start().await;
+    let task = rig.open("tsk_1").await;
+    rig.sh("chmod o+w linked/token");
+    failed(task.act(http("GET", &server.url("/a"), Some("tracker"))).await, "any user of this machine");
+    rig.sh(&format!(
+        "chmod o-w linked/token; chmod o+w policy.toml; echo \"{}\" >> policy.toml",
+        rule("deny", "read", "")
+    ));
+    has(rig.describe(None).await.policy_fault.unwrap(), "any user of this machine");
+    done(task.act(read("src/a.txt")).await);
+    rig.sh("chmod o-w policy.toml");
+    denied(task.act(read("src/a.txt")).await, "forbids");
+}

@@ -130,3 +130,58 @@ async fn the_http_budget_counts_redirects() {
     denied(task.act(http("GET", &site.url("/redirect?/"), None)).await, "all of its 3 HTTP requests");
     assert_eq!(site.take().len(), 3);
 }
+
+#[tokio::test]
+async fn a_private_task_sends_nothing_until_that_origin_is_released() {
+    let mut rig = Rig::new().await;
+    let (tracker, site) = (Server::start(&rig).await, Server::start(&rig).await);
+    let open_site = format!("origins = ['{}']", site.origin);
+    let rules = [
+        WORK.into(),
+        credential("tracker", &tracker.origin, ""),
+        rule("allow", "http", "credential = 'tracker'"),
+        rule("allow", "http", &open_site),
+        format!("[mcp.wiki]\nurl = '{}'", site.url("/mcp")),
+        rule("allow", "mcp", "server = 'wiki'"),
+    ];
+    rig.set_rules(&rules.concat());
+    rig.start().await;
+    let mut open = opening("tsk_1");
+    open.mandate.audience = Audience::Private("dm".into());
+    let mut task = rig.try_open(open).await.unwrap();
+    let search = || http("GET", &tracker.url("/search?q=private"), Some("tracker"));
+    let by_command = format!("git ls-remote {} || true", site.url("/private"));
+
+    for action in [
+        http("POST", &tracker.url("/a"), Some("tracker")),
+        http("GET", &site.url("/?q=private"), None),
+        mcp("wiki", "search", "{}"),
+    ] {
+        has(asked(task.act(action).await).description, "wider audiences");
+    }
+    task.sh(&by_command).await;
+    let approval = asked(task.act_as("a", search()).await);
+    has(&approval.description, &format!("send more of that to {}", tracker.origin));
+    assert_eq!((tracker.take(), site.take()), (vec![], vec![]));
+
+    rig.confirm(&approval).await;
+    done(task.act_as("a", search()).await);
+    done(task.act(search()).await);
+    denied(
+        task.act(http("GET", &tracker.url(&format!("/redirect?{}", site.url("/private"))), Some("tracker")))
+            .await,
+        "wider audiences",
+    );
+    task.private_reads += 1;
+    let approval = asked(task.act_as("b", search()).await);
+    // It reads more while the person decides, so the answer covers that one request alone.
+    rig.confirm(&approval).await;
+    task.private_reads += 1;
+    done(task.act_as("b", search()).await);
+    asked(task.act(search()).await);
+    assert_eq!(site.take(), []);
+
+    rig.set_rules(&(rules.concat() + &rule("allow", "http", &format!("{open_site}\nsources = ['private']"))));
+    task.sh(&by_command).await;
+    assert!(!site.take().is_empty());
+}

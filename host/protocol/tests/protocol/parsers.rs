@@ -65,6 +65,7 @@ fn frozen(deed: Deed, text: &str) -> Frozen {
         rule: text.into(),
         expires: 0,
         deed,
+        release: None,
     })
 }
 
@@ -185,7 +186,7 @@ proptest! {
                 1 => Deed::Write { path: own(), content },
                 2 => Deed::Search { pattern: own(), path: own() },
                 3 => Deed::Http { method: own(), url: own(), headers: vec![(own(), own())], body: content, credential: Some(own()) },
-                _ => Deed::Publish { commit: own(), branch: own(), destination: own(), paths: vec![own()], changed: 1, commits: vec![own()], unpushed: 1, releases: None },
+                _ => Deed::Publish { commit: own(), branch: own(), destination: own(), paths: vec![own()], changed: 1, commits: vec![own()], unpushed: 1 },
             };
             frozen(deed, text).describe().unwrap()
         };

@@ -196,7 +196,7 @@ impl Config {
         if !path.exists() {
             bail!("there is no {}; `reeve init` writes one", path.display());
         }
-        Self::load(TomlFile::read(path)?)
+        Self::load(TomlFile::read_trusted(path)?)
     }
 
     pub fn load(file: TomlFile) -> Result<Self> {
@@ -227,7 +227,7 @@ impl Config {
             .into_iter()
             .map(|(name, rule)| rule.check(name, &people, &written.channels, &file));
         let prompt = |role: &str, path: Option<PathBuf>| {
-            let text = path.map(|path| TomlFile::read(file.resolve(path))).transpose();
+            let text = path.map(|path| TomlFile::read_trusted(file.resolve(path))).transpose();
             let text = text.map_err(|error| file.error_at(&["prompts", role], error))?;
             anyhow::Ok(text.map(|file| file.text().to_owned()))
         };

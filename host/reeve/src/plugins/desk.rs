@@ -59,7 +59,7 @@ impl Desk {
 
     /// Tries the file as it is now first, since a new version and its settings may need each other.
     pub fn read_file(&mut self) -> Result<()> {
-        let (old, new) = (self.config(), Config::load(TomlFile::read(self.config().file.path())?)?);
+        let (old, new) = (self.config(), Config::load(TomlFile::read_trusted(self.config().file.path())?)?);
         if (old.file.text(), &old.worker_prompt) != (new.file.text(), &new.worker_prompt) {
             // A channel is checked against these, which change only at a start.
             let (rules, destinations) = (old.rules.clone(), old.destinations.clone());
