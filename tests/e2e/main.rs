@@ -26,4 +26,5 @@ mod scripts;
 mod sdks;
 mod setup;
 mod swaps;
+mod upgrade;
 mod webhooks;
