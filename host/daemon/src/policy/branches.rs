@@ -3,6 +3,7 @@
 use super::pattern::Patterns;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::fmt;
 
 /// Patterns as for files. One that starts with `!` takes branches out again.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -64,5 +65,18 @@ impl Branches {
 
     pub(super) fn has_exclusions(&self) -> bool {
         !self.excluded.written.is_empty()
+    }
+}
+
+impl fmt::Display for Branches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.included.written[..] {
+            [only] if only == "**" => f.write_str("any branch")?,
+            patterns => write!(f, "the branches {}", patterns.join(", "))?,
+        }
+        match self.has_exclusions() {
+            true => write!(f, " except {}", self.excluded.written.join(", ")),
+            false => Ok(()),
+        }
     }
 }

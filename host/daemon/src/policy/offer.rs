@@ -144,7 +144,7 @@ impl Rule {
             self.credential.as_ref().map(|name| format!("with the credential {name}")),
             self.tools.as_ref().map(|tools| format!("tools {}", join(&tools.0.written))),
             self.server.as_ref().map(|name| format!("on the server {name}")),
-            self.branches.as_ref().map(|branches| format!("on the branches {}", join(&branches.written))),
+            self.branches.as_ref().map(|branches| format!("on {branches}")),
         ];
         parts.into_iter().flatten().map(|part| format!(" {part}")).collect()
     }

@@ -122,6 +122,8 @@ impl Policy {
         let place = self.workspace(&claim);
         let (name, scope) = (workspace.as_deref().unwrap_or_default(), rule.scope());
         let has_remote = place.is_some_and(|place| place.remote.is_some());
+        let setup = place.and_then(|place| place.setup.as_ref()).filter(|setup| !setup.reach().is_empty());
+        let reach = setup.map_or("no origin".into(), |setup| setup.reach().join(", "));
         let files = if rule.paths.is_some() { &scope } else { " any file" };
         let mut text = match action {
             Right::Read => format!("Read{files} in a clone of {name}"),
@@ -129,9 +131,9 @@ impl Policy {
             Right::Run => format!(
                 "Run any command in a clone of {name}. Whatever `paths` say, commands read and write every file in it, and read its git history"
             ),
-            Right::Setup => format!(
-                "Run the set-up of {name} on files that it has changed, and so send any request to the set-up's origins"
-            ),
+            Right::Setup => {
+                format!("Run the set-up of {name} on files that it has changed, and so reach {reach}")
+            }
             Right::Http => {
                 let methods = if rule.methods.is_none() { " any request" } else { "" };
                 let origin =
@@ -162,6 +164,12 @@ impl Policy {
                 )
             }
         };
+        if action == Right::Run && setup.is_some() {
+            text += &format!(
+                ". Run its set-up on any branch or pull request, its own included, and so reach {reach}; \
+                 on code that no branch of the team's has, only at public addresses and with no credential"
+            );
+        }
         if action == Right::Read {
             text += if has_remote {
                 ", at any branch, tag or pull request"

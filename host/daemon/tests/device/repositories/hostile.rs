@@ -48,7 +48,7 @@ async fn a_hostile_host_reaches_only_the_branches_and_origins_in_the_report() {
     let report = cli(&forge.top, "policy explain policy.toml --worst-case").unwrap();
     for part in [
         "any existing branch that matches feature/*, main, but never to the default branch".into(),
-        "!feature/frozen".into(),
+        "except feature/frozen".into(),
         "at any branch, tag or pull request".into(),
         format!("Run the set-up of app on files that it has changed, and so reach {}", packages.origin),
         format!("Make the device fetch from {}, with the credential push", forge.server.url("/remote.git")),
