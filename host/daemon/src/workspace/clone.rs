@@ -72,7 +72,9 @@ pub(super) async fn create(
     taint.absorb(draft.taint());
     blocking(move || {
         let _scratch = scratch;
-        git::overlay_objects(&draft.dir().join(".git/objects"), &place.join("vault.git/objects"))?;
+        // Both are named, since some readers of git's objects, such as git-lfs, follow only one step.
+        let borrowed = [place.join("vault.git/objects"), mirror.join("objects")];
+        git::overlay_objects(&draft.dir().join(".git/objects"), &borrowed)?;
         draft.copy_caches_in(&taint)?;
         private_file::write(&draft.folder.join(RECORD), &serde_json::to_vec(&draft.record)?)?;
         match fs::rename(&draft.folder, place) {
@@ -130,7 +132,7 @@ async fn fill_clone(
         .run()
         .await?;
     // Git copies a shallow repository, and then borrows nothing.
-    git::overlay_objects(&dir.join(".git/objects"), &vault.join("objects"))?;
+    git::overlay_objects(&dir.join(".git/objects"), &[vault.join("objects")])?;
     let git = || Git::own(&dir);
     git().args(["config", "remote.origin.url", NO_REMOTE]).run().await?;
     if draft.trust() != Trust::Team

@@ -6,7 +6,7 @@ use std::{
     ffi::OsStr,
     fs,
     io::{Seek, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     time::Duration,
 };
@@ -192,8 +192,9 @@ pub(super) fn remove_locks(repository: &Path) -> Result<()> {
 }
 
 /// Makes `folder` an object store that can read `borrowed` and keeps what is written to itself.
-pub(super) fn overlay_objects(folder: &Path, borrowed: &Path) -> Result<()> {
+pub(super) fn overlay_objects(folder: &Path, borrowed: &[PathBuf]) -> Result<()> {
     fs::create_dir_all(folder.join("pack"))?;
     fs::create_dir_all(folder.join("info"))?;
-    Ok(fs::write(folder.join("info/alternates"), borrowed.as_os_str().as_encoded_bytes())?)
+    let lines = borrowed.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\n"]);
+    Ok(fs::write(folder.join("info/alternates"), lines.collect::<Vec<_>>().concat())?)
 }

@@ -118,7 +118,7 @@ pub(super) async fn uncommitted(path: &Path, head: &str, scratch: &Path) -> Resu
     let owners_index = locate(path, "index").await?;
     // A bare repository has no index.
     let Ok(found) = fs::metadata(&owners_index) else { return Ok(Vec::new()) };
-    git::overlay_objects(&objects, &locate(path, "objects").await?)?;
+    git::overlay_objects(&objects, &[locate(path, "objects").await?])?;
     fs::copy(&owners_index, &index)?;
     // Git compares files' times with the index's own to spot edits made in the same instant.
     fs::File::open(&index)?.set_modified(found.modified()?)?;

@@ -64,7 +64,7 @@ impl Checkout {
 
         // Objects wait outside the vault until they pass, so that a second try cannot lean on a refused first.
         let quarantine = self.all.scratch()?;
-        git::overlay_objects(quarantine.path(), &self.vault().join("objects"))?;
+        git::overlay_objects(quarantine.path(), &[self.vault().join("objects")])?;
         let git = || Git::bounded(&self.vault()).env("GIT_OBJECT_DIRECTORY", quarantine.path());
         let take =
             ["index-pack", "--stdin", "--strict", "--threads=2", &format!("--max-input-size={MAX_EXPORT}")];

@@ -3,6 +3,7 @@
 set -e
 objects=$(git rev-parse --git-path objects)
 store=$objects/../lfs/objects
+shared=$(head -n 1 "$objects/info/alternates")/../lfs/objects
 mkdir -p "$store"
 input=$(mktemp "$store/input.XXXXXX")
 trap 'rm -f "$input"' EXIT
@@ -20,7 +21,7 @@ if [ "$size" -lt 1024 ] && grep -qxF "$version" "$input"; then
 fi
 
 if [ "$1" = smudge ] && [ -n "$oid" ]; then
-    for folder in "$store" "$(cat "$objects/info/alternates")/../lfs/objects"; do
+    for folder in "$store" "$shared"; do
         file=$folder/$(place "$oid")
         if [ -f "$file" ]; then
             cat "$file"
@@ -31,7 +32,7 @@ elif [ "$1" = clean ] && [ -z "$oid" ] && [ "$size" -gt 0 ]; then
     if command -v sha256sum > /dev/null; then sum=$(sha256sum < "$input"); else sum=$(shasum -a 256 < "$input"); fi
     oid=${sum%% *}
     file=$(place "$oid")
-    if [ ! -f "$(cat "$objects/info/alternates")/../lfs/objects/$file" ]; then
+    if [ ! -f "$shared/$file" ]; then
         mkdir -p "$(dirname "$store/$file")"
         mv "$input" "$store/$file"
     fi

@@ -26,7 +26,7 @@ async fn each_task_starts_from_the_servers_code_and_can_fetch_again() {
 async fn a_task_cannot_change_what_other_tasks_borrow() {
     let forge = Forge::new().await;
     let task = forge.open("tsk_1").await;
-    let wrote = "vault=$(cat .git/objects/info/alternates); mirror=$(cat \"$vault/info/alternates\")
+    let wrote = "{ read -r vault; read -r mirror; } < .git/objects/info/alternates
         for folder in \"$vault\" \"$mirror\"; do ls \"$folder\" >/dev/null; ! touch \"$folder/planted\" 2>/dev/null || echo $folder; done";
     assert_eq!(task.sh(wrote).await, "");
 }
