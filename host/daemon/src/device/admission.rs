@@ -244,6 +244,7 @@ impl State {
         taint.absorb(&job.request.taint);
         check_taint(&taint)?;
         task.taint = taint;
+        task.end_releases_before(job.request.private_reads);
         Ok(())
     }
 

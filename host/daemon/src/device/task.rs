@@ -186,11 +186,16 @@ impl Task {
         self.was_closed || self.state == GrantState::Closed
     }
 
+    /// So that a command which began earlier cannot send what the task has read since.
+    pub fn end_releases_before(&mut self, private_reads: u64) {
+        self.releases.retain(|_, release| release.private_reads >= private_reads);
+    }
+
     /// The kinds of data that it may send to `destination` without asking again.
     pub fn released(&self, destination: &str, private_reads: u64) -> &'static [Source] {
         let Some(release) = self.releases.get(destination) else { return &[] };
         let mut new = self.taint.sources.difference(&release.sources);
-        if release.private_reads != private_reads || new.clone().any(|source| *source != Audience::Team) {
+        if release.private_reads < private_reads || new.clone().any(|source| *source != Audience::Team) {
             &[]
         } else if release.has_read_service || new.next().is_some() {
             &[Source::Private]

@@ -174,6 +174,8 @@ async fn a_private_task_sends_nothing_until_that_origin_is_released() {
     );
     task.private_reads += 1;
     let approval = asked(task.act_as("b", search()).await);
+    // As a command would that began before the new read.
+    asked(Task { private_reads: 0, ..task.clone() }.act(search()).await);
     // It reads more while the person decides, so the answer covers that one request alone.
     rig.confirm(&approval).await;
     task.private_reads += 1;
