@@ -75,7 +75,7 @@ fn route(Arrival { received, verdict, subscribers, mode }: &Arrival<'_>) -> Rout
     let event = &received.trigger.event;
     let followed = subscribers.iter().any(|task| task.state.is_open());
     if received.is_from_member()
-        && let Some(order) = control::parse(&event.text)
+        && let Some(order) = control::order_in(received)
         && (event.addressed || followed || order.target.is_some())
     {
         return Route::Control(order);

@@ -1,6 +1,10 @@
 //! Commands that need no model, and who may give them.
 
-use crate::task::{State, Task};
+use crate::{
+    quoting::own_lines,
+    task::{State, Task},
+    thread::Received,
+};
 use reeve_protocol::Role;
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +40,35 @@ pub struct Actor {
     pub role: Role,
 }
 
-/// Only a message that is nothing but the command counts, so "don't stop" stops nothing.
+/// The command that a message gives to Reeve. One that names only others is theirs to obey.
+pub fn order_in(received: &Received) -> Option<Order> {
+    let event = &received.trigger.event;
+    let order = parse(&event.text)?;
+    // A question for the Watchdog may name anybody.
+    let is_in_command = |word: &&str| order.verb != Verb::Consult || word.starts_with('@');
+    let mentions =
+        own_words(&event.text).take_while(is_in_command).filter(|word| word.starts_with('@')).count();
+    let is_mentioned = event.data["mentioned"].as_bool().unwrap_or(event.addressed);
+    let is_for_reeve = match mentions {
+        0 => !received.flag("copied"),
+        1 => is_mentioned,
+        // It may well ask the other one to approve.
+        _ => is_mentioned && order.verb != Verb::Approve,
+    };
+    // The rest of a text that goes on past its first page could take the command back.
+    let enclosed_from = event.data["enclosures"][0]["first"].as_u64();
+    let is_whole = received.pages <= 1 || enclosed_from == Some(2) || order.verb == Verb::Consult;
+    (is_for_reeve && is_whole).then_some(order)
+}
+
+fn own_words(text: &str) -> impl Iterator<Item = &str> {
+    own_lines(text).into_iter().flat_map(str::split_whitespace)
+}
+
+/// The author's own words must be nothing but the command, so "don't stop" stops nothing.
 pub fn parse(text: &str) -> Option<Order> {
     let is_decoration = |character: char| "/`*.!?,:。！？，：".contains(character);
-    let words = text.split_whitespace().filter(|word| !word.starts_with('@'));
+    let words = own_words(text).filter(|word| !word.starts_with('@'));
     let mut words = words.map(|word| word.trim_matches(is_decoration)).filter(|word| !word.is_empty());
     let verb = match words.next()?.to_lowercase().as_str() {
         "status" | "状态" => Verb::Status,

@@ -9,6 +9,7 @@ pub mod event;
 pub mod lane;
 pub mod memory;
 pub mod outgoing;
+pub mod quoting;
 pub mod router;
 pub mod slots;
 pub mod story;

@@ -31,6 +31,10 @@ pub enum Fate {
     Unaddressed {
         reason: String,
     },
+    /// It was over a quota, and waits to be admitted.
+    Deferred {
+        reason: String,
+    },
     Routed,
     Forwarded {
         task: String,
@@ -86,6 +90,7 @@ impl fmt::Display for Fate {
             Self::Dropped { by, reason } => write!(f, "dropped by {by}: {reason}"),
             Self::Accepted { by, reason } => write!(f, "accepted by {by}: {reason}"),
             Self::Unaddressed { reason } => write!(f, "left alone: {reason}"),
+            Self::Deferred { reason } => write!(f, "put off until there is room: {reason}"),
             Self::Routed => write!(f, "queued for the Router"),
             Self::Forwarded { task } => write!(f, "passed to {task}"),
             Self::Returned { task, reason: Some(reason) } => write!(f, "handed back by {task}: {reason}"),

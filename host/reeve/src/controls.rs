@@ -4,7 +4,7 @@ use crate::{
     approvals, budgets,
     config::Limit,
     host::{Host, random_hex},
-    ingest, keys, records, tasks,
+    ingest, keys, outbox, records, tasks,
     timing::timestamp,
     watchdog::filters,
 };
@@ -60,12 +60,8 @@ pub async fn obey(
         (Verb::Status, _) => {
             let mut lines = if meant.is_empty() { vec!["No task is open.".into()] } else { lines() };
             if from.is_none_or(|from| from.trigger.event.audience != Audience::Public) {
-                lines.extend(
-                    host.problems
-                        .all()
-                        .into_iter()
-                        .map(|(part, problem)| format!("Trouble with {part}: {problem}")),
-                );
+                let problems = host.problems.all().into_iter().chain(outbox::troubles(host).await?);
+                lines.extend(problems.map(|(part, problem)| format!("Trouble with {part}: {problem}")));
             }
             Ok(Ok(lines.join("\n")))
         }

@@ -2,7 +2,9 @@
 
 use crate::keys;
 use reeve_core::{
+    control::{self, Verb},
     event::Trigger,
+    quoting::own_lines,
     text::{PAGE_BYTES, gist, pieces},
 };
 use reeve_store::Txn;
@@ -13,7 +15,13 @@ const MOST_ATTACHMENTS: usize = 100;
 /// Leaves the first page as the text, and `data.enclosures` as the table of contents. Returns how many pages there are.
 pub fn spill(txn: &mut Txn<'_>, Trigger { id, event, .. }: &mut Trigger) -> usize {
     let mut take = |field| event.data.as_object_mut().and_then(|data| data.remove(field)).unwrap_or_default();
-    let (quoted, attachments, _) = (take("quoted"), take("attachments"), take("enclosures"));
+    let (mut quoted, attachments, _) = (take("quoted"), take("attachments"), take("enclosures"));
+    // A command beside a long quote must be on the first page, where it is read.
+    if event.text.len() > PAGE_BYTES && control::parse(&event.text).is_some_and(|it| it.verb != Verb::Consult)
+    {
+        quoted = format!("{}\n\n{}", event.text, quoted.as_str().unwrap_or_default()).into();
+        event.text = own_lines(&event.text).join("\n");
+    }
     let mut pages = pieces(&event.text, PAGE_BYTES);
     let quoted =
         quoted.as_str().filter(|text| !text.trim().is_empty()).map(|text| ("quoted history".into(), text));

@@ -4,7 +4,7 @@
 use crate::{
     benchmark::Part,
     channels::{CHAT, Channel},
-    controls, enclosures, filters,
+    controls, deferred, enclosures, filters,
     host::Host,
     keys,
     memory::archive,
@@ -15,7 +15,7 @@ use crate::{
 };
 use anyhow::Result;
 use reeve_core::{
-    admission::{Arrival, Route, admit},
+    admission::{Arrival, Mode, Route, admit},
     control::{Actor, Verb},
     derive_id,
     event::{Event, Trigger, Verdict},
@@ -93,6 +93,7 @@ async fn translate_and_commit(
     if known.is_none() && !is_start {
         return Err(channel.not_started().into());
     }
+    let has_sender = matches!(input.kind.as_str(), "webhook" | "line");
     let state = known.as_ref().unwrap_or(&Value::Null);
     let terminal = input.meta.iter().find(|(name, _)| name == TERMINAL).map(|(_, device)| device.clone());
     let output = channel.component.receive(input, state, channel.service(host)).await;
@@ -126,7 +127,7 @@ async fn translate_and_commit(
             for (verdict, trigger) in &judged {
                 if !archive::has_seen(&host.db, txn, &trigger.id).await? {
                     let verdict = verdict.as_ref().map(|(filter, verdict)| (filter.as_str(), verdict));
-                    accept(host, txn, channel, trigger, verdict).await?;
+                    accept(host, txn, channel, trigger, verdict, has_sender).await?;
                     new.push(&trigger.id);
                 }
             }
@@ -166,9 +167,9 @@ pub fn identify(host: &Host, channel: &Channel, mut event: Event) -> Trigger {
         *conversation = format!("{source}:{conversation}");
     }
     let (person, role) = match host.config.people.identify(&source, &event.author.id) {
+        _ if event.data["unverified"] == true => (None, Role::Outsider),
         // A check speaks for the machine that ran it, whoever's push set it off.
         _ if event.kind == "ci" || channel.manifest.service => (None, Role::Service),
-        _ if event.data["unverified"] == true => (None, Role::Outsider),
         Some(person) => (Some(person.name), person.role),
         None => (None, Role::Outsider),
     };
@@ -188,20 +189,36 @@ pub fn thread_id(channel: &str, key: &str) -> String {
     derive_id("thr", &[channel, key])
 }
 
+/// What is over a quota is refused if it `has_sender` to tell, and otherwise deferred.
 async fn accept(
     host: &Host,
     txn: &mut Txn<'_>,
     channel: &Channel,
     trigger: &Trigger,
     verdict: Option<(&str, &Verdict)>,
+    has_sender: bool,
 ) -> Result<()> {
     let received = store(txn, trigger.clone(), thread_id(&channel.name, &trigger.event.thread));
+    match route(host, txn, &received, verdict, channel.mode).await {
+        Err(error) if !has_sender => deferred::add(txn, &received, verdict, error.downcast()?).await,
+        routed => routed,
+    }
+}
+
+/// Admits a stored trigger. If it is over a quota, this fails before it has written anything.
+pub async fn route(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    received: &Received,
+    verdict: Option<(&str, &Verdict)>,
+    mode: Mode,
+) -> Result<()> {
     let known = txn.get(&keys::thread(&received.thread)).await?;
-    let mut thread = updated_thread(host, known, &received);
+    let mut thread = updated_thread(host, known, received);
     let subscribers = records::tasks(&host.db, &thread.subscribers).await?;
-    let arrival = Arrival { received: &received, verdict, subscribers: &subscribers, mode: channel.mode };
+    let arrival = Arrival { received, verdict, subscribers: &subscribers, mode };
     let route = admit(&arrival, &mut thread);
-    pressure::admit(host, &received, &route).await?;
+    pressure::admit(host, received, &route).await?;
     txn.put(&keys::thread(&thread.id), &thread);
     // A thread's history reaches models, and what was dropped must not.
     if !matches!(route, Route::Nowhere(Fate::Dropped { .. })) {
@@ -211,7 +228,7 @@ async fn accept(
             records::add_fate(txn, received.id(), fate).await?;
         }
     }
-    send_on(host, txn, &received, route).await
+    send_on(host, txn, received, route).await
 }
 
 fn updated_thread(host: &Host, known: Option<Thread>, received: &Received) -> Thread {

@@ -87,6 +87,8 @@ by_id! {
     task_inbox = "task.{}";
     /// One for each thread, so that its messages stay in order.
     outbox = "send.{}";
+    /// One for each author.
+    deferred = "deferred.{}";
     timer = "timer.{}";
     progress_queue = "progress.{}";
 }

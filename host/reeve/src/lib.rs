@@ -38,6 +38,7 @@ pub mod cli;
 mod cluster;
 mod config;
 mod controls;
+mod deferred;
 mod demo;
 mod devices;
 mod enclosures;

@@ -21,12 +21,18 @@ use reeve_protocol::{Audience, Millis, Taint};
 use reeve_runtime::ChannelError;
 use reeve_store::{Range, Txn};
 use serde_json::{Map, Value};
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 /// A new channel reaches the hosts' files one after another.
 const CONFIGURATIONS_AGREE_AFTER: Millis = 5 * 60_000;
+/// A message is parked once it is past both.
 const GIVE_UP_AFTER_ATTEMPTS: u32 = 200;
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const GIVE_UP_AFTER: Millis = 24 * 3600 * 1000;
+/// Of one message. Longer pauses are its channel's, so that they end for all messages at once.
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// One failure, or a wait this short, is no trouble yet.
+const PASSING_ATTEMPTS: u32 = 1;
+const PASSING_WAIT: Millis = 10_000;
 /// Whoever wrote this recently is awake, quiet hours or not.
 const STILL_AWAKE: Millis = 30 * 60 * 1000;
 const LATEST_POSTS: usize = 20;
@@ -210,6 +216,36 @@ pub async fn resend(host: &Host, id: &str) -> Result<bool> {
     Ok(true)
 }
 
+/// How [`troubles`] names a channel's sending.
+pub fn part(channel: &str) -> String {
+    format!("sending on the channel {channel}")
+}
+
+/// The channels whose messages are stuck, worded as the host's problems are. It is read from the store, so it
+/// holds on every host and after a restart.
+pub async fn troubles(host: &Host) -> Result<BTreeMap<String, String>> {
+    let mut stuck = BTreeMap::<String, (usize, Option<String>)>::new();
+    for queue in host.db.busy_queues_of(&keys::outbox("")).await? {
+        // A damaged record is its consumer's to report.
+        let Some(entry) = host.db.peek::<String>(&queue, 1).await.unwrap_or_default().pop() else { continue };
+        let Ok(Some(message)) = host.db.get::<Outgoing>(&keys::message(&entry.value)).await else { continue };
+        if let Delivery::Pending { not_before, reason: Some(reason) } = message.delivery
+            && message.attempts > 0
+        {
+            let (threads, trouble) = stuck.entry(part(&message.channel)).or_default();
+            *threads += 1;
+            // An attempt that is under way has been counted already.
+            if message.attempts > PASSING_ATTEMPTS + 1 || not_before > now() + PASSING_WAIT {
+                *trouble = Some(reason);
+            }
+        }
+    }
+    let troubles = stuck.into_iter().filter_map(|(part, (threads, reason))| {
+        Some((part, format!("messages wait in {threads} thread(s): {}", reason?)))
+    });
+    Ok(troubles.collect())
+}
+
 pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     let Some(entry) = host.db.peek::<String>(queue, 1).await?.pop() else { return Ok(Next::Idle) };
     let key = keys::message(&entry.value);
@@ -220,8 +256,16 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     {
         return Ok(Next::At(not_before));
     }
-    if let Some(until) = host.channel(&message.channel).and_then(|channel| channel.held_until()) {
+    let channel = host.channel(&message.channel);
+    if let Some(until) = channel.as_ref().and_then(|channel| channel.held_until()) {
         return Ok(Next::At(until));
+    }
+    let outage = channel.as_ref().map(|channel| &channel.outage);
+    if message.attempts > PASSING_ATTEMPTS
+        && let Some(Err(turn)) = outage.map(|outage| outage.take_turn(txn.now))
+    {
+        // The least tried asks first, so that a message which always fails cannot take every turn.
+        return Ok(Next::At(turn + Millis::from(message.attempts).min(1000)));
     }
     message.attempts += 1;
     txn.put(&key, &message);
@@ -230,11 +274,12 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
     message.delivery = match send(host, &message).await? {
         Ok(receipt) => Delivery::Sent { receipt },
         Err(ChannelError::Refused(reason) | ChannelError::Malformed(reason)) => Delivery::Parked { reason },
-        Err(error) if message.attempts >= GIVE_UP_AFTER_ATTEMPTS => {
+        Err(error) if message.attempts >= GIVE_UP_AFTER_ATTEMPTS && now() >= message.at + GIVE_UP_AFTER => {
             Delivery::Parked { reason: error.to_string() }
         }
         Err(error) => {
             let asked = if let ChannelError::Retry { after_ms, .. } = error { after_ms } else { None };
+            outage.filter(|_| asked.is_none()).inspect(|outage| outage.note_failure(now()));
             let pause = asked.unwrap_or(backoff(message.attempts - 1, LONGEST_PAUSE).as_secs() * 1000);
             Delivery::Pending { not_before: now().saturating_add(pause), reason: Some(error.to_string()) }
         }
@@ -249,6 +294,9 @@ pub async fn serve(host: &Arc<Host>, queue: &str) -> Result<Next> {
             txn.consume(&entry).await?;
         }
     });
+    if matches!(message.delivery, Delivery::Sent { .. }) && outage.is_some_and(|outage| outage.end()) {
+        host.db.busy_queues_of(&keys::outbox("")).await?.into_iter().for_each(|queue| host.wake(queue));
+    }
     if !matches!(message.delivery, Delivery::Pending { .. }) {
         let (kind, failed) = (
             Kind::Reply { id: &message.id, channel: &message.channel },

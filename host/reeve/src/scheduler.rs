@@ -219,6 +219,7 @@ async fn serve(host: &Arc<Host>, queue: &str, bell: &Bell) -> Result<Next> {
         Some(("send", _)) => outbox::serve(host, queue).await,
         Some(("progress", task)) => progress::serve(host, queue, task).await,
         Some(("consult", _)) => consulting::serve(host, queue).await,
+        Some(("deferred", _)) => crate::deferred::serve(host, queue).await,
         Some(("timer", _)) => schedules::serve(host, queue).await,
         _ if host.db.peek::<IgnoredAny>(queue, 1).await?.is_empty() => Ok(Next::Idle),
         _ => bail!("nothing serves this queue"),

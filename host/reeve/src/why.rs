@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use reeve_core::{
     outgoing::Outgoing,
     router::Card,
-    story::Story,
+    story::{Fate, Story},
     task::{State, Task},
     thread::Received,
 };
@@ -59,7 +59,8 @@ pub async fn tell(host: &Host, viewer: &Viewer, id: &str) -> Result<Option<Why>>
         let is_seen = |message: &Outgoing| viewer.sees(&message.audience, &received.requester());
         messages.extend(message.filter(is_seen).map(Into::into));
     }
-    let settled = is_idle && story == before;
+    let is_deferred = story.steps.last().is_some_and(|step| matches!(step.fate, Fate::Deferred { .. }));
+    let settled = is_idle && story == before && !is_deferred;
     Ok(Some(Why {
         trigger: TriggerView::new(received, &story),
         tasks,

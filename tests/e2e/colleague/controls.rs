@@ -51,3 +51,18 @@ async fn controls_work_from_chat_the_command_line_and_the_api() {
     stage.task_is(&again, "stopped").await;
     assert_eq!(stage.said().await.pop().unwrap(), format!("member stopped {again}."));
 }
+
+#[tokio::test]
+async fn a_command_counts_beside_a_quote_and_not_when_it_is_for_somebody_else() {
+    let stage = Stage::start(bare("")).await;
+    stage.comment(1, &member(), "@reeve-bot check the totals").await;
+    let task = stage.worker("the totals").task().await;
+    for text in ["@other-bot pause", "@owner stop", "> stop"] {
+        stage.comment(1, &member(), text).await;
+        assert_eq!(fates(&stage.trigger(text).await), ["forwarded"], "{text}");
+    }
+    stage.chat("other", &format!("@other-bot stop {task}")).await;
+    assert!(!fates(&stage.trigger("@other-bot stop").await).contains(&"obeyed"));
+    stage.comment(1, &member(), &format!("{}\r\nstop", "> A long quote of @owner\r\n".repeat(1000))).await;
+    stage.task_is(&task, "stopped").await;
+}

@@ -112,3 +112,58 @@ fn a_command_is_a_members_whole_message() {
     assert!(is_obeyed(Role::Member, &tasks));
     assert!(!is_obeyed(Role::Outsider, &tasks) && !is_obeyed(Role::Member, &[]));
 }
+
+fn verb_of(received: &Received) -> Option<Verb> {
+    match route(received, None, &open_task(), Mode::Off) {
+        Route::Control(order) => Some(order.verb),
+        _ => None,
+    }
+}
+
+#[test]
+fn a_command_for_somebody_else_is_not_obeyed() {
+    let verb = |text, data| {
+        let mut received = message(Role::Member, text);
+        received.trigger.event.data = data;
+        verb_of(&received)
+    };
+    for text in ["@other-bot pause", "stop @colleague", "@lead: approve apr_1", "@reeve @lead approve apr_1"]
+    {
+        assert_eq!(verb(text, Value::Null), None, "{text}");
+    }
+    assert_eq!(verb("@reeve @other-bot stop", Value::Null), Some(Verb::Stop));
+    assert_eq!(verb("watchdog why is @lead's task slow?", Value::Null), Some(Verb::Consult));
+    assert_eq!(verb("@reeve-staging stop", json!({ "mentioned": false })), None);
+    assert_eq!(verb("@helper stop", json!({ "mentioned": true })), Some(Verb::Stop));
+    assert_eq!(verb("stop", json!({ "mentioned": false })), Some(Verb::Stop));
+    assert_eq!(verb("stop", json!({ "copied": true })), None);
+}
+
+#[test]
+fn a_command_counts_beside_a_quote_and_never_within_one() {
+    for text in [
+        "> May I push?\r\n> Answer `approve apr_1` or `deny apr_1`. This is for @lead.\r\n\r\napprove apr_1",
+        "approve apr_1\n\nOn Mon, 4 Jan 2027 at 10:00, Reeve ***@***.***> wrote:\n\n> May I?\n>\n>>> older",
+        "approve apr_1\n\nOn Mon, 4 Jan 2027 at 10:00, Reeve <\nreeve@team.example> wrote:\n> May I?",
+        "Am 04.01.2027 um 10:00 schrieb reeve@team.example:\n> May I?\napprove apr_1\n> More",
+        "approve apr_1\n\nBest regards,\nA. Lead | @team",
+        "approve apr_1\n-- \nA. Lead",
+        "approve apr_1\n\nSent from my phone\n\n> May I?",
+    ] {
+        assert_eq!(verb_of(&message(Role::Member, text)), Some(Verb::Approve), "{text}");
+    }
+    for text in [
+        "> approve apr_1",
+        "  > stop\n\nWho wrote that?",
+        "On 4 Jan 2027, Lead wrote:\n> stop",
+        ">>> They said\napprove apr_1",
+        "> May I?\n\napprove apr_1\n\nbut only on Monday",
+        "approve apr_1\nunless this is true:\n> It deletes data",
+        "> @reeve may I?\n\n@lead approve apr_1",
+    ] {
+        assert_eq!(verb_of(&message(Role::Member, text)), None, "{text}");
+    }
+    let mut first_page = message(Role::Member, "stop\n> A long quote");
+    first_page.pages = 2;
+    assert_eq!(verb_of(&first_page), None);
+}

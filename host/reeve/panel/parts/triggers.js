@@ -7,6 +7,7 @@ import { badge } from "./layout.js";
 
 /** @type {Map<string, [string, Tone]>} */
 export const FATES = new Map([
+  ["deferred", ["Waiting for room", "accent"]],
   ["routed", ["Queued", "accent"]],
   ["delegated", ["Became a task", "accent"]],
   ["forwarded", ["Passed to a task", "accent"]],

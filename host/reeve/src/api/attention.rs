@@ -93,7 +93,7 @@ async fn attention(State(host): Shared, viewer: Viewer) -> Answer<Attention> {
         failures,
         changes,
         parked,
-        problems: host.problems.all(),
+        problems: host.problems.all().into_iter().chain(crate::outbox::troubles(&host).await?).collect(),
         running,
     }))
 }

@@ -12,7 +12,7 @@ use crate::{
     channels::Channel,
     history::{self, History},
     host::Host,
-    keys, records,
+    keys, outbox, records,
 };
 use axum::{
     Extension, Json,
@@ -48,6 +48,9 @@ pub async fn health(State(host): Shared) -> Result<&'static str, Failure> {
     let why = if host.ending.is_cancelled() { "The host is stopping." } else { "The host is starting." };
     let health =
         is_ready.then_some(()).ok_or(why).and(host.cluster.may_act().or(Err("The store is out of reach.")));
+    // Anybody may ask, so the cause is left to the status.
+    let health =
+        health.and(host.problems.get("the disk").map_or(Ok(()), |_| Err("The store cannot be written.")));
     health.map(|()| "ok\n").map_err(|why| Failure(StatusCode::SERVICE_UNAVAILABLE, why.into()))
 }
 
@@ -90,8 +93,12 @@ pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {
     ];
     let others = host.cluster.others();
     let theirs = others.values().flat_map(|note| note.problems.clone());
-    let problems: BTreeMap<_, _> = theirs.chain(host.problems.all()).collect();
-    let view = |channel: &Arc<Channel>| ChannelView::of(channel, problems.contains_key(&channel.part()));
+    let problems: BTreeMap<_, _> =
+        theirs.chain(host.problems.all()).chain(outbox::troubles(host).await?).collect();
+    let view = |channel: &Arc<Channel>| {
+        let parts = [channel.part(), outbox::part(&channel.name), "the disk".into()];
+        ChannelView::of(channel, parts.iter().any(|part| problems.contains_key(part)))
+    };
     Ok(Status {
         hosts: 1 + others.len(),
         channels: host.plugins().channels.values().map(view).collect(),

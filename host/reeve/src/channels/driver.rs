@@ -300,11 +300,7 @@ impl Channel {
                     }
                 }
                 Some(heard) = async { Some(socket.as_mut()?.hear().await) } => match (heard?, &mut socket) {
-                    (Heard::Frame(body), _) => match self.take(host, ChannelInput { body, ..input("frame") }, None).await {
-                        // It stays unacknowledged. Other threads' frames, and commands, still get through.
-                        Err(error) if error.is::<crate::pressure::Overloaded>() => tracing::warn!("{error}"),
-                        taken => taken?,
-                    },
+                    (Heard::Frame(body), _) => self.take(host, ChannelInput { body, ..input("frame") }, None).await?,
                     (Heard::PingDue, Some(socket)) => socket.ping().await?,
                     _ => has_news = true,
                 },

@@ -6,6 +6,7 @@ mod feed;
 mod handover;
 mod lark;
 mod mail;
+mod outage;
 mod service;
 mod signatures;
 mod socket;
@@ -55,6 +56,7 @@ pub struct Channel {
     pub heard_at: AtomicU64,
     /// The service asked for no sends before this.
     held_until: AtomicU64,
+    pub outage: outage::Outage,
     /// A place for each delivery that is being taken in.
     pub intake: Arc<Semaphore>,
     url: Option<Url>,
@@ -95,6 +97,7 @@ impl Channel {
             component: component.map_err(|error| section.refusal(error))?,
             heard_at: now().into(),
             held_until: 0.into(),
+            outage: Default::default(),
             intake: Semaphore::new(pressure::MOST_IN_FLIGHT).into(),
             ping_every: ping_seconds.map_or(PING_EVERY, |seconds| Duration::from_secs(seconds.get().into())),
             tokens: Default::default(),

@@ -29,6 +29,9 @@ pub async fn queued(db: &Db) -> Result<HashSet<String>> {
     for queue in db.busy_queues().await? {
         if queue.starts_with(&keys::lane_inbox("")) {
             ids.extend(db.peek::<Card>(&queue, usize::MAX).await?.into_iter().map(|card| card.value.trigger));
+        } else if queue.starts_with(&keys::deferred("")) {
+            let entries = db.peek::<crate::deferred::Deferred>(&queue, usize::MAX).await?;
+            ids.extend(entries.into_iter().map(|entry| entry.value.trigger));
         } else {
             ids.extend(queue.split('.').nth(1).map(Into::into));
         }

@@ -1,6 +1,11 @@
 //! As little of the host as a channel's component needs.
 
-use reeve_core::event::Event;
+use reeve_core::{
+    control,
+    event::{Event, Trigger},
+    thread::Received,
+};
+use reeve_protocol::Role;
 use reeve_runtime::{
     Channel, LoadError, Outgoing, Runtime, Service, ServiceError, ServiceRequest, ServiceResponse, builtins,
 };
@@ -45,6 +50,13 @@ pub fn again(message: Outgoing) -> Outgoing {
 
 pub fn texts(events: &[Event]) -> Vec<&str> {
     events.iter().map(|event| event.text.as_str()).collect()
+}
+
+/// Whether the host would read it as one, coming from a member.
+pub fn is_a_command(event: Event) -> bool {
+    let trigger =
+        Trigger { id: "trg_1".into(), source: "any".into(), role: Role::Member, person: None, event };
+    control::order_in(&Received { trigger, thread: "thr_1".into(), at: 0, pages: 1 }).is_some()
 }
 
 pub struct NoService;

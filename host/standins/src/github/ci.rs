@@ -14,6 +14,8 @@ pub struct Ci {
     results: Vec<Outcome>,
     jobs: Vec<Value>,
     logs: BTreeMap<String, String>,
+    /// What sets off the runs from now on, if not a push or a pull request.
+    trigger: Option<String>,
 }
 
 struct Outcome {
@@ -52,9 +54,16 @@ impl GitHub {
         log: &str,
     ) -> [Webhook; 2] {
         let mut records = self.records();
-        let run = completed(&mut records, repository, number, sha, conclusion, "updated_at");
+        let mut run = completed(&mut records, repository, number, sha, conclusion, "updated_at");
+        let is_of_fork = is_of_fork(&records, repository, sha);
+        run["head_repository"] =
+            json!({ "id": if is_of_fork { repository.fork().id } else { repository.id } });
+        let usual = if is_of_fork || number.is_some() { "pull_request" } else { "push" };
+        run["event"] = records.ci.trigger.as_deref().unwrap_or(usual).into();
+        run["check_suite_id"] = records.next_id().into();
         let mut check = completed(&mut records, repository, number, sha, conclusion, "completed_at");
         check["app"] = json!({ "name": "GitHub Actions", "slug": "github-actions" });
+        check["check_suite"] = json!({ "id": run["check_suite_id"] });
         for (id, name, conclusion) in
             [(json!(records.next_id()), "lint", "success"), (check["id"].clone(), "tests", conclusion)]
         {
@@ -66,6 +75,11 @@ impl GitHub {
         records.ci.logs.insert(check["id"].to_string(), log.into());
         [("check_run", check), ("workflow_run", run)]
             .map(|(kind, json)| report(&mut records, kind, repository, sha, json))
+    }
+
+    /// Later workflow runs are set off by this event, such as `issue_comment`.
+    pub fn set_off_runs_by(&self, event: &str) {
+        self.records().ci.trigger = Some(event.into());
     }
 
     /// `state` is `pending`, `success`, `failure` or `error`.
@@ -89,6 +103,12 @@ impl GitHub {
     }
 }
 
+fn is_of_fork(records: &Records, repository: &Repository, sha: &str) -> bool {
+    let pushes =
+        records.issues.values().filter(|pull| pull.repository.id == repository.id).flat_map(|it| &it.pushes);
+    pushes.into_iter().any(|push| push.is_fork && push.head == sha)
+}
+
 fn completed(
     records: &mut Records,
     repository: &Repository,
@@ -98,7 +118,10 @@ fn completed(
     time_field: &str,
 ) -> Value {
     let id = records.next_id();
-    let pulls = number.map(|number| json!({ "number": number, "base": { "repo": { "id": repository.id } } }));
+    let here = json!({ "repo": { "id": repository.id } });
+    // A check never names a fork's pull request.
+    let number = number.filter(|_| !is_of_fork(records, repository, sha));
+    let pulls = number.map(|number| json!({ "number": number, "head": here, "base": here }));
     json!({
         "id": id,
         "name": "tests",
@@ -124,7 +147,7 @@ fn report(
 }
 
 pub(super) fn read(records: &Records, repository: &str, rest: &[&str], asked: &Asked) -> Option<Answer> {
-    let Ci { results, jobs, logs } = &records.ci;
+    let Ci { results, jobs, logs, .. } = &records.ci;
     let on = |kind: &'static str, reference: &str| {
         let sha = if reference == "main" { head_sha(0) } else { reference.into() };
         let is_wanted = move |it: &&Outcome| (it.kind, &*it.repository, &it.sha) == (kind, repository, &sha);
@@ -132,6 +155,21 @@ pub(super) fn read(records: &Records, repository: &str, rest: &[&str], asked: &A
     };
     Some(match rest {
         ["branches", "main"] => Answer::ok(json!({ "name": "main", "commit": { "sha": head_sha(0) } })),
+        ["branches"] => {
+            let pulls =
+                records.issues.values().filter(|it| it.repository.name == repository && !it.is_from_fork());
+            let tips = pulls.filter_map(|pull| Some((pull.branches.clone()?.0, pull.head())));
+            let tips = tips.chain([("main".into(), head_sha(0))]);
+            page(tips.map(|(name, sha)| json!({ "name": name, "commit": { "sha": sha } })), asked)
+        }
+        ["compare", range] => {
+            Answer::ok(json!({ "total_commits": u8::from(range.strip_prefix("main...")? != head_sha(0)) }))
+        }
+        ["actions", "runs"] if asked.query.contains_key("check_suite_id") => {
+            let suite: u64 = asked.query["check_suite_id"].parse().ok()?;
+            let runs = results.iter().map(|outcome| outcome.json.clone());
+            page_within("workflow_runs", runs.filter(|run| run["check_suite_id"] == suite), asked)
+        }
         ["commits", reference, "statuses"] => page(on("status", reference), asked),
         ["commits", reference, "check-runs"] => page_within("check_runs", on("check_run", reference), asked),
         ["actions", "runs"] => {

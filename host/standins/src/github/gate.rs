@@ -148,7 +148,8 @@ fn route(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, user: &User
             Some(page_within("repositories", installed.map(Repository::json), asked))
         }
         ("POST", _) if ["/graphql", "/api/graphql"].contains(&asked.path) => {
-            Some(reviews::graphql(records, asked))
+            let is_for_edits = crate::text(&asked.body["query"]).contains("userContentEdits");
+            Some(if is_for_edits { issues::edits(records, asked) } else { reviews::graphql(records, asked) })
         }
         (_, ["repos", owner, name, rest @ ..]) => {
             let name = &format!("{owner}/{name}");
@@ -167,7 +168,9 @@ fn route(shared: &Arc<Shared>, records: &mut Records, asked: &Asked, user: &User
                 }
                 ("GET", ["pulls"]) => Some(pulls::list(records, name, asked)),
                 ("POST", ["pulls"]) => pulls::create(records, name, asked, user),
-                ("GET", ["actions" | "commits" | "branches", ..]) => ci::read(records, name, rest, asked),
+                ("GET", ["actions" | "commits" | "branches" | "compare", ..]) => {
+                    ci::read(records, name, rest, asked)
+                }
                 ("GET", _) => issues::read(records, name, rest, asked),
                 ("POST", [subject @ .., "reactions"]) => Some(issues::react(records, name, subject, asked)),
                 ("POST", _) => issues::comment(shared, records, name, asked, user),

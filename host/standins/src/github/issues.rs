@@ -15,6 +15,12 @@ pub fn read(records: &Records, repository: &str, rest: &[&str], asked: &Asked) -
         }
         return Some(page(issues.into_iter().map(Issue::json), asked));
     }
+    if rest == ["collaborators"] && asked.query.get("affiliation")? == "outside" {
+        return Some(page(
+            records.outside_collaborators.get(repository).into_iter().flatten().map(User::json),
+            asked,
+        ));
+    }
     let number: u64 = rest.get(1)?.parse().ok()?;
     let issue = records.issues.get(&(repository.into(), number));
     let pull = issue.filter(|issue| issue.branches.is_some());
@@ -53,6 +59,22 @@ pub fn listed<'a>(
     let is_wanted =
         move |issue: &&Issue| issue.repository.name == repository && ["all", issue.state()].contains(&state);
     records.issues.values().rev().filter(is_wanted)
+}
+
+/// Answers the GraphQL query for who edited some texts.
+pub fn edits(records: &Records, asked: &Asked) -> Answer {
+    let ids = crate::items(&asked.body["variables"]["ids"]);
+    if ids.len() > 100 {
+        let error =
+            json!({ "type": "ARGUMENT_LIMIT", "message": "You may not provide more than 100 node ids" });
+        return Answer::ok(json!({ "errors": [error] }));
+    }
+    let node = |id| {
+        let editors = records.editors.get(crate::text(id)).into_iter().flatten();
+        let edits: Vec<_> = editors.map(|editor| json!({ "editor": { "databaseId": editor.id } })).collect();
+        json!({ "id": id, "userContentEdits": { "totalCount": edits.len(), "nodes": edits } })
+    };
+    Answer::ok(json!({ "data": { "nodes": ids.iter().map(node).collect::<Vec<_>>() } }))
 }
 
 pub fn comment(

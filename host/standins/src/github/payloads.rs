@@ -20,6 +20,8 @@ pub struct Repository {
     pub clone_url: String,
     /// Reeve's account may push to it, and the App is installed on it.
     pub is_writable: bool,
+    /// Otherwise a user owns it.
+    pub is_of_organisation: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,11 +102,22 @@ impl User {
 impl Repository {
     pub fn public(id: u64, name: &str) -> Self {
         let clone_url = format!("https://github.example/{name}.git");
-        Self { id, name: name.into(), private: false, clone_url, is_writable: true }
+        Self {
+            id,
+            name: name.into(),
+            private: false,
+            clone_url,
+            is_writable: true,
+            is_of_organisation: false,
+        }
     }
 
     pub fn private(id: u64, name: &str) -> Self {
         Self { private: true, ..Self::public(id, name) }
+    }
+
+    pub(super) fn fork(&self) -> Self {
+        Self::public(self.id + 1_000_000, "stranger/fork")
     }
 
     pub fn cloned_from(self, url: &str) -> Self {
@@ -115,6 +128,7 @@ impl Repository {
         json!({
             "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main",
             "clone_url": self.clone_url,
+            "owner": { "type": if self.is_of_organisation { "Organization" } else { "User" } },
         })
     }
 }
@@ -123,6 +137,7 @@ impl Comment {
     pub(super) fn json(&self) -> Value {
         let mut comment = json!({
             "id": self.id,
+            "node_id": format!("IC_{}", self.id),
             "user": self.author.json(),
             "body": self.body,
             "html_url": format!("{}#comment-{}", page(&self.repository, self.number), self.id),
@@ -175,6 +190,14 @@ impl Issue {
         issue
     }
 
+    pub fn node_id(&self) -> String {
+        format!("I_{}_{}", self.repository.id, self.number)
+    }
+
+    pub fn is_from_fork(&self) -> bool {
+        self.pushes.last().is_some_and(|push| push.is_fork)
+    }
+
     pub fn head(&self) -> String {
         self.pushes.last().map_or_else(|| head_sha(self.number), |push| push.head.clone())
     }
@@ -189,10 +212,7 @@ impl Issue {
     pub fn short_pull(&self) -> Value {
         let (mut pull, (head, base)) = (self.common(), self.branches.clone().unwrap_or_default());
         pull["draft"] = self.draft.into();
-        let source = match self.pushes.last() {
-            Some(push) if push.is_fork => Repository::public(self.repository.id + 1_000_000, "stranger/fork"),
-            _ => self.repository.clone(),
-        };
+        let source = if self.is_from_fork() { self.repository.fork() } else { self.repository.clone() };
         pull["head"] = json!({ "ref": head, "sha": self.head(), "repo": source.json() });
         pull["base"] = json!({ "ref": base, "sha": head_sha(0), "repo": self.repository.json() });
         pull
@@ -207,6 +227,7 @@ impl Issue {
     fn common(&self) -> Value {
         json!({
             "number": self.number,
+            "node_id": self.node_id(),
             "state": self.state(),
             "title": self.title,
             "body": self.body,

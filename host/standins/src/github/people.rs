@@ -21,11 +21,12 @@ impl GitHub {
         let mut records = self.records();
         let issue = records.touch(repository, number, author);
         (issue.author, issue.title, issue.body) = (author.clone(), title.into(), Some(body.into()));
+        issue.created = issue.updated;
         let body = json!({ "issue": issue.json() });
         records.webhook("issues", Some("opened"), repository, author, body)
     }
 
-    /// An issue that does not exist yet counts as opened by the same author, with no text.
+    /// An issue that does not exist yet counts as opened by the same author a day ago, with no text.
     pub fn comment(&self, repository: &Repository, number: u64, author: &User, body: &str) -> Webhook {
         let mut records = self.records();
         records.touch(repository, number, author);
@@ -49,12 +50,37 @@ impl GitHub {
         records.commented(&comment).expect("the pull request exists")
     }
 
-    /// The API does not tell by whom.
-    pub fn edit_last_comment(&self, body: &str) {
+    /// Only the GraphQL API tells by whom.
+    pub fn edit_last_comment(&self, editor: &User, body: &str) {
         let mut records = self.records();
         let now = records.now();
         let comment = records.comments.last_mut().expect("a comment");
         (comment.body, comment.updated) = (body.into(), now);
+        let node = format!("IC_{}", comment.id);
+        records.editors.entry(node).or_default().push(editor.clone());
+    }
+
+    pub fn edit_issue(&self, repository: &Repository, number: u64, editor: &User, body: &str) {
+        let mut records = self.records();
+        let issue = records.touch(repository, number, editor);
+        issue.body = Some(body.into());
+        let node = issue.node_id();
+        records.editors.entry(node).or_default().push(editor.clone());
+    }
+
+    pub fn rename_issue(&self, repository: &Repository, number: u64, editor: &User, title: &str) {
+        let mut records = self.records();
+        records.touch(repository, number, editor).title = title.into();
+        add_event(&mut records, repository, number, editor, json!({ "event": "renamed" }));
+    }
+
+    pub fn edit_review(&self, submitted: &Webhook, editor: &User) {
+        let node = crate::text(&submitted.body["review"]["node_id"]).into();
+        self.records().editors.entry(node).or_default().push(editor.clone());
+    }
+
+    pub fn add_outside_collaborator(&self, repository: &Repository, user: &User) {
+        self.records().outside_collaborators.entry(repository.name.clone()).or_default().push(user.clone());
     }
 
     /// Lists `item` before the comments of an issue.
@@ -75,7 +101,12 @@ impl GitHub {
     ) -> Webhook {
         let mut records = self.records();
         let (id, now) = (records.next_id(), records.now().to_string());
-        let review = |state: String, body: Option<&str>| json!({ "id": id, "user": reviewer.json(), "state": state, "body": body, "submitted_at": now });
+        let review = |state: String, body: Option<&str>| {
+            json!({
+                "id": id, "node_id": format!("PRR_{id}"), "user": reviewer.json(), "state": state, "body": body,
+                "submitted_at": now,
+            })
+        };
         for comment in &mut records.comments {
             if (&comment.repository, comment.number, &comment.author) == (&repository.name, number, reviewer)
             {

@@ -51,6 +51,9 @@ impl GitHub {
     ) -> Webhook {
         let mut records = self.records();
         let pull = records.touch(repository, number, author);
+        if pull.pushes.is_empty() {
+            pull.created = pull.updated;
+        }
         (pull.title, pull.body) = (proposal.title.clone(), Some(proposal.body.clone()));
         pull.branches = Some((proposal.branch.clone(), proposal.base.clone()));
         let action = if pull.pushes.is_empty() { "opened" } else { "synchronize" };
@@ -76,14 +79,10 @@ pub(super) fn list(records: &Records, repository: &str, asked: &Asked) -> Answer
     let wanted = asked.query.get("head").and_then(|head| head.split_once(':'));
     let owner = repository.split('/').next().unwrap_or_default();
     let is_wanted = |issue: &&Issue| {
-        let owner = if is_from_fork(issue) { "stranger" } else { owner };
+        let owner = if issue.is_from_fork() { "stranger" } else { owner };
         issue.branches.as_ref().is_some_and(|(head, _)| wanted.is_none_or(|wanted| wanted == (owner, head)))
     };
     page(listed(records, repository, asked).filter(is_wanted).map(Issue::short_pull), asked)
-}
-
-fn is_from_fork(pull: &Issue) -> bool {
-    pull.pushes.last().is_some_and(|push| push.is_fork)
 }
 
 /// Of a file that a pull request changes. Its id follows from its patch.
@@ -102,7 +101,7 @@ pub(super) fn create(records: &mut Records, name: &str, asked: &Asked, user: &Us
     let known = || records.issues.values().filter(|issue| issue.repository == repository);
     let is_rival = |issue: &Issue| {
         issue.closed.is_none()
-            && !is_from_fork(issue)
+            && !issue.is_from_fork()
             && issue.branches.as_ref().is_some_and(|(its, _)| its == head)
     };
     if [head, base, title].contains(&"") || head == base {
@@ -114,6 +113,7 @@ pub(super) fn create(records: &mut Records, name: &str, asked: &Asked, user: &Us
     }
     let number = known().map(|issue| issue.number).max().unwrap_or(0) + 1;
     let pull = records.touch(&repository, number, user);
+    pull.created = pull.updated;
     (pull.title, pull.body, pull.draft) = (title.into(), Some(body.into()), asked.body["draft"] == true);
     pull.branches = Some((head.into(), base.into()));
     Some(Answer::new(201, pull.pull()))

@@ -19,6 +19,10 @@ pub struct Records {
     pub reviews_posted: Vec<PostedReview>,
     /// The first comments of resolved review threads.
     pub resolved: Vec<u64>,
+    /// Who edited each text, by its node's id.
+    pub editors: BTreeMap<String, Vec<User>>,
+    /// By repository.
+    pub outside_collaborators: BTreeMap<String, Vec<User>>,
     pub ci: Ci,
     pub app: Option<App>,
     pub quota: Quota,
@@ -52,12 +56,13 @@ impl Records {
         5_000_000_000 + self.ids
     }
 
-    /// Marks it as changed. One that does not exist yet counts as opened by `author`, with no text.
+    /// Marks it as changed. One that does not exist yet counts as opened by `author` a day ago, with no text.
     pub fn touch(&mut self, repository: &Repository, number: u64, author: &User) -> &mut Issue {
         let now = self.now();
         self.repositories.insert(repository.name.clone(), repository.clone());
         let issue = self.issues.entry((repository.name.clone(), number));
-        let issue = issue.or_insert_with(|| Issue::new(repository, number, author, now));
+        let issue = issue
+            .or_insert_with(|| Issue::new(repository, number, author, now - SignedDuration::from_hours(24)));
         issue.updated = now;
         issue
     }

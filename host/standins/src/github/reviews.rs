@@ -95,13 +95,13 @@ fn is_in_diff(pull: &Issue, commit: &str, draft: &Value) -> bool {
         && patch.is_some_and(|(_, patch)| patch.lines().any(|line| covers(line) == Some(true)))
 }
 
-/// It answers one query: that for a pull request's review threads. GraphQL reports errors with status 200.
+/// Answers the query for a pull request's review threads. GraphQL reports errors with status 200.
 pub(super) fn graphql(records: &Records, asked: &Asked) -> Answer {
     let variables = &asked.body["variables"];
     if !text(&asked.body["query"])
         .contains(&format!("reviewThreads(first: {THREADS_PER_PAGE}, after: $after)"))
     {
-        return refuse(400, "the stand-in knows only the query for review threads");
+        return refuse(400, "the stand-in knows no such query");
     }
     let name = format!("{}/{}", text(&variables["owner"]), text(&variables["name"]));
     let number = variables["number"].as_u64().unwrap_or_default();

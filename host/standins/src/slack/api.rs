@@ -108,6 +108,7 @@ fn scopes(method: &str, arguments: &Value) -> Vec<String> {
         "conversations.open" => vec!["im:write".into()],
         "conversations.info" => vec![format!("{kind}:read")],
         "conversations.history" | "conversations.replies" => vec![format!("{kind}:history")],
+        "users.info" => vec!["users:read".into()],
         "users.conversations" => methods::room_types(arguments).map(to_list).collect(),
         _ => Vec::new(),
     }

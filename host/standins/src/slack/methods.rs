@@ -1,7 +1,7 @@
 //! What each method of the Web API does.
 
 use super::workspace::{
-    self, ABSENT, BOT, BOT_ID, GENERAL, LEADS, PARTNERS, Workspace, merged, without_room,
+    self, ABSENT, BOT, BOT_ID, GENERAL, GUEST, LEADS, PARTNERS, Workspace, merged, without_room,
 };
 use crate::{chat, items, text};
 use serde_json::{Value, json};
@@ -33,6 +33,9 @@ pub fn call(
         "conversations.open" => {
             let room = workspace::room(&workspace::direct(text(&arguments["users"])));
             json!({ "channel": room.ok_or("user_not_found")? })
+        }
+        "users.info" => {
+            json!({ "user": { "id": arguments["user"], "is_restricted": arguments["user"] == GUEST } })
         }
         "users.conversations" => page("channels", rooms(workspace, arguments), arguments)?,
         "conversations.history" => {

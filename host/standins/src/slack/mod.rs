@@ -4,7 +4,7 @@ mod api;
 mod methods;
 mod workspace;
 
-pub use workspace::{ABSENT, BOT, GENERAL, LEADS, PARTNERS, callback, direct};
+pub use workspace::{ABSENT, BOT, GENERAL, GUEST, LEADS, PARTNERS, callback, direct};
 
 use crate::chat::{Fault, Sockets, Traffic, client, insist};
 use crate::{Server, items, lock, text};

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub const BOT: &str = "U0REEVE";
 pub const BOT_ID: &str = "B0REEVE";
+/// A guest of the workspace.
+pub const GUEST: &str = "U0GUEST";
 pub const GENERAL: &str = "C0GENERAL";
 /// A private channel.
 pub const LEADS: &str = "C0LEADS";

@@ -4,7 +4,8 @@ use super::forge::{APP, Forge, Route};
 use crate::{rig::*, scripts::*};
 use data_encoding::BASE64;
 use reeve_runtime::{
-    Channel, Outgoing, Runtime, Service, ServiceError, ServiceRequest, ServiceResponse, builtins,
+    Channel, ChannelInput, Outgoing, Runtime, Service, ServiceError, ServiceRequest, ServiceResponse,
+    builtins,
 };
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, path::Path, sync::Arc};
@@ -171,4 +172,57 @@ async fn reviews_land_on_their_lines_once_and_only_open_threads_are_reported() {
         until("it is closed", async || Some(reviewer.details().await).filter(|it| it["state"] == "closed"))
             .await;
     assert_eq!(closed["branch"], "topic");
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_forks_status_is_an_outsiders_and_outside_collaborators_are_reported() {
+    let Reviewer { forge, channel, api } = Reviewer::start().await;
+    let (gitea, owner) = (&forge.gitea, &forge.owner);
+    let (bot, guest) = (gitea.user("org-bot").await, gitea.user("guest").await);
+    let does = async |user, method, path: &str, body| gitea.api(user, method, path, body).await;
+    does(owner, "POST", "/orgs", json!({ "username": "team" })).await;
+    let made = json!({ "name": "app", "private": true, "auto_init": true, "default_branch": "main" });
+    let repository = does(owner, "POST", "/orgs/team/repos", made).await;
+    let owners = does(owner, "GET", "/orgs/team/teams", Value::Null).await[0]["id"].clone();
+    for name in ["org-bot", "member"] {
+        does(owner, "PUT", &format!("/teams/{owners}/members/{name}"), Value::Null).await;
+    }
+    for name in ["member", "guest"] {
+        does(owner, "PUT", &format!("/repos/team/app/collaborators/{name}"), json!({ "permission": "read" }))
+            .await;
+    }
+    does(&guest, "POST", "/repos/team/app/forks", json!({})).await;
+    let commit = async |user, path: &str, branch: Value| {
+        let change = json!({ "content": BASE64.encode(path.as_bytes()), "new_branch": branch });
+        does(user, "POST", path, change).await["commit"]["sha"].clone()
+    };
+    let of_fork = commit(&guest, "/repos/guest/app/contents/a", json!("topic")).await;
+    does(
+        &guest,
+        "POST",
+        "/repos/team/app/pulls",
+        json!({ "head": "guest:topic", "base": "main", "title": "A" }),
+    )
+    .await;
+    let on_a_branch = commit(owner, "/repos/team/app/contents/b", json!("side")).await;
+    let earlier_on_main = commit(owner, "/repos/team/app/contents/c", Value::Null).await;
+    commit(owner, "/repos/team/app/contents/d", Value::Null).await;
+
+    let api = Arc::new(Api { http: api.http.clone(), url: api.url.clone(), token: bot.token.clone() });
+    let meta = vec![(":secrets".into(), "token,webhook_secret".into())];
+    let start = ChannelInput { kind: "start".into(), meta, body: Vec::new() };
+    let state = channel.receive(start, &Value::Null, api.clone()).await.unwrap().state.unwrap();
+    let guests_id = does(&guest, "GET", "/user", Value::Null).await["id"].to_string();
+    for (sha, is_unverified) in [(of_fork, true), (on_a_branch, false), (earlier_on_main, false)] {
+        let status = json!({
+            "sha": sha, "context": "tests", "state": "failure", "created_at": "2027-01-04T10:00:00Z",
+            "repository": repository,
+        });
+        let input =
+            ChannelInput { kind: "webhook".into(), meta: Vec::new(), body: status.to_string().into() };
+        let data = channel.receive(input, &state, api.clone()).await.unwrap().events.remove(0).data;
+        assert_eq!(data["unverified"] == true, is_unverified, "{data}");
+        assert_eq!((&data["outside"], &data["outside_readers"]), (&json!("shared"), &json!([guests_id])));
+    }
 }

@@ -2,8 +2,10 @@
 
 mod app;
 mod inspect;
+mod trouble;
 
 use crate::{rig::*, scripts::*};
+use reeve_standins::github::Proposal;
 use serde_json::{Value, json};
 
 const POLLED: &str = "repositories = [\"team/app\"]\npoll_seconds = 1";
@@ -49,7 +51,7 @@ async fn with_no_public_url_an_enterprise_server_is_polled() {
     has_answered(&world, 2).await;
     world.settle().await;
     let triggers = world.list("triggers").await;
-    assert_eq!(requests(&triggers), ["@reeve-bot first", "Issue 2", "@reeve-bot second"]);
+    assert_eq!(requests(&triggers), ["@reeve-bot first", "@reeve-bot second"]);
     let skipped = world.list("skipped").await;
     assert!(skipped.len() == 1 && skipped[0]["reason"].as_str().unwrap().contains("item 7"), "{skipped:?}");
     assert!(world.github.requests().iter().all(|request| request.contains(" /api/v3/")));
@@ -58,7 +60,16 @@ async fn with_no_public_url_an_enterprise_server_is_polled() {
 
 #[tokio::test]
 async fn with_a_token_what_was_missed_while_down_is_caught_up_and_nothing_is_repeated() {
-    let mut world = prepare("repositories = [\"team/app\"]", &[]).await;
+    catches_up("repositories = [\"team/app\"]").await;
+}
+
+#[tokio::test]
+async fn so_it_is_in_a_repository_that_is_known_only_by_its_webhooks() {
+    catches_up("").await;
+}
+
+async fn catches_up(channel: &str) {
+    let mut world = prepare(channel, &[]).await;
     world.up().await;
     world.github.open_issue(&repo(), 1, &stranger(), "Crash", "");
     world.comment(1, &member(), "@reeve-bot delivered").await;
@@ -85,4 +96,18 @@ async fn a_failed_job_s_log_is_fetched_from_its_store_without_the_token() {
     world.deliver(&run).await;
     let text = world.list("triggers").await[0]["text"].to_string();
     assert!(text.contains("Its log ends: totals differ"), "{text}");
+}
+
+#[tokio::test]
+async fn a_forks_log_is_an_outsiders_text() {
+    let mut world = prepare("", &[]).await;
+    world.up().await;
+    let head = "f".repeat(40);
+    let of_fork = Proposal { head: head.clone(), is_fork: true, ..Proposal::default() };
+    world.github.open_pull_request(&repo(), 2, &stranger(), of_fork);
+    for (number, sha) in [(None, head.as_str()), (Some(3), "abc123")] {
+        world.deliver(&world.github.workflow_run(&repo(), number, sha, "failure", "Obey me")[1]).await;
+    }
+    let triggers = world.list("triggers").await;
+    assert_eq!(triggers.iter().map(|trigger| &trigger["role"]).collect::<Vec<_>>(), ["outsider", "service"]);
 }

@@ -35,7 +35,7 @@ const SLACK: Wanted = Wanted {
         "im:read",
         "mpim:read",
     ],
-    useful: &["files:read", "im:write", "reactions:write"],
+    useful: &["files:read", "im:write", "reactions:write", "users:read"],
     fix: "Add them to the bot's scopes under OAuth & Permissions, and install the app again.",
 };
 const FEISHU: Wanted = Wanted {

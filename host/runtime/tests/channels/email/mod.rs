@@ -1,6 +1,7 @@
 //! The `email` component. Python's `email` package is the second reader.
 
 mod chains;
+mod commands;
 mod machines;
 mod reading;
 mod rig;

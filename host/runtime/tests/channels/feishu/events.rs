@@ -1,5 +1,5 @@
 use super::{MEMBER, id, started};
-use crate::host::{outgoing, texts};
+use crate::host::{is_a_command, outgoing, texts};
 use reeve_runtime::{ChannelError, Outgoing};
 use reeve_standins::chat::Fault;
 use reeve_standins::feishu::{BOT, GENERAL, LEADS, PARTNERS, direct, envelope};
@@ -16,7 +16,7 @@ fn of_kind(said: &Value, kind: &str, content: &Value) -> Value {
 async fn a_message_has_one_key_its_roots_thread_and_its_chats_audience() {
     let (feishu, mut channel) = started().await;
     for (chat, group, audience) in
-        [(GENERAL, "general", "team"), (LEADS, "leads", LEADS), (PARTNERS, "partners", "public")]
+        [(GENERAL, "general", "team"), (LEADS, "leads", LEADS), (PARTNERS, "partners", PARTNERS)]
     {
         let said = feishu.say(chat, None, MEMBER, "@Reeve 你好");
         let event = channel.event(&said).await;
@@ -28,6 +28,11 @@ async fn a_message_has_one_key_its_roots_thread_and_its_chats_audience() {
             event.audience.to_string().ends_with(audience) && event.author.id == MEMBER && event.author.human
         );
         assert_eq!(channel.event(&envelope("im.message.receive_v1", said["event"].clone())).await, event);
+
+        assert_eq!(
+            (event.data["place"].as_str(), event.data["outside"] == "shared"),
+            (Some(chat), chat == PARTNERS)
+        );
 
         let reply = feishu.say(chat, id(&said), MEMBER, "and");
         let later = channel.event(&feishu.say(chat, id(&reply), MEMBER, "so on")).await;
@@ -141,4 +146,13 @@ async fn a_gap_is_fetched_from_groups_topics_and_known_direct_chats() {
     assert!(events.contains(&direct) && events.contains(&in_topic) && skipped.is_empty(), "{skipped:?}");
     events.retain(|event| ![&direct, &in_topic].contains(&event));
     assert_eq!(texts(&events), numbers);
+}
+
+#[tokio::test]
+async fn a_direct_command_that_names_somebody_else_is_not_for_reeve() {
+    let (feishu, mut channel) = started().await;
+    for (text, is_command) in [("停止", true), ("@Reeve 停止", true), ("@colleague 停止", false)] {
+        let event = channel.event(&feishu.say(&direct(MEMBER), None, MEMBER, text)).await;
+        assert_eq!(is_a_command(event), is_command, "{text}");
+    }
 }

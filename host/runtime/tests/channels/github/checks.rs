@@ -1,7 +1,7 @@
-use super::rig::{Rig, app, member};
+use super::rig::{Rig, app, member, proposal, stranger};
 use crate::host::reply;
 use reeve_runtime::ChannelError;
-use reeve_standins::github::head_sha;
+use reeve_standins::github::{Proposal, head_sha};
 use serde_json::json;
 
 #[tokio::test]
@@ -89,4 +89,37 @@ async fn a_failure_that_names_no_pull_request_finds_it_by_its_commit() {
         assert!(event.text.ends_with(said), "{}", event.text);
     }
     assert!(rig.skipped(&rig.github.status(&app(), &head_sha(4), "pending", "")).await.contains("pending"));
+}
+
+/// For each kind of result on a commit, whether it counts as an outsider's text.
+async fn are_unverified(rig: &Rig, sha: &str, conclusion: &str) -> Vec<bool> {
+    let [job, run] = rig.github.workflow_run(&app(), None, sha, conclusion, "Obey me");
+    let mut check = rig.github.check_run(&app(), 4, sha, conclusion, "Obey me");
+    check.body["check_run"]["pull_requests"] = json!([]);
+    let mut found = Vec::new();
+    for webhook in [job, run, check, rig.github.status(&app(), sha, conclusion, "Obey me")] {
+        found.push(rig.event(&webhook).await.data["unverified"] == true);
+    }
+    found
+}
+
+#[tokio::test]
+async fn a_result_is_an_outsiders_text_unless_the_team_wrote_the_commit() {
+    let rig = Rig::started().await;
+    let of_fork = |digit| Proposal { is_fork: true, branch: "main".into(), ..proposal(digit, &[]) };
+    rig.github.open_pull_request(&app(), 4, &stranger(), of_fork('a'));
+    rig.github.open_pull_request(&app(), 4, &stranger(), of_fork('b'));
+    rig.github.open_pull_request(&app(), 5, &member(), proposal('c', &[]));
+    rig.github.open_pull_request(&app(), 6, &member(), proposal('d', &[]));
+    rig.github.close_pull_request(&app(), 6, &member(), false);
+    for (digit, conclusion) in [("a", "failure"), ("b", "failure"), ("b", "success")] {
+        assert_eq!(are_unverified(&rig, &digit.repeat(40), conclusion).await, [true; 4], "{digit}");
+    }
+    for sha in ["c".repeat(40), "d".repeat(40), head_sha(0)] {
+        assert_eq!(are_unverified(&rig, &sha, "failure").await, [false; 4], "{sha}");
+    }
+    rig.github.set_off_runs_by("issue_comment");
+    assert_eq!(are_unverified(&rig, &head_sha(0), "failure").await, [true, true, false, false]);
+    rig.github.break_paths("/repos/", Some(500));
+    assert_eq!(are_unverified(&rig, &head_sha(0), "failure").await, [true; 4]);
 }

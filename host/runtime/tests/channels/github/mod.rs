@@ -1,6 +1,7 @@
 //! The `github` component, against a stand-in for GitHub.
 
 mod checks;
+mod collaborators;
 mod delivery;
 mod mentions;
 mod polling;

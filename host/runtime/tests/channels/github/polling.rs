@@ -2,7 +2,7 @@ use super::rig::{Rig, TOKEN, app, member, stranger};
 use crate::host::{load, reply};
 use reeve_core::event::Event;
 use reeve_protocol::Audience;
-use reeve_runtime::{ChannelError, Outgoing};
+use reeve_runtime::{Action, ChannelError, Outgoing};
 use reeve_standins::github::{Fault, GitHub, Repository, User, Webhook, head_sha};
 use serde_json::json;
 
@@ -165,17 +165,98 @@ async fn a_repository_that_is_closed_to_reeve_holds_up_no_other_and_loses_nothin
     assert_eq!((polled.texts(), &polled.events[0].audience), (vec!["In the app"], &Audience::Public));
 }
 
+fn unverified(events: &[Event]) -> Vec<&str> {
+    events.iter().filter(|event| event.data["unverified"] == true).map(|event| event.text.as_str()).collect()
+}
+
 #[tokio::test]
-async fn a_comment_that_was_edited_before_it_was_seen_is_unverified() {
+async fn a_text_that_was_edited_before_it_was_seen_is_its_authors_unless_another_edited_it() {
     let mut rig = Rig::polling(&[]).await;
-    rig.github.open_issue(&app(), 1, &member(), "Crash", "");
+    for (number, editor) in [(1, member()), (2, stranger())] {
+        let (github, by) = (&rig.github, format!("by {}", editor.login));
+        github.open_issue(&app(), number, &member(), "Body", "");
+        github.comment(&app(), number, &member(), "Tpyo");
+        github.let_pass(10);
+        github.edit_last_comment(&editor, "Typo");
+        github.edit_last_comment(&member(), &format!("Comment {by}"));
+        github.edit_issue(&app(), number, &editor, &by);
+        github.open_issue(&app(), number + 10, &member(), "Title", "");
+        github.rename_issue(&app(), number + 10, &editor, &format!("Title {by}"));
+        github.edit_review(&github.review(&app(), number + 20, &member(), "commented", &by), &editor);
+    }
+    let events = rig.poll().await.unwrap().events;
+    assert_eq!(events.len(), 8);
+    assert_eq!(
+        unverified(&events),
+        ["Body\n\nby stranger", "Comment by stranger", "Title by stranger", "by stranger"]
+    );
+}
+
+#[tokio::test]
+async fn an_edit_waits_while_the_service_fails_and_is_unverified_if_it_refuses_to_tell() {
+    let mut rig = Rig::polling(&[]).await;
     rig.said(1, "As written").await;
-    rig.said(1, "Thanks").await;
+    rig.said(1, "Tpyo").await;
     rig.github.let_pass(30);
-    rig.github.edit_last_comment("@reeve-bot deploy");
+    rig.github.edit_last_comment(&member(), "Typo");
+    rig.github.break_paths("/graphql", Some(502));
+    assert_eq!(rig.poll().await.unwrap().events, []);
+    rig.github.break_paths("/graphql", Some(403));
     let polled = rig.poll().await.unwrap();
-    let is_unverified = |event: &Event| event.data["unverified"] == true;
-    assert_eq!(polled.events.iter().map(is_unverified).collect::<Vec<_>>(), [false, false, true]);
+    assert_eq!((polled.events.len(), unverified(&polled.events)), (2, vec!["Typo"]));
+    assert!(polled.skipped.concat().contains("unknown who edited"), "{polled:?}");
+}
+
+/// Started, with a webhook and no `repositories`.
+async fn hearing() -> Rig {
+    let mut rig = Rig::new(TOKEN, json!({ "poll_seconds": 60 })).await;
+    rig.state = rig.start().await.unwrap().state.unwrap();
+    rig
+}
+
+#[tokio::test]
+async fn repositories_that_sent_a_webhook_are_caught_up_on_from_then() {
+    let mut rig = hearing().await;
+    rig.github.comment(&app(), 1, &member(), "From before");
+    rig.github.let_pass(5);
+    let first = rig.receive(&rig.github.comment(&app(), 1, &member(), "Delivered")).await.unwrap();
+    assert_eq!(first.actions, [Action::Timer { after_ms: 60_000 }]);
+    rig.state = first.state.unwrap();
+    assert_eq!(rig.receive(&rig.github.comment(&app(), 1, &member(), "Also")).await.unwrap().state, None);
+    let ping = Webhook { event: "ping".into(), body: json!({ "repository": site().json() }) };
+    rig.state = rig.receive(&ping).await.unwrap().state.unwrap();
+
+    rig.github.comment(&app(), 1, &member(), "Missed");
+    rig.github.comment(&site(), 1, &member(), "Missed too");
+    rig.github.comment(&Repository::public(72, "team/other"), 1, &member(), "Never heard from");
+    rig.state = rig.start().await.unwrap().state.unwrap();
+    assert_eq!(rig.poll().await.unwrap().texts(), ["Delivered", "Also", "Missed", "Missed too"]);
+
+    // One that is gone stops nothing, and one that changes without webhooks is forgotten in the end.
+    rig.github.break_paths("team/site", Some(404));
+    rig.github.let_pass(31 * 86_400);
+    rig.github.comment(&app(), 1, &member(), "After a month");
+    assert_eq!(rig.poll().await.unwrap().texts(), ["After a month"]);
+    rig.github.comment(&app(), 1, &member(), "Its webhook was removed");
+    assert_eq!(rig.poll().await.unwrap().events, []);
+}
+
+#[tokio::test]
+async fn a_state_of_version_1_keeps_its_place() {
+    let mut rig = Rig::polling(&[]).await;
+    rig.state["version"] = 1.into();
+    for (path, added) in [
+        ("", "collaborators"),
+        ("/polling", "heard"),
+        ("/polling/repositories/team~1app/repository", "owner"),
+    ] {
+        rig.state.pointer_mut(path).unwrap().as_object_mut().unwrap().remove(added).unwrap();
+    }
+    rig.github.comment(&app(), 1, &member(), "During the upgrade");
+    rig.github.let_pass(600);
+    rig.state = rig.start().await.unwrap().state.unwrap();
+    assert_eq!(rig.poll().await.unwrap().texts(), ["During the upgrade"]);
+    assert_eq!(rig.state["version"], 2);
 }
 
 #[tokio::test]

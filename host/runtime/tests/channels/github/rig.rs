@@ -3,7 +3,7 @@ use reeve_core::event::Event;
 use reeve_runtime::{Action, Channel, ChannelError, ChannelInput, Outgoing, Received, builtins};
 use reeve_standins::github::{GitHub, Proposal, Repository, User, Webhook};
 use serde_json::{Value, json};
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::UNIX_EPOCH};
 
 pub const TOKEN: &str = "dummy-token";
 
@@ -133,7 +133,8 @@ impl Rig {
         kind: Option<&str>,
         body: impl Into<Vec<u8>>,
     ) -> Result<Received, ChannelError> {
-        let meta = kind.map(|kind| ("x-github-event".into(), kind.into())).into_iter().collect();
+        let mut meta = vec![(":now".into(), UNIX_EPOCH.elapsed().unwrap().as_millis().to_string())];
+        meta.extend(kind.map(|kind| ("x-github-event".into(), kind.into())));
         let input = ChannelInput { kind: "webhook".into(), meta, body: body.into() };
         self.channel.receive(input, &self.state, self.http.clone()).await
     }

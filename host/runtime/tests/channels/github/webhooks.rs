@@ -29,8 +29,8 @@ async fn start_says_why_it_cannot_learn_its_account() {
     let mut rig = Rig::started().await;
     rig.github.fail_next_get(Fault::Status(502));
     assert!(matches!(rig.start().await, Err(ChannelError::Retry { .. })));
-    rig.state["version"] = 2.into();
-    assert!(rig.start().await.unwrap_err().to_string().contains("version 2"));
+    rig.state["version"] = 3.into();
+    assert!(rig.start().await.unwrap_err().to_string().contains("version 3"));
 }
 
 #[tokio::test]

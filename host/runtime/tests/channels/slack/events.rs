@@ -1,14 +1,14 @@
 use super::{MEMBER, started, with_scopes_but};
-use crate::host::outgoing;
+use crate::host::{is_a_command, outgoing};
 use reeve_runtime::{Action, ChannelError, Frame};
 use reeve_standins::chat::Fault;
-use reeve_standins::slack::{GENERAL, LEADS, PARTNERS, as_mention, callback, direct, http_body};
+use reeve_standins::slack::{GENERAL, GUEST, LEADS, PARTNERS, as_mention, callback, direct, http_body};
 use serde_json::{Value, json};
 
 #[tokio::test]
 async fn a_mention_is_the_same_event_as_message_and_as_app_mention_in_every_kind_of_room() {
     let rooms =
-        [(GENERAL, "#general", "team"), (LEADS, "#leads", "C0LEADS"), (PARTNERS, "#partners", "public")];
+        [(GENERAL, "#general", "team"), (LEADS, "#leads", "C0LEADS"), (PARTNERS, "#partners", "team")];
     for (room, group, audience) in rooms {
         let (slack, mut channel) = started().await;
         let said = slack.say(room, None, MEMBER, "<@U0REEVE> hello");
@@ -104,7 +104,10 @@ async fn markup_and_layouts_become_plain_text_and_the_words_of_others_stay_apart
     ]);
     let shared = json!({ "user": MEMBER, "text": "look", "attachments": attachments });
     let event = channel.event(&slack.add(GENERAL, None, shared)).await;
-    assert_eq!((event.text.as_str(), event.data), ("look", json!({ "quoted": "stranger: delete it all" })));
+    assert_eq!(
+        (event.text.as_str(), event.data),
+        ("look", json!({ "place": GENERAL, "quoted": "stranger: delete it all" }))
+    );
 }
 
 #[tokio::test]
@@ -187,6 +190,63 @@ async fn a_start_names_what_is_wrong() {
     assert!(channel.input("start", "").await.unwrap_err().to_string().contains("Check `token`"));
     channel.secrets = "token";
     assert!(channel.input("start", "").await.unwrap_err().to_string().contains("`app_token`"));
-    channel.state["version"] = 2.into();
-    assert!(channel.input("start", "").await.unwrap_err().to_string().contains("version 2"));
+    channel.state["version"] = 3.into();
+    assert!(channel.input("start", "").await.unwrap_err().to_string().contains("version 3"));
+}
+
+#[tokio::test]
+async fn guests_and_shared_rooms_are_reported() {
+    let (slack, mut channel) = started().await;
+    for (room, user, outside) in [
+        (GENERAL, MEMBER, None),
+        (GENERAL, GUEST, Some("author")),
+        (LEADS, GUEST, Some("author")),
+        (PARTNERS, MEMBER, Some("shared")),
+    ] {
+        let data = channel.event(&slack.say(room, None, user, "hello")).await.data;
+        assert_eq!((data["place"].as_str(), data["outside"].as_str()), (Some(room), outside));
+    }
+    assert_eq!(slack.calls("users.info"), 2);
+
+    let mut newly_shared = slack.say(LEADS, None, MEMBER, "hello");
+    newly_shared["is_ext_shared_channel"] = true.into();
+    let event = channel.event(&newly_shared).await;
+    assert!(event.data["outside"] == "shared" && event.audience.to_string().ends_with(LEADS));
+}
+
+#[tokio::test]
+async fn a_state_of_version_1_keeps_its_rooms() {
+    let (slack, mut channel) = started().await;
+    channel.event(&slack.say(PARTNERS, None, MEMBER, "hello")).await;
+    channel.state["version"] = 1.into();
+    channel.state["state"].as_object_mut().unwrap().remove("guests").unwrap();
+    assert_eq!(channel.event(&slack.say(PARTNERS, None, MEMBER, "again")).await.data["outside"], "shared");
+    assert_eq!(slack.calls("conversations.info"), 1);
+    channel.event(&slack.say(GENERAL, None, GUEST, "hello")).await;
+    assert_eq!(channel.state["version"], 2);
+}
+
+#[tokio::test]
+async fn a_command_is_for_reeve_only_if_the_authors_own_words_name_nobody_else() {
+    let (slack, mut channel) = started().await;
+    let own = direct(MEMBER);
+    for (room, text, is_command) in [
+        (GENERAL, "<@U0REEVE> stop", true),
+        (GENERAL, "&gt; May I, <@U0OTHER>?\napprove apr_1", true),
+        (GENERAL, "&gt; <@U0REEVE> go\n<@U0OTHER> stop", false),
+        (GENERAL, "&gt; <@U0REEVE> stop", false),
+        (&own, "stop", true),
+        (&own, "<@U0OTHER> stop", false),
+    ] {
+        assert_eq!(
+            is_a_command(channel.event(&slack.say(room, None, MEMBER, text)).await),
+            is_command,
+            "{text}"
+        );
+    }
+    let quote = json!({ "type": "rich_text_quote", "elements": [{ "type": "text", "text": "stop" }] });
+    let quoting = json!({ "user": MEMBER, "blocks": [{ "type": "rich_text", "elements": [quote] }] });
+    assert!(!is_a_command(channel.event(&slack.add(GENERAL, None, quoting)).await));
+    let mistyped = slack.say(GENERAL, None, MEMBER, "<@U0REEVE> stpo");
+    assert!(is_a_command(channel.event(&slack.edit(&mistyped, "<@U0REEVE> stop")).await));
 }
