@@ -38,14 +38,34 @@ pub enum Call {
     /// Takes the id of a task, of its grant or of a link. A task whose grant is revoked never opens again.
     /// Answers [`Answer::Ended`].
     Revoke { grant: String },
-    /// Answers [`Answer::Grants`]: those of open tasks, or the one that `id` names, as for `Revoke`.
+    /// Answers [`Answer::Grants`]: those of open tasks, or the one that `id` names, as for `Revoke`, if any.
     Grants { id: Option<String> },
-    /// Answers [`Answer::Diff`], with all that an open task has changed, if it may read each of those files.
+    /// Answers [`Answer::Holdings`].
+    Holdings,
+    /// Ends the task, and deletes its clone and its saved work. Answers [`Answer::Ended`].
+    Erase { task: String },
+    /// Answers [`Answer::Diff`], with all that a task has changed, if it may read each of those files.
+    /// The task must be open, or revoked by the host and not yet closed.
     Diff { task: String },
     /// Answers [`Answer::Audit`].
     Audit(AuditQuery),
     /// Reads the whole log, and answers [`Answer::Verified`].
     Verify { checkpoint: Option<Checkpoint> },
+}
+
+/// A task of which a device has something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Holding {
+    pub task: String,
+    /// For how long it has had only the task's saved work. None while it has a grant, a clone or results.
+    pub saved_for: Option<Millis>,
+}
+
+impl Holding {
+    pub fn is_active(&self) -> bool {
+        self.saved_for.is_none()
+    }
 }
 
 pub const MAX_AUDIT_PAGE: usize = 1000;
@@ -109,6 +129,7 @@ pub enum Answer {
         unpublished: Option<String>,
     },
     Grants(Vec<GrantStatus>),
+    Holdings(Vec<Holding>),
     Diff(Diff),
     /// Lines of the log, the newest first.
     Audit(Vec<String>),
@@ -155,6 +176,8 @@ pub struct Description {
     pub workspaces: Vec<WorkspaceOffer>,
     /// Whom it accepts for a task with no workspace.
     pub without_workspace: Vec<Accepts>,
+    #[serde(default)]
+    pub named: BTreeSet<Named>,
     pub credentials: Vec<CredentialOffer>,
     /// Why commands cannot run, with the remedy.
     pub sandbox_fault: Option<String>,
@@ -167,7 +190,26 @@ pub struct Description {
     pub stopped: bool,
 }
 
+/// Somebody whom a policy lets do something by name, and not only by role.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Named {
+    pub person: String,
+    /// None for any.
+    pub workspace: Option<String>,
+}
+
 impl Description {
+    pub fn names(&self, workspace: Option<&str>, person: &str) -> bool {
+        self.named.iter().any(|named| {
+            named.person == person && named.workspace.as_deref().is_none_or(|only| Some(only) == workspace)
+        })
+    }
+
+    pub fn has_workspace(&self, workspace: Option<&str>) -> bool {
+        self.workspaces.iter().any(|offer| Some(offer.name.as_str()) == workspace)
+    }
+
     /// Whether `Open` would find some right for this mandate.
     pub fn accepts(&self, workspace: Option<&str>, mandate: &Mandate) -> bool {
         let offers = match workspace {

@@ -111,6 +111,8 @@ pub enum Event {
         by: String,
     },
     Closed,
+    /// The task's clone and saved work are about to be deleted.
+    Erased,
     Stopped,
     Resumed,
     /// A crash left part of a record, which was removed.

@@ -52,7 +52,7 @@ interface Attention {
   problems: Record<string, string>; running: number;
 }
 
-interface Device { id: string | null; name: string; state: string; local: boolean; workspaces: string[]; sandbox: string; problems: string[] }
+interface Device { id: string | null; name: string; state: string; owner: string | null; local: boolean; workspaces: string[]; sandbox: string; problems: string[] }
 interface Status {
   version: string; models: Record<string, string>; problems: Record<string, string>; waiting_for_router: number;
   devices: Device[]; channels: { name: string; working: boolean; heard_at: string }[];

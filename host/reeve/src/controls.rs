@@ -107,7 +107,10 @@ async fn control(host: &Host, txn: &mut Txn<'_>, verb: Verb, actor: &Actor, task
         _ => return retry(host, txn, task).await,
     };
     txn.push(&keys::task_inbox(&task.id), &mail);
-    Ok(Ok(format!("{done} {}.", task.id)))
+    Ok(Ok(match host.devices.stop_caveat(task).filter(|_| verb == Verb::Stop) {
+        Some(caveat) => format!("{done} {}. {caveat}", task.id),
+        None => format!("{done} {}.", task.id),
+    }))
 }
 
 /// Puts a person's words to a task as if they stood in the thread that it answers in, so that they have

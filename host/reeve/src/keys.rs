@@ -67,6 +67,8 @@ by_id! {
 
     pass = "pass/{}";
     checkpoint = "checkpoint/{}";
+    /// The tasks that a device has yet to erase.
+    erasures = "erasures/{}";
 
     note = "note/{}";
     summary = "summary/{}";

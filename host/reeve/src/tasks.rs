@@ -89,7 +89,8 @@ fn prepare(
     let (offers, workspace) = (host.devices.offers(), task.brief.workspace.as_deref());
     let terminal =
         received.terminal().filter(|_| received.trigger.source == CHAT && task.mandate == received.mandate());
-    let own = offers.iter().map(|offer| &offer.description).find(|device| {
+    let permitted = offers.iter().filter(|offer| offer.bar(workspace, &task.mandate).is_none());
+    let own = permitted.map(|offer| &offer.description).find(|device| {
         Some(device.device.as_str()) == terminal
             && workspace.is_some()
             && device.accepts(workspace, &task.mandate)

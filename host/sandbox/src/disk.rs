@@ -18,7 +18,7 @@ const BYTES_PER_INODE: u64 = 64 << 10;
 const ROUTINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Space {
+pub struct Space {
     pub free: u64,
     /// What commands must leave free, so that the daemon can go on logging and cleaning up.
     pub reserve: u64,

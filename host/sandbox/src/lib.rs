@@ -16,6 +16,7 @@ mod task;
 mod toolchains;
 
 pub use apparmor::AppArmorProfile;
+pub use disk::Space;
 pub use limits::{Exceeded, Limits};
 pub use ports::Listener;
 pub use running::{Finished, Killer, Progress, Running};

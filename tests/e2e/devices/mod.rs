@@ -6,6 +6,8 @@ mod enrolment;
 mod grants;
 mod interruptions;
 pub mod kit;
+mod leftovers;
+mod owners;
 mod placement;
 mod promises;
 pub mod remote;

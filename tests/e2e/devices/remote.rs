@@ -1,6 +1,7 @@
 //! A daemon that joins by invitation, as one on another machine does.
 
 use crate::rig::*;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::{fs, process::Stdio};
 use tokio::process::{Child, Command};
@@ -25,8 +26,12 @@ impl Remote {
         Self::new(world, name, policy, None).enrolled(world).await
     }
 
-    pub async fn enrolled(mut self, world: &World) -> Self {
-        let invitation = world.cli(&["device", "invite", "--name", &self.name]).await;
+    pub async fn enrolled(self, world: &World) -> Self {
+        self.enrolled_as(world, &["--shared"]).await
+    }
+
+    pub async fn enrolled_as(mut self, world: &World, whose: &[&str]) -> Self {
+        let invitation = world.cli(&[&["device", "invite", "--name", &self.name], whose].concat()).await;
         self.join(world, &invitation).await.unwrap();
         self.run(world).await;
         self
@@ -80,6 +85,21 @@ impl Remote {
     pub async fn kill(&mut self, world: &World) {
         self.daemon.take().unwrap().kill().await.unwrap();
         world.find("devices", |device| device["name"] == self.name && device["state"] != "online").await;
+    }
+
+    /// The daemon stands still, and its commands go on.
+    pub async fn sleep(&self, world: &World) {
+        self.signal(Signal::STOP);
+        world.find("devices", |device| device["name"] == self.name && device["state"] == "offline").await;
+    }
+
+    pub fn wake(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    fn signal(&self, signal: Signal) {
+        let process = self.daemon.as_ref().unwrap().id().unwrap();
+        kill_process(Pid::from_raw(process.try_into().unwrap()).unwrap(), signal).unwrap();
     }
 
     pub async fn id(&self, world: &World) -> Value {

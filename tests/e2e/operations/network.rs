@@ -100,7 +100,8 @@ async fn the_command_line_and_a_daemon_go_through_a_proxy_and_trust_a_private_au
     assert_eq!(*tunnels.lock().unwrap(), 1);
 
     world.write_policy("laptop.toml", POLICY);
-    let (_, invited) = world.post("invitations", json!({ "url": format!("https://{NAME}") })).await;
+    let (_, invited) =
+        world.post("invitations", json!({ "url": format!("https://{NAME}"), "shared": true })).await;
     let mut join = remote("trusted.pem");
     join.args(["daemon", "join", "--dir", "laptop", invited["invitation"].as_str().unwrap()]);
     printed(join.output().await.unwrap()).unwrap();

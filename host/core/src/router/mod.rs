@@ -8,7 +8,7 @@ mod placement;
 pub use batch::{Batch, Decision, Item, Leftover, Rule};
 pub use cards::{Board, show_card, task_line};
 pub use command::{Command, When};
-pub use placement::{Offer, WorkerOffer, choose_device, choose_workspace};
+pub use placement::{Bar, Offer, WorkerOffer, choose_device, choose_workspace, why_no_device};
 
 use crate::{thread::Received, worker::Reported};
 use reeve_protocol::{Millis, Taint};

@@ -1,13 +1,55 @@
 //! Which worker, workspace and device a task goes to. The device still has the last word.
 
 use crate::{task::STANDARD_WORKER, thread::Received};
-use reeve_protocol::{Description, Mandate};
-use std::collections::BTreeSet;
+use reeve_protocol::{Description, Mandate, Role};
+use std::{collections::BTreeSet, fmt};
 
 #[derive(Clone, Debug)]
 pub struct Offer {
     pub description: Description,
     pub online: bool,
+    /// None for a shared device.
+    pub owner: Option<String>,
+    /// It may belong to somebody who has left.
+    pub is_held: bool,
+    /// The workspaces that the configuration keeps for other devices.
+    pub pinned_elsewhere: BTreeSet<String>,
+}
+
+/// Why the host gives a device none of a task's work. It names nobody, since any requester may be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bar {
+    Held,
+    Pinned,
+    SomebodyElses,
+}
+
+impl fmt::Display for Bar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Held => "waits for an owner's review",
+            Self::Pinned => "is not among the workspace's `devices` in the host's configuration",
+            Self::SomebodyElses => "is somebody else's, with a policy that does not name the requester",
+        })
+    }
+}
+
+impl Offer {
+    pub fn bar(&self, workspace: Option<&str>, mandate: &Mandate) -> Option<Bar> {
+        let is_named = mandate.role > Role::Outsider && self.description.names(workspace, &mandate.requester);
+        if self.is_held {
+            Some(Bar::Held)
+        } else if workspace.is_some_and(|name| self.pinned_elsewhere.contains(name)) {
+            Some(Bar::Pinned)
+        } else {
+            (self.owner.is_some() && !self.is_own(mandate) && !is_named).then_some(Bar::SomebodyElses)
+        }
+    }
+
+    /// An outsider's account could be spelt like a person's name.
+    fn is_own(&self, mandate: &Mandate) -> bool {
+        mandate.role >= Role::Member && self.owner.as_ref() == Some(&mandate.requester)
+    }
 }
 
 /// A kind of worker.
@@ -39,7 +81,12 @@ pub fn choose_workspace(
     let (own, others): (Vec<_>, Vec<_>) = workspaces
         .partition(|workspace| workspace.remote.as_ref().is_some_and(|remote| received.is_in(remote)));
     let is_settled = !own.is_empty();
-    let candidates = if is_settled { own } else { others };
+    let mut candidates = if is_settled { own } else { others };
+    // Somebody else's device may have the same repository under another name.
+    let is_usable = |name: &str| choose_device(offers, Some(name), &received.mandate()).is_some();
+    if is_settled && candidates.iter().any(|workspace| is_usable(&workspace.name)) {
+        candidates.retain(|workspace| is_usable(&workspace.name));
+    }
     let names: BTreeSet<&str> = candidates.iter().map(|workspace| workspace.name.as_str()).collect();
     let named = named.filter(|name| !is_settled || names.contains(name.as_str()));
     let repository = received.trigger.event.group.rsplit('/').next().unwrap_or_default();
@@ -54,14 +101,28 @@ pub fn choose_workspace(
     chosen.map(|name| Some(name.into())).ok_or(format!("Name one of these as `workspace`: {listed}."))
 }
 
-/// Prefers a device that accepts the requester, then one that is awake. One that has the workspace and
-/// refuses the requester is still asked, so that the refusal is its own, and is in its audit log.
+/// Of the devices with no [`Bar`], prefers one that accepts the requester, then one that is awake, then their
+/// own, then a shared one. One that has the workspace and refuses the requester is still asked, so that the
+/// refusal is its own, and is in its audit log.
 pub fn choose_device(offers: &[Offer], workspace: Option<&str>, mandate: &Mandate) -> Option<String> {
-    let ranked = offers.iter().filter_map(|Offer { description, online }| {
+    let ranked = offers.iter().filter(|offer| offer.bar(workspace, mandate).is_none()).filter_map(|offer| {
+        let Offer { description, online, .. } = offer;
         let accepts = description.accepts(workspace, mandate);
-        let has_it = description.workspaces.iter().any(|offer| Some(offer.name.as_str()) == workspace);
-        let rank = (accepts, *online && !description.stopped);
-        (has_it || accepts && *online).then_some((rank, &description.device))
+        let rank = (accepts, *online && !description.stopped, offer.is_own(mandate), offer.owner.is_none());
+        (description.has_workspace(workspace) || accepts && *online).then_some((rank, &description.device))
     });
     ranked.max().map(|(_, device)| device.clone())
+}
+
+/// For the requester of a task that [`choose_device`] found no device for.
+pub fn why_no_device(offers: &[Offer], workspace: &str, mandate: &Mandate) -> String {
+    let holders = offers.iter().filter(|offer| offer.description.has_workspace(Some(workspace)));
+    let bars: BTreeSet<_> = holders.filter_map(|offer| offer.bar(Some(workspace), mandate)).collect();
+    match bars.iter().map(Bar::to_string).reduce(|all, bar| format!("{all}, or {bar}")) {
+        Some(bars) => format!(
+            "No device may take this task. Each that has its workspace {bars}. An owner can see this with \
+             `reeve device list`, and share a device with `reeve device assign`."
+        ),
+        None => "No device had this task's workspace when it began.".into(),
+    }
 }

@@ -18,12 +18,13 @@ fn offers(workspaces: &[(&str, &str)]) -> [Offer; 1] {
         remote: Some(remote.into()),
         accepts: Vec::new(),
     });
-    let (device, without_workspace, credentials, sandbox) = Default::default();
+    let (device, without_workspace, named, credentials, sandbox) = Default::default();
     let description = Description {
         device,
         key: SecretKey::from_seed([1; 32]).public(),
         workspaces: workspaces.collect(),
         without_workspace,
+        named,
         credentials,
         sandbox,
         sandbox_fault: None,
@@ -31,7 +32,7 @@ fn offers(workspaces: &[(&str, &str)]) -> [Offer; 1] {
         audit_fault: None,
         stopped: false,
     };
-    [Offer { description, online: true }]
+    [Offer { description, online: true, owner: None, is_held: false, pinned_elsewhere: [].into() }]
 }
 
 #[test]

@@ -2,18 +2,23 @@ use super::{Defaults, Dir, say};
 use crate::{
     device::Device,
     folder::{self, Folder},
-    link::{Dial, Invitation, KeyPair, PinnedHost, Status, Timing, Token, dial},
+    link::{Dial, Invitation, KeyPair, PinnedHost, REVOKED, Status, Timing, Token, dial},
 };
 use anyhow::{Context, Result, bail};
 use reeve_protocol::visible;
 use std::{
     io::{self, BufRead, Read},
     path::PathBuf,
+    sync::Arc,
+    time::Duration,
 };
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::oneshot,
+    sync::{oneshot, watch},
 };
+
+/// Before a revoked device tries again to remove a clone that it could not.
+const CLEAN_UP_AGAIN: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 pub struct JoinArgs {
@@ -75,6 +80,7 @@ impl RunArgs {
             let device = answering.clone();
             async move { device.handle(&call).await.into() }
         });
+        tokio::spawn(heed_revocation(device.clone(), dialer.status()));
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -83,6 +89,17 @@ impl RunArgs {
         drop(dialer);
         device.shut_down().await;
         Ok(())
+    }
+}
+
+async fn heed_revocation(device: Arc<Device>, mut status: watch::Receiver<Status>) {
+    let revoked = Status::Refused(REVOKED.into());
+    while status.wait_for(|status| *status == revoked).await.is_ok() {
+        device.end_all_tasks().await;
+        let admitted = async { status.wait_for(|status| *status == Status::Connected).await.is_ok() };
+        if tokio::time::timeout(CLEAN_UP_AGAIN, admitted).await == Ok(false) {
+            return;
+        }
     }
 }
 

@@ -140,12 +140,25 @@ impl Device {
         line: String,
         cancel: &CancellationToken,
     ) -> Result<Ran> {
+        // The task may have spoilt its /tmp.
+        self.run_own(Spec { tmp: None, ..self.git_spec(checkout, &line) }, cancel).await
+    }
+
+    /// As [`Self::run_git`], with the task's `/tmp`, where it may have a linked work tree.
+    pub(super) async fn read_changes(&self, checkout: &Checkout, line: String) -> Result<Ran> {
+        self.run_own(self.git_spec(checkout, &line), &self.ending).await
+    }
+
+    fn git_spec(&self, checkout: &Checkout, line: &str) -> Spec {
         let policy = self.state().policy.clone();
-        let mut spec = spec(&policy, checkout, &line, GIT_TIME);
-        // A task's work must be saved even if it has filled the disk or spoilt its /tmp.
-        (spec.limits.disk, spec.limits.may_use_reserve, spec.tmp) = (u64::MAX, true, None);
-        let running = self.spawn(spec).await?;
-        let Finished { code, output, .. } = finish(running, cancel).await?;
+        let mut spec = spec(&policy, checkout, line, GIT_TIME);
+        // A task's work must be saved even if it has filled the disk.
+        (spec.limits.disk, spec.limits.may_use_reserve) = (u64::MAX, true);
+        spec
+    }
+
+    async fn run_own(&self, spec: Spec, cancel: &CancellationToken) -> Result<Ran> {
+        let Finished { code, output, .. } = finish(self.spawn(spec).await?, cancel).await?;
         Ok(Ran { code, output })
     }
 

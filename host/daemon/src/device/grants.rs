@@ -1,18 +1,18 @@
 //! The start and the end of a task's authority.
 
-use super::{Device, State, blocking, command, note, remote::RemoteAccess};
+use super::{Device, State, command, remote::RemoteAccess, reserve};
 use crate::{
     folder::now,
     policy::{Asker, Policy},
     private_file,
-    workspace::{Checkout, Opening},
+    workspace::Opening,
 };
 use anyhow::{Context, Result, ensure};
 use reeve_protocol::{
     Audience, Chain, CloneInfo, Digest, Event, GrantState, Limits, Mandate, Open, Opened, Right, Role, Root,
     Start, Subject, Taint,
 };
-use std::{collections::BTreeSet, fs, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 use tokio::sync::OwnedMutexGuard;
 
 const MAX_NAME: usize = 512;
@@ -132,53 +132,9 @@ impl Device {
         Ok((opened, policy, asker, subject))
     }
 
-    /// Says what became of unpublished work.
-    pub(super) async fn close(&self, id: &str) -> Result<Option<String>> {
-        let _turn = self.turn(id).await;
-        let recorded = {
-            let mut state = self.state();
-            let Some(task) = state.memory.task(id)? else { return Ok(None) };
-            let subject = task.subject();
-            state.impose(&subject, Event::Closed)
-        };
-        self.settled.notify_waiters();
-        self.end_jobs(|job| job.task() == id).await;
-        self.end_stale_sessions().await;
-        recorded?;
-        self.syncer.sync().await?;
-        let kept = ["results", "approvals"].map(|kind| self.folder.join(kind).join(id));
-        blocking(move || {
-            Ok(kept.iter().filter(|folder| folder.exists()).try_for_each(fs::remove_dir_all)?)
-        })
-        .await?;
-        let Some(checkout) = self.workspaces.find(id)? else { return Ok(None) };
-        Ok(self.clear(id, &checkout).await.unwrap_or_else(|error| {
-            Some(format!(
-                "The clone was kept at {}, since its work could not be saved: {error:#}",
-                checkout.dir().display()
-            ))
-        }))
-    }
-
-    async fn clear(&self, id: &str, checkout: &Checkout) -> Result<Option<String>> {
-        let task = self.state().memory.task(id)?.context("the task is unknown")?.clone();
-        let mut saved = Vec::new();
-        if task.changed {
-            ensure!(!self.state().memory.flags.stopped, "the device is stopped");
-            let git = |line| self.run_git(checkout, line, &self.ending);
-            saved = checkout.save_unpublished(git, &self.folder.join("unpublished")).await?;
-            if task.state != GrantState::Revoked {
-                note(checkout.keep_caches(&task.taint).await);
-            }
-        }
-        checkout.remove().await?;
-        let files: Vec<_> = saved.iter().map(|file| file.display().to_string()).collect();
-        Ok((!files.is_empty())
-            .then(|| format!("Unpublished work was saved on the device as {}", files.join(", "))))
-    }
-
     /// The clone stays until the task is closed, so that it can be looked into.
     pub(super) async fn revoke(&self, id: &str, by: &str) -> Result<()> {
+        reserve::release_if_low(&self.folder);
         let (grant, recorded) = {
             let mut state = self.state();
             let task = state.memory.find(id)?;

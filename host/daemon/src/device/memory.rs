@@ -110,6 +110,10 @@ impl Memory {
         Ok(self.tasks.get_mut(id))
     }
 
+    pub(super) fn knows(&mut self, id: &str) -> Result<bool> {
+        Ok(self.task(id)?.is_some() || self.find(id).is_ok())
+    }
+
     /// By its own id, its grant's or a link's.
     pub(super) fn find(&mut self, id: &str) -> Result<&Task> {
         self.task(id)?;

@@ -2,6 +2,7 @@
 
 mod admission;
 mod approvals;
+mod cleanup;
 mod command;
 mod gate;
 mod grants;
@@ -10,6 +11,7 @@ mod memory;
 mod owner;
 mod perform;
 mod remote;
+mod reserve;
 mod servers;
 mod setup;
 mod showing;
@@ -119,6 +121,7 @@ impl Device {
         let policy = Arc::new(Policy::parse(file)?);
         policy.check_folder(&std::path::absolute(folder)?)?;
         let folder = Folder::create(folder)?;
+        reserve::release_if_low(&folder);
         let lock = lock(&folder).await?;
         let key =
             SecretKey::from_seed(private_file::load_or_create_key(&folder.join("signing.key"), "device")?);
@@ -169,6 +172,7 @@ impl Device {
         });
         device.heed_owner().await?;
         device.save().await?;
+        reserve::restore(&device.folder);
         tokio::spawn(owner::watch(Arc::downgrade(&device)));
         Ok(device)
     }
@@ -234,10 +238,17 @@ impl Device {
             Call::Close { task } => Answer::Closed { unpublished: self.close(&concern(&task)?).await? },
             Call::Revoke { grant } => {
                 concern(&self.state().memory.find(&grant)?.id)?;
-                self.revoke(&grant, "the host").await?;
+                self.revoke(&grant, task::BY_HOST).await?;
                 Answer::Ended
             }
+            // A host looks for a grant on every device, so it is no fault that this one lacks it.
+            Call::Grants { id: Some(id) } if !self.state().memory.knows(&id)? => Answer::Grants(Vec::new()),
             Call::Grants { id } => Answer::Grants(self.state().memory.grants(id.as_deref())?),
+            Call::Holdings => Answer::Holdings(self.holdings().await?),
+            Call::Erase { task } => {
+                self.erase(&concern(&task)?).await?;
+                Answer::Ended
+            }
             Call::Diff { task } => Answer::Diff(self.diff(&concern(&task)?).await?),
             Call::Audit(query) => Answer::Audit(self.audit(query).await?),
             Call::Verify { checkpoint } => Answer::Verified(self.verify(checkpoint).await),
@@ -259,6 +270,7 @@ impl Device {
             key: self.key.public(),
             workspaces: state.policy.workspace_offers(),
             without_workspace: state.policy.accepts(None),
+            named: state.policy.named(),
             credentials: state.policy.credential_offers(None),
             sandbox_fault: self.sandbox.as_ref().err().cloned(),
             sandbox: self.sandbox.as_ref().map(|sandbox| sandbox.mode().to_string()).unwrap_or_default(),

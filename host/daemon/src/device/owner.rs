@@ -49,6 +49,7 @@ pub(super) async fn watch(device: Weak<Device>) {
         sleep(TICK).await;
         let Some(device) = device.upgrade().filter(|device| !device.ending.is_cancelled()) else { return };
         let mut result = device.heed_owner().await;
+        super::reserve::restore(&device.folder);
         let due = {
             let state = device.state();
             state.memory.needs_snapshot(state.log.head().seq)

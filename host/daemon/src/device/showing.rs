@@ -1,6 +1,6 @@
 //! What a host may show to people: a task's changes, and the audit log.
 
-use super::{Device, blocking};
+use super::{Device, blocking, reserve};
 use crate::{
     audit,
     policy::{Asker, Effect, Target},
@@ -12,11 +12,15 @@ impl Device {
     /// A patch quotes the lines around each change, so it takes the right to read every changed file.
     pub(super) async fn diff(&self, id: &str) -> Result<Diff> {
         let _turn = self.turn(id).await;
+        let room = reserve::release_if_low(&self.folder);
         let (policy, asker) = {
             let mut state = self.state();
             ensure!(!state.memory.flags.stopped, "the device's owner has stopped it");
-            let task =
-                state.memory.task(id)?.filter(|task| task.is_open()).context("the task is not open")?;
+            let task = state
+                .memory
+                .task(id)?
+                .filter(|task| task.may_show_changes())
+                .context("the task is not open")?;
             if !task.changed {
                 return Ok(Diff::default());
             }
@@ -28,7 +32,11 @@ impl Device {
         };
         self.syncer.sync().await?;
         let Some(checkout) = self.workspaces.find(id)? else { return Ok(Diff::default()) };
-        let (paths, diff) = checkout.changes(|line| self.run_git(&checkout, line, &self.ending)).await?;
+        if let Some(room) = room {
+            // Git would copy each changed file, into the space that is left for saving them.
+            ensure!(checkout.written_bytes().await? <= room, "its disk is nearly full");
+        }
+        let (paths, diff) = checkout.changes(|line| self.read_changes(&checkout, line)).await?;
         let is_readable = |path: &String| policy.judge(&asker, Target::Read(path)).effect == Effect::Allow;
         ensure!(
             paths.iter().all(is_readable),

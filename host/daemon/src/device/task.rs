@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A command may outlive the link that started it, and must still be revocable by that link's id.
 const LINK_MEMORY: Millis = 86_400_000;
 
+pub(super) const BY_HOST: &str = "the host";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Task {
     pub id: String,
@@ -35,6 +37,9 @@ pub(super) struct Task {
     pub approvals: BTreeMap<String, Ticket>,
     #[serde(default)]
     was_closed: bool,
+    /// The host, and nobody else, has revoked it, and has yet to close it.
+    #[serde(default)]
+    is_being_stopped: bool,
     /// By destination.
     #[serde(default)]
     releases: BTreeMap<String, Release>,
@@ -95,6 +100,7 @@ impl Task {
             cancelled: BTreeSet::new(),
             approvals: BTreeMap::new(),
             was_closed: false,
+            is_being_stopped: false,
             releases: BTreeMap::new(),
         })
     }
@@ -170,8 +176,12 @@ impl Task {
             Event::Revoked { .. } if grant != self.grant => {
                 self.links.entry(grant).and_modify(|link| link.revoked = true);
             }
-            Event::Revoked { .. } => self.end(GrantState::Revoked),
+            Event::Revoked { by } => {
+                self.is_being_stopped = by == BY_HOST && self.may_show_changes();
+                self.end(GrantState::Revoked);
+            }
             Event::Closed if self.is_open() => self.end(GrantState::Closed),
+            Event::Closed => self.is_being_stopped = false,
             _ => {}
         }
     }
@@ -202,6 +212,11 @@ impl Task {
         } else {
             &[Source::Private, Source::Team]
         }
+    }
+
+    /// A host that stops a task may see what it had changed. After the owner's revocation it sees nothing.
+    pub fn may_show_changes(&self) -> bool {
+        self.is_open() || self.is_being_stopped
     }
 
     pub fn is_open(&self) -> bool {

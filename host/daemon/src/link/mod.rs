@@ -22,6 +22,8 @@ use std::{io, time::Duration};
 
 /// Where a daemon connects, under the host's URL.
 pub const ROUTE: &str = "/device";
+/// The one refusal on which a daemon ends its tasks. Any other may pass.
+pub const REVOKED: &str = "it was revoked; only a new invitation admits it";
 /// The largest call or answer.
 pub const MAX_MESSAGE: usize = 96 << 20;
 /// The largest WebSocket message, which is the largest that Noise can seal.

@@ -1,7 +1,9 @@
 //! What a policy tells a host, and through it a model, in advance.
 
 use super::{Asker, Effect, OriginPattern, Policy, Rule};
-use reeve_protocol::{Accepts, Audience, CredentialOffer, Intent, Mandate, Right, Role, WorkspaceOffer};
+use reeve_protocol::{
+    Accepts, Audience, CredentialOffer, Intent, Mandate, Named, Right, Role, WorkspaceOffer,
+};
 use std::{collections::BTreeSet, fmt::Display};
 use url::Url;
 
@@ -60,6 +62,16 @@ impl Policy {
             }
         }
         all
+    }
+
+    /// The people whom a rule lets do something by name.
+    pub fn named(&self) -> BTreeSet<Named> {
+        let rules = self.settings.rules.iter().filter(|rule| rule.effect != Effect::Deny && !rule.is_empty());
+        let named = rules.flat_map(|rule| {
+            let people = rule.people.iter().flatten();
+            people.map(|person| Named { person: person.clone(), workspace: rule.workspace.clone() })
+        });
+        named.collect()
     }
 
     pub fn workspace_offers(&self) -> Vec<WorkspaceOffer> {

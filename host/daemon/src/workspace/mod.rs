@@ -26,6 +26,7 @@ mod submodules;
 mod tracked;
 mod transport;
 mod tree;
+mod unpublished;
 mod walk;
 
 pub use access::Access;
@@ -38,6 +39,7 @@ pub use owner::check_source;
 pub use snapshots::{Layer, Snapshot};
 pub use stage::Staged;
 pub use start::Trust;
+pub use unpublished::Deleted;
 pub use walk::{MAX_ENTRIES, MAX_HITS};
 
 use crate::private_file;

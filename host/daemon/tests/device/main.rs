@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod bad_input;
+mod cleanup;
 mod commands;
 mod grants;
 mod host;

@@ -10,7 +10,7 @@ import { chainAddress, gistOf } from "../parts/records.js";
 
 const ABOUT = "The device signs a record before each effect. Open one to see who let it happen.";
 const EVENTS = ["used", "sent", "finished", "denied", "refused", "asked", "decided", "granted", "narrowed", "examined", "revoked",
-  "cancelled", "closed", "started", "stopped", "resumed", "policy_loaded", "policy_refused", "repaired", "contradicted"];
+  "cancelled", "closed", "erased", "started", "stopped", "resumed", "policy_loaded", "policy_refused", "repaired", "contradicted"];
 const ACTIONS = ["read", "write", "run", "http", "publish", "mcp"];
 const TYPED = ["requester", "task", "trigger", "credential"];
 /** @type {Record<string, Tone>} */

@@ -26,7 +26,7 @@ function makeToken() {
 /** @param {Person} person */
 function personRow({ name, role, configured, accounts }) {
   const change = role
-    ? confirmed("Remove", `Remove ${name}?`, "Their sign-ins, tokens, schedules and grants end now.", () => remove(path`/people/${name}`), { kind: "quiet" })
+    ? confirmed("Remove", `Remove ${name}?`, "Their sign-ins, tokens, schedules and tasks end, and their devices are revoked.", () => remove(path`/people/${name}`), { kind: "quiet" })
     : button("Restore", () => post(path`/people/${name}/restore`), { kind: "quiet" });
   return row(name, {
     lead: h("span.avatar", [...name][0]),

@@ -4,12 +4,13 @@ use super::{oidc, passes};
 use crate::{
     config::{Roster, Standing},
     controls::Outcome,
+    devices::ownership,
     host::Host,
     keys, records,
     schedules::{self, Schedule},
 };
 use anyhow::Result;
-use reeve_core::task::Mail;
+use reeve_core::{control::Actor, task::Mail};
 use reeve_protocol::{Mandate, Role};
 use reeve_store::Range;
 
@@ -57,13 +58,16 @@ fn names_of(host: &Host, person: &str) -> Vec<String> {
         .collect()
 }
 
-pub async fn remove(host: &Host, person: &str) -> Result<Outcome> {
+pub async fn remove(host: &Host, person: &str, by: &Actor) -> Result<Outcome> {
     if person == host.config.people.operator().name {
         return Ok(Err("The first owner can only be changed in the configuration.".into()));
     }
     change(host, |roster| roster.removed.extend(names_of(host, person))).await?;
-    enforce(host).await?;
-    Ok(Ok(format!("Removed {person}. Their sign-ins, tokens, schedules, tasks and grants have ended.")))
+    let mut sentences = vec![format!(
+        "Removed {person}. Their sign-ins, tokens and schedules have ended, as has any invitation that they could hold."
+    )];
+    sentences.extend(enforce_as(host, by).await?);
+    Ok(Ok(sentences.join("\n")))
 }
 
 pub async fn restore(host: &Host, person: &str) -> Result<Outcome> {
@@ -85,7 +89,14 @@ pub fn backs(host: &Host, mandate: &Mandate) -> bool {
 /// Ends all that rests on a standing which somebody no longer has. It also runs at each start, for those
 /// who have left the configuration.
 pub async fn enforce(host: &Host) -> Result<()> {
-    let (people, operator) = (&host.config.people, host.config.people.operator());
+    let sentences = enforce_as(host, &Actor { name: "Reeve".into(), role: Role::Owner }).await?;
+    sentences.iter().for_each(|sentence| tracing::warn!("{sentence}"));
+    Ok(())
+}
+
+/// Says what became of tasks and devices.
+async fn enforce_as(host: &Host, by: &Actor) -> Result<Vec<String>> {
+    let people = &host.config.people;
     let mut passes = passes::all(host).await?;
     passes.retain(|pass| people.standing(&pass.person).is_none());
     let mut schedules: Vec<Schedule> = host.db.values(Range::below(keys::SCHEDULES, usize::MAX)).await?;
@@ -95,18 +106,22 @@ pub async fn enforce(host: &Host) -> Result<()> {
     transact!(host, |txn| {
         passes.iter().for_each(|pass| txn.delete(&keys::pass(&pass.id)));
         for schedule in &schedules {
-            let _ = schedules::remove(host, txn, &schedule.id, &operator, None).await?;
+            let _ = schedules::remove(host, txn, &schedule.id, by, None).await?;
         }
         for task in &tasks {
-            txn.push(&keys::task_inbox(&task.id), &Mail::Stop { by: operator.clone() });
+            txn.push(&keys::task_inbox(&task.id), &Mail::Stop { by: by.clone() });
         }
     });
     // Stopping revokes too, but only at the task's next step.
-    let revocations = tasks.iter().filter_map(|task| Some((task.device.as_ref()?, &task.id))).map(
-        async |(device, task)| {
-            host.devices.ask(device, &reeve_protocol::Call::Revoke { grant: task.clone() }).await
-        },
-    );
-    futures_util::future::join_all(revocations.collect::<Vec<_>>()).await;
-    Ok(())
+    let stops = tasks.iter().map(async |task| match &task.device {
+        Some(device) if !host.devices.revoke_task(device, &task.id).await => format!(
+            "Stopped {}, but the device {} could not be told. A command may go on there until it returns.",
+            task.id,
+            host.devices.name_of(device)
+        ),
+        _ => format!("Stopped {}.", task.id),
+    });
+    let mut sentences = futures_util::future::join_all(stops.collect::<Vec<_>>()).await;
+    sentences.extend(ownership::enforce(host, &by.name).await?);
+    Ok(sentences)
 }

@@ -7,7 +7,10 @@ use super::{
 };
 use crate::{
     access::Viewer,
-    devices,
+    devices::{
+        self,
+        ownership::{self, Assignment},
+    },
     host::{Host, now},
     timing::{Moment, timestamp},
 };
@@ -23,6 +26,7 @@ const LONGEST_INVITATION_MINUTES: u32 = 7 * 24 * 60;
 pub fn routes(table: &mut Table) {
     table.add("GET /devices", Access::SignedIn, "List enrolled machines", list);
     table.add_recorded("POST /devices/{id}/revoke", Access::Owners, "Revoke a device", revoke);
+    table.add_recorded("POST /devices/{id}/assign", Access::Owners, "Say whose a device is", assign);
     table.add_recorded("POST /invitations", Access::Owners, "Invite a device", invite);
     table.add("GET /grants", Access::SignedIn, "List the grants of open tasks, on connected devices", grants);
     table.add(
@@ -44,18 +48,59 @@ async fn revoke(State(host): Shared, Path(id): Path) -> Answer<Outcome> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Assign {
+    /// The member or owner whose machine it is.
+    owner: Option<String>,
+    /// It takes everybody's tasks.
+    #[serde(default)]
+    shared: bool,
+}
+
+impl Assign {
+    fn check(self, host: &Host) -> Result<Option<Assignment>, Failure> {
+        match self.owner {
+            Some(_) if self.shared => Err(Failure::bad_request("Give `owner` or `shared`, and not both.")),
+            Some(owner) if host.config.people.role(&owner).is_none() => Err(Failure::bad_request(
+                "`owner` is not a member or an owner. `reeve people list` shows them.",
+            )),
+            Some(owner) => Ok(Some(Assignment::Person(owner))),
+            None => Ok(self.shared.then_some(Assignment::Shared)),
+        }
+    }
+}
+
+async fn assign(
+    State(host): Shared,
+    viewer: Viewer,
+    Path(id): Path,
+    Body(wanted): Body<Assign>,
+) -> Recorded<Outcome> {
+    let subject = format!("{id}: {}", wanted.owner.as_deref().unwrap_or("shared"));
+    let to = wanted.check(&host)?.ok_or(Failure::bad_request("Give `owner` or `shared`."))?;
+    recorded(Some(subject), outcome(ownership::assign(&host, &id, &viewer.name, to).await?)?.0)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Invite {
     /// Where the device will reach this host.
     url: Url,
     name: Option<String>,
     /// An hour by default, and a week at most.
     minutes: Option<u32>,
+    /// The member or owner whose machine it is. The caller by default.
+    owner: Option<String>,
+    /// It takes everybody's tasks.
+    #[serde(default)]
+    shared: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Invited {
     /// For `reeve-daemon join`. It works once.
     invitation: String,
+    /// None if the device will be shared.
+    owner: Option<String>,
     #[schemars(with = "Moment")]
     expires: Timestamp,
 }
@@ -63,7 +108,7 @@ struct Invited {
 async fn invite(
     State(host): Shared,
     viewer: Viewer,
-    Body(Invite { url, name, minutes }): Body<Invite>,
+    Body(Invite { url, name, minutes, owner, shared }): Body<Invite>,
 ) -> Recorded<Invited> {
     let minutes = minutes.unwrap_or(60);
     if !matches!(url.scheme(), "http" | "https") {
@@ -72,8 +117,13 @@ async fn invite(
         return Err(Failure::bad_request(format!("`minutes` is at most {LONGEST_INVITATION_MINUTES}.")));
     }
     let expires = now() + u64::from(minutes) * 60_000;
-    let invitation = devices::invite(&host, url, name.clone(), expires, viewer.name).await?.encode();
-    recorded(Some(name.unwrap_or_default()), Invited { invitation, expires: timestamp(expires) })
+    let assignment = Assign { owner: owner.clone(), shared }.check(&host)?;
+    let owner = (!shared).then(|| owner.unwrap_or(viewer.name.clone()));
+    let invitation =
+        devices::invite(&host, url, name.clone(), expires, viewer.name, assignment).await?.encode();
+    let subject =
+        format!("{}: {}", name.as_deref().unwrap_or("a machine"), owner.as_deref().unwrap_or("shared"));
+    recorded(Some(subject), Invited { invitation, owner, expires: timestamp(expires) })
 }
 
 /// A grant holds none of a task's words, so those who oversee see those of private tasks too.

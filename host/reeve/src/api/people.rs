@@ -70,8 +70,8 @@ fn known(host: &Host, name: String) -> Result<String, Failure> {
     host.config.people.names().contains(&name).then_some(name).ok_or(Failure::not_found("person"))
 }
 
-async fn remove(State(host): Shared, Path(name): Path) -> Answer<Outcome> {
-    outcome(roster::remove(&host, &known(&host, name)?).await?)
+async fn remove(State(host): Shared, viewer: Viewer, Path(name): Path) -> Answer<Outcome> {
+    outcome(roster::remove(&host, &known(&host, name)?, &viewer.actor()).await?)
 }
 
 async fn restore(State(host): Shared, Path(name): Path) -> Answer<Outcome> {

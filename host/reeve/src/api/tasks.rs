@@ -9,6 +9,7 @@ use super::{
 use crate::{
     access::Viewer,
     controls,
+    devices::changes,
     host::Host,
     keys,
     memory::archive,
@@ -20,7 +21,7 @@ use reeve_core::{
     task::{self, Task},
     transcript::Message,
 };
-use reeve_protocol::{Answer as DeviceAnswer, Call, Diff};
+use reeve_protocol::Diff;
 use reeve_store::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -146,15 +147,7 @@ async fn transcript(
 
 async fn diff(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Diff> {
     let task = readable(&host, &viewer, &id).await?;
-    let kept = host.db.get(&keys::diff(&id)).await?;
-    let Some(device) = task.device.as_ref().filter(|_| task.state.is_open() && task.messages > 0) else {
-        return Ok(Json(kept.unwrap_or_default()));
-    };
-    match host.devices.ask(device, &Call::Diff { task: id }).await {
-        Ok(DeviceAnswer::Diff(diff)) => Ok(Json(diff)),
-        Ok(_) => Err(Failure::refused("The device answered another question.")),
-        Err(why) => kept.map(Json).ok_or(Failure::device(why)),
-    }
+    changes::of(&host, &task).await?.map(Json).map_err(Failure::refused)
 }
 
 #[derive(Deserialize, JsonSchema)]

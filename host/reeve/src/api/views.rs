@@ -285,8 +285,10 @@ pub struct DeviceView {
     /// None until its daemon has run.
     pub id: Option<String>,
     pub name: String,
-    /// `online`, `offline`, `stopped` or `revoked`.
+    /// `online`, `offline`, `stopped`, `held` for an owner's review, or `revoked`.
     pub state: String,
+    /// None if it is shared.
+    pub owner: Option<String>,
     pub local: bool,
     pub workspaces: Vec<String>,
     pub sandbox: String,
@@ -295,10 +297,11 @@ pub struct DeviceView {
 
 impl From<Known> for DeviceView {
     fn from(known: Known) -> Self {
-        let (is_online, record) = (known.is_online(), known.record);
+        let (is_online, hold, record) = (known.is_online(), known.hold(), known.record);
         let described = record.description.as_ref();
         let state = match described {
             _ if record.revoked => "revoked",
+            _ if hold.is_some() => "held",
             _ if !is_online => "offline",
             Some(description) if description.stopped => "stopped",
             _ => "online",
@@ -309,6 +312,7 @@ impl From<Known> for DeviceView {
             id: record.id().map(Into::into),
             name: record.name.clone(),
             state: state.into(),
+            owner: record.ownership.owner.clone(),
             local: record.local,
             workspaces: described
                 .into_iter()
@@ -316,7 +320,7 @@ impl From<Known> for DeviceView {
                 .map(|offer| offer.name.clone())
                 .collect(),
             sandbox: described.map(|description| description.sandbox.clone()).unwrap_or_default(),
-            problems: faults.flatten().cloned().collect(),
+            problems: faults.flatten().cloned().chain(hold).collect(),
         }
     }
 }

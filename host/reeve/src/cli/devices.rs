@@ -1,7 +1,7 @@
 //! `reeve device` and `reeve grants`.
 
 use super::{client::Client, reports::Format, say};
-use crate::api::views::{DeviceView, GrantView, Page};
+use crate::api::views::{DeviceView, GrantView, Outcome, Page};
 use anyhow::Result;
 use reeve_daemon::cli::print_grants;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use url::Url;
 
 #[derive(clap::Subcommand)]
 pub enum DeviceCommand {
-    /// Print an invitation that admits one machine, once
+    /// Print an invitation that admits one machine, once. It is yours unless you say otherwise
     Invite {
         /// What to call it [default: its host name]
         #[arg(long)]
@@ -20,6 +20,16 @@ pub enum DeviceCommand {
         /// How long the invitation lasts
         #[arg(long, default_value = "60")]
         minutes: u32,
+        #[command(flatten)]
+        whose: Whose,
+    },
+    /// Say whose a machine is
+    #[command(mut_group("Whose", |group| group.required(true)))]
+    Assign {
+        /// Its id or name
+        device: String,
+        #[command(flatten)]
+        whose: Whose,
     },
     /// List the enrolled machines
     List(Format),
@@ -30,14 +40,31 @@ pub enum DeviceCommand {
     },
 }
 
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct Whose {
+    /// The person whose machine it is. It takes their tasks, and those of people whom its policy names
+    #[arg(long, value_name = "PERSON")]
+    owner: Option<String>,
+    /// It takes everybody's tasks
+    #[arg(long)]
+    shared: bool,
+}
+
 impl DeviceCommand {
     pub async fn run(self, host: &Client) -> Result<()> {
         match self {
-            Self::Invite { name, url, minutes } => {
+            Self::Invite { name, url, minutes, whose: Whose { owner, shared } } => {
                 let url = url.unwrap_or(host.url.clone());
-                let invited: Value = host
-                    .post(&["invitations"], &json!({ "name": name, "url": url, "minutes": minutes }))
-                    .await?;
+                let wanted =
+                    json!({ "name": name, "url": url, "minutes": minutes, "owner": owner, "shared": shared });
+                let invited: Value = host.post(&["invitations"], &wanted).await?;
+                if let Some(person) = invited["owner"].as_str().filter(|_| owner.is_none()) {
+                    eprintln!(
+                        "The machine will belong to {person}, and take only their tasks and those of people whom its \
+                         policy names. If that is wrong, invite it with --owner PERSON or --shared."
+                    );
+                }
                 eprintln!(
                     "On the machine, run `reeve-daemon join -` and paste this. It will connect to {url}\n"
                 );
@@ -46,6 +73,12 @@ impl DeviceCommand {
             }
             Self::List(format) => {
                 format.print(&host.get::<Page<_>>(&["devices"], &[]).await?.items, "No devices.", device_line)
+            }
+            Self::Assign { device, whose: Whose { owner, shared } } => {
+                let wanted = json!({ "owner": owner, "shared": shared });
+                let done: Outcome = host.post(&["devices", &device, "assign"], &wanted).await?;
+                say(done.outcome);
+                Ok(())
             }
             Self::Revoke { device } => host.order(&["devices", &device, "revoke"]).await,
         }
@@ -57,7 +90,8 @@ pub fn device_line(device: &DeviceView) -> String {
     let (id, local) =
         (device.id.as_deref().unwrap_or("(has yet to run)"), if device.local { " (local)" } else { "" });
     let problems: String = problems.iter().map(|problem| format!("\n    {problem}")).collect();
-    format!("{id}  {name}{local}  {state}  {}{problems}", workspaces.join(", "))
+    let whose = device.owner.as_ref().map_or("shared".into(), |owner| format!("{owner}'s"));
+    format!("{id}  {name}{local}  {state}  {whose}  {}{problems}", workspaces.join(", "))
 }
 
 #[derive(clap::Subcommand)]

@@ -8,6 +8,7 @@ pub mod memory;
 mod people;
 pub mod schema;
 pub mod starter;
+mod workspaces;
 
 pub use budgets::Limit;
 pub use location::locate;
@@ -67,6 +68,7 @@ pub struct Config {
     pub judge_prompt: Option<String>,
     pub silent_work_prompt: Option<String>,
     pub policy: Option<PathBuf>,
+    pub workspaces: IndexMap<String, workspaces::Workspace>,
     pub benchmark: Benchmark,
 }
 
@@ -114,6 +116,8 @@ struct Written {
     #[serde(default)]
     prompts: Prompts,
     device: Option<Device>,
+    #[serde(default)]
+    workspaces: IndexMap<String, workspaces::Workspace>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -261,6 +265,7 @@ impl Config {
             judge_prompt: prompt("judge", written.prompts.judge)?,
             silent_work_prompt: prompt("silent_work", written.prompts.silent_work)?,
             policy: written.device.map(|device| file.resolve(device.policy)),
+            workspaces: workspaces::check(written.workspaces, &file)?,
             benchmark: Benchmark::from_environment()?,
             file,
         })

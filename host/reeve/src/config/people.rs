@@ -132,6 +132,10 @@ impl People {
         lock(&self.roster).removed.contains(person)
     }
 
+    pub fn removed(&self) -> BTreeSet<String> {
+        lock(&self.roster).removed.clone()
+    }
+
     /// None for an outsider, and for whoever was removed.
     pub fn standing(&self, person: &str) -> Option<Standing> {
         let roster = lock(&self.roster);

@@ -1,20 +1,28 @@
 //! Invitations, admission and revocation, and the life of one link.
 
-use super::{Known, Link, Record, decode};
+use super::{
+    Known, Link, Record, decode,
+    ownership::{Assignment, Ownership, present},
+    reconcile, record_key,
+};
 use crate::{
+    config::People,
     host::{Host, lock, now},
     keys,
 };
 use anyhow::{Result, bail, ensure};
 use reeve_core::text::{gist, head};
-use reeve_daemon::link::{self, Hello, Invitation, PinnedHost, Timing, Token, Transport};
+use reeve_daemon::link::{self, Hello, Invitation, PinnedHost, REVOKED, Timing, Token, Transport};
 use reeve_protocol::{Answer, Call, Millis, Role, visible};
+use reeve_store::Range;
 use serde::{Deserialize, Serialize};
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use url::Url;
 
 /// A policy can change at any time, and only the host makes calls.
 const DESCRIBE_EVERY: Duration = Duration::from_secs(3);
+/// The longest that a revoked device stays connected, to erase what it must.
+const LAST_VISIT: Duration = Duration::from_secs(600);
 
 #[derive(Serialize, Deserialize)]
 struct Invited {
@@ -22,10 +30,19 @@ struct Invited {
     expires: Millis,
     /// It lapses if they stop being an owner.
     by: String,
+    #[serde(default)]
+    ownership: Ownership,
+    /// It also lapses if one of these leaves. Anybody may have made it with the host's token, or been sent it.
+    #[serde(default)]
+    people: Option<BTreeSet<String>>,
 }
 
-fn record_key(link: &link::PublicKey) -> String {
-    format!("{}/{link}", keys::DEVICES)
+impl Invited {
+    fn has_lapsed(&self, people: &People) -> bool {
+        let has_left = |person: &String| people.standing(person).is_none();
+        people.role(&self.by) != Some(Role::Owner)
+            || self.people.as_ref().map_or(!people.removed().is_empty(), |all| all.iter().any(has_left))
+    }
 }
 
 /// The store keeps only the token's hash.
@@ -35,46 +52,59 @@ pub async fn invite(
     name: Option<String>,
     expires: Millis,
     by: String,
+    assignment: Option<Assignment>,
 ) -> Result<Invitation> {
-    let (token, invited) = (Token::generate()?, Invited { name, expires, by });
+    let people = &host.config.people;
+    let ownership = Ownership::new(people, &by, assignment);
+    let invited = Invited { name, expires, by, ownership, people: Some(present(people)) };
+    let token = Token::generate()?;
     transact!(host, |txn| txn.put(&keys::invitation(&token.hash()), &invited));
     Ok(Invitation { host: PinnedHost { url, key: host.devices.key.public() }, token })
 }
 
+/// So that they stay void if the person returns.
+pub(super) async fn cancel_lapsed_invitations(host: &Host) -> Result<()> {
+    let all = Range::below(&keys::folder(keys::invitation), usize::MAX);
+    for (key, invited) in host.db.scan::<Invited>(all).await? {
+        if invited.has_lapsed(&host.config.people) {
+            transact!(host, |txn| txn.delete(&key));
+        }
+    }
+    Ok(())
+}
+
 /// `wanted` is a device's id or name. The inner error is for whoever asked.
 pub async fn revoke(host: &Host, wanted: &str) -> Result<Result<String, String>> {
-    let mut meant = host.devices.all();
-    meant.retain(|Known { record, .. }| {
-        !record.revoked && (record.id() == Some(wanted) || record.name == wanted)
-    });
-    let known = match meant.as_slice() {
-        [] => return Ok(Err("There is no such device.".into())),
-        // That of a host which has been replaced stays enrolled until somebody revokes it.
-        [known] if known.record.local && (known.is_online() || !host.db.is_shared()) => {
-            return Ok(Err("That is a host's own device. Remove [device] from the configuration.".into()));
-        }
-        [known] => known,
-        _ => return Ok(Err("Several devices have that name. Give the id.".into())),
-    };
+    let known = told!(host.devices.named(wanted));
+    // That of a host which has been replaced stays enrolled until somebody revokes it.
+    if known.record.local && (known.is_online() || !host.db.is_shared()) {
+        return Ok(Err("That is a host's own device. Remove [device] from the configuration.".into()));
+    }
+    revoke_record(host, &known.record).await.map(Ok)
+}
+
+/// Says what came of it.
+pub(super) async fn revoke_record(host: &Host, record: &Record) -> Result<String> {
     // First, since every host hangs up on a revoked device as soon as it hears.
-    let has_ended = end_work(host, &known.record).await;
+    let has_ended = end_work(host, record).await;
+    let key = record_key(&record.link);
     let record = transact!(host, |txn| {
-        let key = record_key(&known.record.link);
         let record = Record { revoked: true, ..txn.require(&key).await? };
         txn.put(&key, &record);
         record
     });
     // Whatever began in between, if the link is still there.
     end_work(host, &record).await;
-    let mut outcome = format!("Revoked {}.", record.name);
+    let mut outcome = format!("Revoked the device {}.", record.name);
     if !has_ended {
-        outcome += " It could not be told: to end what still runs there, run `reeve-daemon stop` on it.";
+        outcome += " It could not be told, so commands may still run there. It ends them and removes its clones \
+                    when it next reaches this host, and `reeve-daemon stop` on it ends them now.";
     }
     host.devices.set_offline(record);
-    Ok(Ok(outcome))
+    Ok(outcome)
 }
 
-/// With the link gone, nothing could stop what still runs there, or remove the clones.
+/// False if the device could not be told.
 async fn end_work(host: &Host, record: &Record) -> bool {
     let Some(device) = record.id() else { return true };
     let Ok(Answer::Grants(grants)) = host.devices.ask(device, &Call::Grants { id: None }).await else {
@@ -99,19 +129,21 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
             None => None,
         };
         invitation.iter().filter(|_| invited.is_some()).for_each(|key| txn.delete(key));
-        let invited = invited.filter(|invited| {
-            invited.expires > txn.now && host.config.people.role(&invited.by) == Some(Role::Owner)
-        });
+        let people = &host.config.people;
+        let invited = invited.filter(|invited| invited.expires > txn.now && !invited.has_lapsed(people));
         match txn.get::<Record>(&key).await? {
             Some(record) if !record.revoked => Ok(Vec::new()),
-            Some(_) if invited.is_none() && !local => {
-                Err("it was revoked; only a new invitation admits it".into())
-            }
+            Some(record) if hash.is_none() && has_erasures(host, &record).await? => Ok(Vec::new()),
+            Some(_) if invited.is_none() && !local => Err(REVOKED.into()),
             _ if invited.is_none() && !local => Err("its invitation is unknown, used or expired".into()),
             _ => {
-                let name = invited.and_then(|invited| invited.name).unwrap_or(hello.name.clone());
-                let (link, name) = (hello.key, visible(&gist(&name, 64)));
-                let new = Record { link, name, local, enrolled: txn.now, revoked: false, description: None };
+                let (name, ownership) = match invited {
+                    Some(invited) => (invited.name, invited.ownership.or_among(&present(people))),
+                    None => (None, Ownership::local()),
+                };
+                let (link, name) = (hello.key, visible(&gist(name.as_ref().unwrap_or(&hello.name), 64)));
+                let (enrolled, revoked, description) = (txn.now, false, None);
+                let new = Record { link, name, local, enrolled, revoked, ownership, description };
                 let changed = enrol(new, host.devices.all(), host.db.is_shared());
                 changed.iter().for_each(|record| txn.put(&record_key(&record.link), record));
                 Ok(changed)
@@ -122,14 +154,22 @@ async fn admit(host: &Host, hello: Hello) -> Result<Result<(), String>> {
     Ok(changed.map(|changed| changed.into_iter().for_each(|record| host.devices.set_offline(record))))
 }
 
+async fn has_erasures(host: &Host, record: &Record) -> Result<bool> {
+    let Some(device) = record.id() else { return Ok(false) };
+    Ok(!reconcile::pending_erasures(host, device).await?.is_empty())
+}
+
 /// The records that change. A local daemon with a new key replaces the earlier one, which cannot return,
 /// unless that may be another host's.
 fn enrol(mut new: Record, known: Vec<Known>, is_shared: bool) -> Vec<Record> {
     let enrolled = known.into_iter().map(|known| known.record).filter(|record| !record.revoked);
     let (replaced, others): (Vec<_>, Vec<_>) =
         enrolled.partition(|record| record.local && new.local && !is_shared);
+    if let Some(earlier) = replaced.first() {
+        new.ownership = earlier.ownership.clone();
+    }
     // Until it has run, its name is all that it can be revoked by.
-    if others.iter().any(|other| other.name == new.name || other.id() == Some(&new.name)) {
+    if others.iter().any(|other| other.is_called(&new.name)) {
         new.name = format!("{}-{}", new.name, head(&new.link.to_string(), 8));
     }
     replaced.into_iter().map(|record| Record { revoked: true, ..record }).chain([new]).collect()
@@ -139,12 +179,34 @@ fn enrol(mut new: Record, known: Vec<Known>, is_shared: bool) -> Vec<Record> {
 pub async fn serve_link(host: &Host, transport: impl Transport) {
     let admission = async |hello| admit(host, hello).await.unwrap_or_else(|error| Err(error.to_string()));
     match link::accept(transport, &host.devices.key, Timing::default(), admission).await {
-        Ok(peer) => keep_link(host, Arc::new(peer)).await,
+        Ok(peer) => match revoked_id(host, &peer).await {
+            Some(device) => {
+                let visit = tokio::time::timeout(LAST_VISIT, reconcile::finish_revoked(host, &peer, &device));
+                if let Ok(Err(error)) = visit.await {
+                    tracing::warn!("the revoked device {}: {error:#}", host.devices.name_of(&device));
+                }
+                peer.close();
+            }
+            None => keep_link(host, Arc::new(peer)).await,
+        },
         Err(error) => tracing::info!("a device was not admitted: {error}"),
     }
 }
 
+async fn revoked_id(host: &Host, peer: &dyn Link) -> Option<String> {
+    let record = host.db.get::<Record>(&record_key(&peer.key())).await.ok()??;
+    record.id().filter(|_| record.revoked).map(Into::into)
+}
+
 pub async fn keep_link(host: &Host, peer: Arc<dyn Link>) {
+    tokio::select! {
+        biased;
+        () = keep_describing(host, peer.clone()) => {}
+        () = reconcile::keep(host, &peer) => {}
+    }
+}
+
+async fn keep_describing(host: &Host, peer: Arc<dyn Link>) {
     let mut is_first = true;
     while !peer.is_closed() {
         if let Err(error) = describe(host, &peer, std::mem::take(&mut is_first)).await {
@@ -181,7 +243,10 @@ async fn describe(host: &Host, peer: &Arc<dyn Link>, is_first: bool) -> Result<(
     };
     ensure!(!lock(&devices.known).values().any(is_twin), "another enrolled device has its id");
     devices.checkpoints.keep(&description.key, &reply.checkpoint);
-    let is_new = record.description.as_ref() != Some(&description);
+    // An assignment may have come between this function's last reading and its use of that.
+    let is_stale = |held: &Known| held.record.ownership != record.ownership;
+    let is_new = record.description.as_ref() != Some(&description)
+        || lock(&devices.known).get(&record.link.to_string()).is_some_and(is_stale);
     record.description = Some(description);
     txn.put(&key, &record);
     txn.commit_changes().await?;

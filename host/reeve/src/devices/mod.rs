@@ -1,9 +1,12 @@
 //! The enrolled devices, and the host's calls to them.
 
+pub mod changes;
 mod checkpoints;
 mod enrolment;
 mod link;
 pub mod local;
+pub mod ownership;
+pub mod reconcile;
 
 #[cfg(test)]
 pub use enrolment::keep_link;
@@ -16,10 +19,15 @@ use crate::{
     host::{lock, now, random},
     jobs::Held,
     keys,
+    memory::archive,
 };
 use anyhow::Result;
 use checkpoints::Checkpoints;
-use reeve_core::{router::Offer, task::Task};
+use ownership::Ownership;
+use reeve_core::{
+    router::{Bar, Offer},
+    task::Task,
+};
 use reeve_daemon::link::{KeyPair, PublicKey};
 use reeve_protocol::{Answer, Call, Description, GrantStatus, Millis, Reply, WorkspaceOffer};
 use reeve_store::{Db, Epoch, Range};
@@ -44,6 +52,8 @@ pub struct Record {
     pub local: bool,
     pub enrolled: Millis,
     pub revoked: bool,
+    #[serde(default)]
+    pub ownership: Ownership,
     /// The latest, so that work can be placed on a device that sleeps. Its key never changes.
     pub description: Option<Description>,
 }
@@ -51,6 +61,10 @@ pub struct Record {
 impl Record {
     pub fn id(&self) -> Option<&str> {
         self.description.as_ref().map(|description| description.device.as_str())
+    }
+
+    fn is_called(&self, name_or_id: &str) -> bool {
+        self.name == name_or_id || self.id() == Some(name_or_id)
     }
 }
 
@@ -61,11 +75,13 @@ pub struct Known {
     link: Option<(Arc<dyn Link>, Millis)>,
     /// Another host that it is connected to.
     via: Option<Epoch>,
+    /// The person whose leaving keeps tasks from it. Only [`Devices::all`] fills it in.
+    held_for: Option<String>,
 }
 
 impl Known {
     fn offline(record: Record) -> Self {
-        Self { record, link: None, via: None }
+        Self { record, link: None, via: None, held_for: None }
     }
 
     fn open_link(&self) -> Option<&(Arc<dyn Link>, Millis)> {
@@ -78,6 +94,15 @@ impl Known {
 
     pub fn is_online(&self) -> bool {
         self.open_link().is_some() || self.via.is_some()
+    }
+
+    /// Why it takes no tasks until an owner has reviewed it, with the remedy.
+    pub fn hold(&self) -> Option<String> {
+        let (name, person) = (&self.record.name, self.held_for.as_ref()?);
+        Some(format!(
+            "The device {name} takes no tasks, since it may belong to {person}, who has left. Say whose it is \
+             with `reeve device assign`, or revoke it."
+        ))
     }
 }
 
@@ -94,6 +119,7 @@ pub enum Unreached {
 
 pub struct Devices {
     key: KeyPair,
+    config: Arc<Config>,
     db: Arc<Db>,
     cluster: Arc<Cluster>,
     /// By link key.
@@ -109,13 +135,14 @@ pub struct Devices {
 }
 
 impl Devices {
-    pub async fn load(config: &Config, db: &Arc<Db>, cluster: &Arc<Cluster>) -> Result<Self> {
+    pub async fn load(config: &Arc<Config>, db: &Arc<Db>, cluster: &Arc<Cluster>) -> Result<Self> {
         let key = link_key(db).await?;
         let mut records: Vec<Record> = db.values(Range::below(keys::DEVICES, usize::MAX)).await?;
         records.retain(|record| !record.local || config.policy.is_some() || db.is_shared());
         let known = records.into_iter().map(|record| (record.link.to_string(), Known::offline(record)));
         Ok(Self {
             key,
+            config: config.clone(),
             db: db.clone(),
             cluster: cluster.clone(),
             known: Mutex::new(known.collect()),
@@ -168,7 +195,34 @@ impl Devices {
     }
 
     pub fn all(&self) -> Vec<Known> {
-        lock(&self.known).values().cloned().collect()
+        let mut all: Vec<_> = lock(&self.known).values().cloned().collect();
+        for known in all.iter_mut().filter(|known| !known.record.revoked) {
+            known.held_for = known.record.ownership.held_for(&self.config.people);
+        }
+        all
+    }
+
+    /// An enrolled device, by its id or name. The error is for whoever asked.
+    fn named(&self, wanted: &str) -> Result<Known, String> {
+        let mut meant = self.all();
+        meant.retain(|known| !known.record.revoked && known.record.is_called(wanted));
+        match meant.pop() {
+            None => Err("There is no such device.".into()),
+            Some(known) if meant.is_empty() => Ok(known),
+            Some(_) => Err("Several devices have that name. Give the id.".into()),
+        }
+    }
+
+    pub fn is_online(&self, device: &str) -> bool {
+        find(&lock(&self.known), device).is_some_and(Known::is_online)
+    }
+
+    /// For whoever has just stopped the task.
+    pub fn stop_caveat(&self, task: &Task) -> Option<&'static str> {
+        let is_away = task.device.as_ref().is_some_and(|device| !self.is_online(device));
+        let may_run = task.is_setting_up() || task.jobs.values().any(|job| job.kind.call().is_some());
+        (is_away && may_run)
+            .then_some("Its device is not connected, so a command may go on there until the device returns.")
     }
 
     /// The keys of those that are connected to this host, each with since when.
@@ -192,11 +246,26 @@ impl Devices {
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        let all = lock(&self.known);
-        let offers = all.values().filter(|known| !known.record.revoked).filter_map(|known| {
-            Some(Offer { description: known.record.description.clone()?, online: known.is_online() })
-        });
-        offers.collect()
+        lock(&self.known).values().filter_map(|known| self.offer(known)).collect()
+    }
+
+    fn offer(&self, known: &Known) -> Option<Offer> {
+        let record = Some(&known.record).filter(|record| !record.revoked)?;
+        let pins = self.config.workspaces.iter();
+        let elsewhere = pins.filter(|(_, pin)| !pin.devices.iter().any(|device| record.is_called(device)));
+        Some(Offer {
+            description: record.description.clone()?,
+            online: known.is_online(),
+            owner: record.ownership.owner.clone(),
+            is_held: record.ownership.held_for(&self.config.people).is_some(),
+            pinned_elsewhere: elsewhere.map(|(name, _)| name.clone()).collect(),
+        })
+    }
+
+    /// Why the task's device may no longer have its work. Owners and pins can change after a task is placed.
+    pub fn bar(&self, task: &Task) -> Option<Bar> {
+        let offer = self.offer(find(&lock(&self.known), task.device.as_ref()?)?)?;
+        offer.bar(task.brief.workspace.as_deref(), &task.mandate)
     }
 
     /// The task's workspace, as its device describes it.
@@ -221,7 +290,10 @@ impl Devices {
     }
 
     pub fn name_of(&self, device: &str) -> String {
-        find(&lock(&self.known), device).map_or(device, |known| &known.record.name).into()
+        let all = lock(&self.known);
+        let known =
+            find(&all, device).or_else(|| all.values().find(|known| known.record.id() == Some(device)));
+        known.map_or(device, |known| &known.record.name).into()
     }
 
     /// One attempt.
@@ -287,13 +359,29 @@ impl Devices {
     /// Those of open tasks, or the one that `id` names, each with its device. Only connected devices answer.
     pub async fn list_grants(&self, id: Option<&str>) -> Vec<(String, GrantStatus)> {
         let call = Call::Grants { id: id.map(Into::into) };
-        let asked = self.offers().into_iter().map(async |Offer { description, .. }| {
+        let mut offers = self.offers();
+        // No other device needs to hear of a task.
+        if let Some(id) = id.filter(|id| id.starts_with("tsk_"))
+            && let Ok(Some(task)) = archive::get::<Task>(&self.db, &keys::task(id)).await
+        {
+            offers.retain(|offer| Some(&offer.description.device) == task.device.as_ref());
+        }
+        let asked = offers.into_iter().map(async |Offer { description, .. }| {
             let Ok(Answer::Grants(grants)) = self.ask(&description.device, &call).await else {
                 return Vec::new();
             };
             grants.into_iter().map(|grant| (description.device.clone(), grant)).collect()
         });
         futures_util::future::join_all(asked).await.concat()
+    }
+
+    /// Ends the task's grant and processes. False if its device could not be told.
+    pub async fn revoke_task(&self, device: &str, task: &str) -> bool {
+        match self.ask(device, &Call::Grants { id: Some(task.into()) }).await {
+            Ok(Answer::Grants(grants)) if grants.is_empty() => true,
+            Ok(_) => self.ask(device, &Call::Revoke { grant: task.into() }).await.is_ok(),
+            Err(_) => false,
+        }
     }
 
     pub fn request_of(&self, queue: &str) -> Option<String> {
@@ -313,6 +401,10 @@ async fn link_key(db: &Db) -> Result<KeyPair> {
             .await
             .or_else(|error| matches!(error, reeve_store::Error::Conflict).then_some(()).ok_or(error))?;
     }
+}
+
+fn record_key(link: &PublicKey) -> String {
+    format!("{}/{link}", keys::DEVICES)
 }
 
 fn find<'a>(all: &'a BTreeMap<String, Known>, device: &str) -> Option<&'a Known> {

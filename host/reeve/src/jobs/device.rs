@@ -75,6 +75,9 @@ impl Running {
             if deadline.take().is_some() {
                 self.tell(&Mail::Blocked { job: self.id, on: None }).await?;
             }
+            if let (Call::Open(_) | Call::Act(_), Some(bar)) = (call, devices.bar(&self.task)) {
+                return Ok(Err(format!("This task can no longer use its device, which {bar}.")));
+            }
             return Ok(match devices.call(device, call).await {
                 Err(Unreached::Offline) => continue,
                 Err(error) => Err(format!("The device {name} failed: {error}.")),
@@ -87,8 +90,7 @@ impl Running {
     }
 
     pub(super) fn is_device_online(&self) -> bool {
-        let mut offers = self.host.devices.offers().into_iter();
-        offers.any(|offer| offer.online && Some(&offer.description.device) == self.task.device.as_ref())
+        self.task.device.as_ref().is_some_and(|device| self.host.devices.is_online(device))
     }
 
     fn device_deadline(&self) -> Millis {

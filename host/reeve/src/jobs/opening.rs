@@ -1,9 +1,16 @@
 //! The start of a task, with its grant, its clone and its tools, and its end on the device.
 
-use super::{Ending, Running, SET_UP_TOOL, device::Told, target::Plan};
-use crate::{host::lock, keys};
+use super::{
+    Ending, Running, SET_UP_TOOL,
+    device::{OUT_OF_TURN, Told},
+    target::Plan,
+};
+use crate::{devices::changes, host::lock, keys};
 use anyhow::Result;
-use reeve_core::task::{Checkout, HOST_TOOLS, Mail, State, Task};
+use reeve_core::{
+    router::why_no_device,
+    task::{Checkout, HOST_TOOLS, Mail, State, Task},
+};
 use reeve_protocol::{Answer, Call, CloneInfo, Opened, Reply, Right, Taint, Target};
 use std::sync::Arc;
 
@@ -29,6 +36,9 @@ impl Running {
     }
 
     async fn prepare(&self) -> Told<Opening> {
+        if let (None, Some(workspace)) = (&self.task.device, &self.task.brief.workspace) {
+            return Ok(Err(why_no_device(&self.host.devices.offers(), workspace, &self.task.mandate)));
+        }
         let received = self.received(&self.task.mandate.trigger).await?;
         let plan = told!(self.plan(&received).await?);
         let mut task = Task::clone(&self.task);
@@ -130,19 +140,26 @@ impl Running {
         Ok(())
     }
 
-    /// Waits as long as the device sleeps, since nothing else would remove the clone.
+    /// Waits as long as the device sleeps, so that the task is not opened again before it is closed.
     pub(super) async fn close(&self) -> Result<Ending> {
         let (host, task) = (&self.host, self.task.id.clone());
         let holding = self.holding();
         let mut held = holding.lock().await;
         *held = None;
-        if self.task.state == State::Stopped {
-            let _ = self.call_unseen(&Call::Revoke { grant: task.clone() }).await?;
-        } else if let Ok(Reply { answer: Answer::Diff(diff), .. }) =
-            self.call_unseen(&Call::Diff { task: task.clone() }).await?
-            && !diff.patch.is_empty()
+        // The device logs a call about a task that it never opened as a fault.
+        if self.task.state == State::Stopped
+            && let Ok(Reply { answer: Answer::Grants(grants), .. }) =
+                self.call_unseen(&Call::Grants { id: Some(task.clone()) }).await?
+            && !grants.is_empty()
         {
-            transact!(host, |txn| txn.put(&keys::diff(&task), &diff));
+            let _ = self.call_unseen(&Call::Revoke { grant: task.clone() }).await?;
+        }
+        if self.task.has_begun() && self.task.brief.workspace.is_some() {
+            let read = self.call_unseen(&Call::Diff { task: task.clone() }).await?.and_then(|reply| {
+                let Answer::Diff(diff) = reply.answer else { return Err(OUT_OF_TURN.into()) };
+                Ok(diff)
+            });
+            changes::keep(host, &task, self.id, read).await?;
         }
         let closed = self.call_unseen(&Call::Close { task: task.clone() }).await?;
         lock(&host.devices.grants).remove(&task);
@@ -153,7 +170,10 @@ impl Running {
         };
         transact!(host, |txn| {
             txn.delete(&keys::told_of_wait(&task));
-            note.iter().for_each(|note| txn.put(&keys::unpublished(&task), note));
+            // It may have been erased meanwhile.
+            if txn.get_bytes(&keys::task(&task)).await?.is_some() {
+                note.iter().for_each(|note| txn.put(&keys::unpublished(&task), note));
+            }
         });
         Ok(Ending::Nothing)
     }

@@ -9,9 +9,11 @@ use super::{
     begin, expiry, index, notes, posts, remains,
 };
 use crate::{
+    devices::reconcile,
     host::Host,
     keys,
     records::Spilled,
+    tasks::Dispatched,
     watchdog::{
         incidents::{self, Incident},
         quarantine,
@@ -22,12 +24,12 @@ use reeve_core::{
     memory::{Summary, note::Note},
     outgoing::{Delivery, Outgoing},
     story::{Fate, Story},
-    task::Task,
+    task::{Task, device_queue},
     thread::{Received, Thread},
 };
 use reeve_store::{Range, Txn};
 use serde::de::DeserializeOwned;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const ID_LENGTH: usize = 16;
 const NAMED_IN_USE: usize = 10;
@@ -47,8 +49,8 @@ pub async fn erase(host: &Host, subject: Subject) -> Result<Result<String, Strin
 async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, String>> {
     let mut damaged = 0;
     let plan = loop {
-        let (ids, openings, threads, in_use) = Default::default();
-        let mut plan = Plan { host, subject: &subject, ids, openings, threads, in_use };
+        let (ids, openings, threads, in_use, devices) = Default::default();
+        let mut plan = Plan { host, subject: &subject, ids, openings, threads, in_use, devices };
         match plan.make().await {
             Ok(()) => break plan,
             Err(error) if quarantine::mend(host, None, &error).await? => damaged += 1,
@@ -77,6 +79,12 @@ async fn erase_alone(host: &Host, subject: Subject) -> Result<Result<String, Str
     let left = remains::scrub_if_due(host).await.err().map_or(String::new(), |error| {
         format!(" Their old bytes are still in the store's files ({error}). Reeve tries again each hour.")
     });
+    let waiting = reconcile::erase_now(host, plan.devices.values().map(String::as_str).collect()).await?;
+    let left = waiting.iter().fold(left, |left, name| {
+        format!(
+            "{left} The device {name} still has their tasks' files, and deletes them once it can be told."
+        )
+    });
     let count = |prefix: &str| plan.ids.iter().filter(|id| id.starts_with(prefix)).count();
     let (events, tasks, messages, notes) = (count("trg_"), count("tsk_"), count("out_"), count("mem_"));
     Ok(Ok(format!(
@@ -93,6 +101,8 @@ struct Plan<'h> {
     openings: HashSet<String>,
     threads: BTreeSet<String>,
     in_use: BTreeSet<String>,
+    /// By task.
+    devices: BTreeMap<String, String>,
 }
 
 /// Yields the records of one kind: the recent ones, then those of each segment.
@@ -185,9 +195,10 @@ impl Plan<'_> {
         each!(self, keys::task, |id, task: Task| {
             if given.contains(&id) || self.is_them(&task.mandate.requester) || self.has_read_them(&id).await?
             {
-                if task.state.is_open() || queued.contains(&id) {
+                if task.state.is_open() || queued.contains(&id) && !self.waits_only_for_device(&task).await? {
                     self.in_use.insert(id.clone());
                 }
+                self.devices.extend(task.device.map(|device| (id.clone(), device)));
                 self.ids.insert(id);
             }
         });
@@ -229,6 +240,13 @@ impl Plan<'_> {
         Ok(())
     }
 
+    /// An ended task waits to be closed on a device that is away. Erasing it there closes it too.
+    async fn waits_only_for_device(&self, task: &Task) -> Result<bool> {
+        let queues = self.host.db.busy_queues().await?;
+        let mut own = queues.iter().filter(|queue| queue.split('.').nth(1) == Some(&task.id));
+        Ok(own.all(|queue| *queue == device_queue(&task.id)))
+    }
+
     /// A model is never shown a message without its id.
     async fn has_read_them(&self, task: &str) -> Result<bool> {
         let transcript = self.host.db.scan_bytes(Range::below(&keys::transcript(task), usize::MAX)).await?;
@@ -241,6 +259,7 @@ impl Plan<'_> {
 
     async fn carry_out(&self) -> Result<()> {
         let host = self.host;
+        self.order_devices().await?;
         index::remove(host, &self.ids).await?;
         self.erase_recent(false).await?;
         self.erase_posts().await?;
@@ -253,6 +272,23 @@ impl Plan<'_> {
         expiry::threads(host).await?;
         expiry::leftovers(host).await?;
         index::refresh_notes(host).await
+    }
+
+    async fn order_devices(&self) -> Result<()> {
+        for tasks in self.devices.iter().collect::<Vec<_>>().chunks(super::PAGE / 4) {
+            let mut txn = begin(self.host).await;
+            for (id, device) in tasks {
+                let is_open =
+                    txn.get::<Task>(&keys::task(id)).await?.is_some_and(|task| task.state.is_open());
+                anyhow::ensure!(!is_open, "{id} has been reopened; stop it, and try again");
+                reconcile::order_erasure(&mut txn, device, id);
+                for closing in self.host.db.peek::<Dispatched>(&device_queue(id), usize::MAX).await? {
+                    txn.withdraw(&device_queue(id), closing.value.id);
+                }
+            }
+            txn.commit().await?;
+        }
+        Ok(())
     }
 
     async fn erase_recent(&self, triggers: bool) -> Result<()> {
@@ -291,6 +327,7 @@ impl Plan<'_> {
             keys::trigger,
             keys::task,
             keys::unpublished,
+            keys::told_of_wait,
             keys::summary,
             keys::message,
             keys::output,

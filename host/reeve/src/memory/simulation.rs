@@ -131,6 +131,7 @@ impl Simulation {
             None,
             now() + lasts,
             self.host.config.people.operator().name,
+            None,
         )
         .await
         .map(drop)

@@ -39,6 +39,7 @@ fn description() -> Description {
         key: KEY.public(),
         workspaces: vec![WorkspaceOffer { name, about, visibility, remote: None, accepts: Vec::new() }],
         without_workspace: Vec::new(),
+        named: BTreeSet::new(),
         credentials: Vec::new(),
         sandbox_fault: None,
         sandbox: "simulated".into(),
@@ -50,7 +51,9 @@ fn description() -> Description {
 
 pub fn enrol(world: &mut World) {
     let (name, description) = ("simulated".into(), Some(description()));
-    let record = Record { link: *LINK, name, local: false, enrolled: 0, revoked: false, description };
+    let ownership = devices::ownership::Ownership::local();
+    let record =
+        Record { link: *LINK, name, local: false, enrolled: 0, revoked: false, ownership, description };
     world.records.all.insert(format!("device/{}", *LINK), serde_json::to_vec(&record).unwrap());
 }
 
@@ -166,6 +169,7 @@ impl World {
                 self.device.open.remove(&task);
                 Answer::Closed { unpublished: None }
             }
+            Call::Holdings => Answer::Holdings(Vec::new()),
             _ => Answer::Ended,
         };
         (answer, ends)

@@ -84,7 +84,7 @@ impl Metrics {
         };
         let tasks = ["queued", "working", "waiting"]
             .map(|state| (vec![("state", state.into())], status.tasks.get(state).copied().unwrap_or(0)));
-        let devices = ["online", "offline", "stopped"].map(|state| {
+        let devices = ["online", "offline", "stopped", "held"].map(|state| {
             (
                 vec![("state", state.into())],
                 status.devices.iter().filter(|device| device.state == state).count(),

@@ -135,6 +135,10 @@ fn as_seen(DeviceView { name, state, sandbox, problems, local, .. }: &DeviceView
     let daemon = if *local { "reeve daemon" } else { "reeve-daemon" };
     Some(match state.as_str() {
         "revoked" => return None,
+        "held" => check.failed(
+            "it takes no tasks, since it may belong to somebody who has left",
+            "Say whose it is with `reeve device assign`, or remove it with `reeve device revoke`.",
+        ),
         "offline" => check.warning(
             "it is not connected, and its tasks wait",
             format!("Start `{daemon} run` there, or remove it with `reeve device revoke`."),

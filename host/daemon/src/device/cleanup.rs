@@ -1,0 +1,161 @@
+//! The end of a task on the device: its work is saved, its clone is removed, and at last it is erased.
+
+use super::{Device, blocking, note, reserve, task::is_task_id};
+use crate::workspace::{Checkout, Deleted};
+use anyhow::{Result, ensure};
+use reeve_protocol::{Event, GrantState, Holding, Subject};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+};
+
+/// Each holds a folder for each open task.
+const WORKING_FOLDERS: [&str; 2] = ["results", "approvals"];
+const MAX_NAMED: usize = 5;
+
+impl Device {
+    /// Says what became of unpublished work.
+    pub(super) async fn close(&self, id: &str) -> Result<Option<String>> {
+        let _turn = self.turn(id).await;
+        let room = reserve::release_if_low(&self.folder);
+        // A log that cannot be written does not stop this, since the clone may be what fills the disk.
+        self.end_task(id).await?;
+        let report = match self.workspaces.find(id)? {
+            Some(checkout) => self.clear(id, &checkout, room).await.unwrap_or_else(|error| {
+                Some(format!("The clone is still at {}, since {error:#}.", checkout.dir().display()))
+            }),
+            None => None,
+        };
+        self.state().record_owed()?;
+        Ok(report)
+    }
+
+    /// Ends its grant and its processes, and deletes the results of its requests.
+    async fn end_task(&self, id: &str) -> Result<()> {
+        {
+            let mut state = self.state();
+            if let Some(subject) = state.memory.task(id)?.map(|task| task.subject()) {
+                note(state.impose(&subject, Event::Closed));
+            }
+        }
+        self.settled.notify_waiters();
+        self.end_jobs(|job| job.task() == id).await;
+        self.end_stale_sessions().await;
+        note(self.syncer.sync().await);
+        let kept = WORKING_FOLDERS.map(|kind| self.folder.join(kind).join(id));
+        blocking(move || Ok(kept.iter().filter(|folder| folder.exists()).try_for_each(fs::remove_dir_all)?))
+            .await
+    }
+
+    /// `room` is how much can be saved, if the disk is nearly full.
+    async fn clear(&self, id: &str, checkout: &Checkout, room: Option<u64>) -> Result<Option<String>> {
+        let task = self.state().memory.task(id)?.cloned();
+        if task.as_ref().is_some_and(|task| !task.changed) {
+            return checkout.remove().await.map(|()| None);
+        }
+        ensure!(!self.state().memory.flags.stopped, "the device's owner has stopped it");
+        let git = |line| self.read_changes(checkout, line);
+        let mut report = Vec::new();
+        if let Some(room) = room {
+            report.extend(word_deleted(&checkout.make_room(git, room).await?));
+        }
+        let saved = checkout.save_unpublished(git, &self.unpublished()).await;
+        ensure!(saved.is_ok() || !self.ending.is_cancelled(), "the daemon was shutting down");
+        match saved {
+            Ok(files) => {
+                if let Some(task) = task.filter(|task| task.state != GrantState::Revoked && room.is_none()) {
+                    note(checkout.keep_caches(&task.taint).await);
+                }
+                checkout.remove().await?;
+                let files: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+                if !files.is_empty() {
+                    report.insert(
+                        0,
+                        format!("Unpublished work was saved on the device as {}", files.join(", ")),
+                    );
+                }
+            }
+            Err(error) => {
+                let place = checkout.set_aside(&self.unpublished())?;
+                let place = place.display();
+                report.insert(
+                    0,
+                    format!(
+                        "The task's files were moved to {place}, since no patch could be made: {error:#}"
+                    ),
+                );
+            }
+        }
+        Ok((!report.is_empty()).then(|| report.join("\n")))
+    }
+
+    /// The tasks that have a grant or any file here.
+    pub(super) async fn holdings(&self) -> Result<Vec<Holding>> {
+        let mut active: BTreeSet<_> = self.state().memory.open_tasks().map(|task| task.id.clone()).collect();
+        let (workspaces, folder, unpublished) =
+            (self.workspaces.clone(), self.folder.clone(), self.unpublished());
+        blocking(move || {
+            active.extend(workspaces.tasks()?);
+            let working = WORKING_FOLDERS.iter().flat_map(|kind| fs::read_dir(folder.join(kind)));
+            active.extend(working.flatten().flatten().flat_map(|entry| entry.file_name().into_string()));
+            let saved = workspaces.saved(&unpublished)?.into_iter();
+            let mut ages: BTreeMap<_, _> = saved
+                .map(|(task, time)| (task, Some(time.elapsed().unwrap_or_default().as_millis() as u64)))
+                .collect();
+            ages.extend(active.into_iter().map(|task| (task, None)));
+            let held = ages.into_iter().filter(|(task, _)| is_task_id(task));
+            Ok(held.map(|(task, saved_for)| Holding { task, saved_for }).collect())
+        })
+        .await
+    }
+
+    /// Deletes all that the device has of a task, but for its audit records.
+    pub(super) async fn erase(&self, id: &str) -> Result<()> {
+        let _turn = self.turn(id).await;
+        if self.holdings().await?.iter().all(|holding| holding.task != id) {
+            return Ok(());
+        }
+        reserve::release_if_low(&self.folder);
+        {
+            let mut state = self.state();
+            ensure!(!state.memory.flags.stopped, "the device's owner has stopped it");
+            let known = state.memory.task(id)?.map(|task| task.subject());
+            let subject = known.unwrap_or(Subject { task: Some(id.into()), ..Subject::default() });
+            state.record(&subject, Event::Erased)?;
+        }
+        self.syncer.sync().await?;
+        self.end_task(id).await?;
+        let (workspaces, task, unpublished) = (self.workspaces.clone(), id.to_owned(), self.unpublished());
+        blocking(move || workspaces.erase(&task, &unpublished)).await
+    }
+
+    /// For a device that its host has revoked, and so will never tell to end a task.
+    pub async fn end_all_tasks(&self) {
+        let open: Vec<_> = self.state().memory.open_tasks().map(|task| task.id.clone()).collect();
+        let revoked = open.iter().map(|task| self.revoke(task, "the host, which revoked this device"));
+        futures_util::future::join_all(revoked).await.into_iter().for_each(note);
+        let held =
+            self.holdings().await.inspect_err(|error| tracing::error!("{error:#}")).unwrap_or_default();
+        let active = held.into_iter().filter(Holding::is_active).map(|holding| holding.task);
+        for task in active.chain(open).collect::<BTreeSet<_>>() {
+            match self.close(&task).await {
+                Ok(report) => tracing::warn!("ended {task}. {}", report.unwrap_or_default()),
+                Err(error) => tracing::error!("cannot end {task}: {error:#}"),
+            }
+        }
+        note(self.syncer.sync().await);
+    }
+
+    fn unpublished(&self) -> PathBuf {
+        self.folder.join("unpublished")
+    }
+}
+
+fn word_deleted(deleted: &[Deleted]) -> Option<String> {
+    let named =
+        deleted.iter().take(MAX_NAMED).map(|file| format!("{} ({} KiB)", file.path, file.bytes >> 10));
+    let more = (deleted.len() > MAX_NAMED).then(|| format!("and {} more", deleted.len() - MAX_NAMED));
+    let list = named.chain(more).reduce(|all, next| format!("{all}, {next}"))?;
+    Some(format!("The disk was nearly full, so the largest files that the task wrote were deleted: {list}."))
+}
