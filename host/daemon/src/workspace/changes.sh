@@ -39,12 +39,12 @@ pinned() {
         git --git-dir="$2/.git" cat-file -e $pin^{commit} 2>/dev/null && echo $pin
 }
 
-# The repositories directly inside this one.
-inner_repositories() {
-    {
-        git ls-files -z --others --exclude-standard | tr '\0' '\n' | sed -n 's|/$||p'
-        git ls-files -z --stage | tr '\0' '\n' | grep -a ^160000 | cut -f 2-
-    } | while IFS= read -r inner; do
+untracked_repositories() {
+    git ls-files -z --others --exclude-standard | tr '\0' '\n' | sed -n 's|/$||p'
+}
+
+staged_repositories() {
+    git ls-files -z --stage | tr '\0' '\n' | grep -a ^160000 | cut -f 2- | while IFS= read -r inner; do
         [ ! -e "$inner/.git" ] || printf '%s\n' "$inner"
     done
 }
@@ -55,7 +55,7 @@ stage() {
         [ ! -d "$folder/.git" ] || printf '%s\n' "$PWD/$folder" >>"$out/repositories"
     done
     for depth in 1 2 3 4 5 6 7 8 9; do
-        inner_repositories | while IFS= read -r inner; do
+        { untracked_repositories; staged_repositories; } | while IFS= read -r inner; do
             is_worktree "$inner" || pinned $1 "$inner" >/dev/null || printf '%s\n' "$inner"
         done >"$out/made"
         [ -s "$out/made" ] || break
@@ -76,13 +76,13 @@ stage() {
 # Prints a patch from the commit $1 to the work tree, with $2 before each path. $3 pins the submodules.
 changes() {
     stage $3
-    inner_repositories | while IFS= read -r inner; do
+    staged_repositories | while IFS= read -r inner; do
         ! is_worktree "$inner" || git update-index --force-remove -- "$inner"
     done
     # Each list of names follows its prefix, which is marked by a first slash.
     { printf '/%s\0' "$2"; git diff-index --cached --name-only -z $1; } >>"$out/names"
     git -c core.quotePath=false diff-index --cached $binary --patch --src-prefix="a/$2" --dst-prefix="b/$2" $1
-    inner_repositories | while IFS= read -r inner; do
+    staged_repositories | while IFS= read -r inner; do
         is_worktree "$inner" && continue
         pin=$(pinned $3 "$inner") || { echo "$2$inner is a repository, which a patch cannot hold" >&2; exit 1; }
         (cd "./$inner"; GIT_DIR="$PWD/.git" GIT_INDEX_FILE="$GIT_INDEX_FILE.inner"; git read-tree HEAD; changes $pin "$2$inner/" $pin)

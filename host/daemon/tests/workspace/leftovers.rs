@@ -46,7 +46,7 @@ async fn work_is_shown_and_saved_whatever_the_task_has_done_to_git() {
     const COMMIT: &str =
         "git add . 2>/dev/null; git -c user.name=r -c user.email=r@example.com commit -qm work";
     let cases = [
-        ("git init -q; echo work > file", "file", 0),
+        ("git init -q; git init -q empty; echo work > file", "file", 0),
         ("rm -rf .git; echo work > file", "file", 0),
         ("rm -rf .git; git init -q; echo work > file; COMMIT", "file", 1),
         ("git init -q 'in ner'; echo work > 'in ner/file'", "in ner/file", 0),
