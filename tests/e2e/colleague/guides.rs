@@ -42,6 +42,12 @@ async fn the_guide_is_found_under_each_usual_name_and_in_each_encoding() {
     }
     let text = opening(&stage, 5, &[("AGENTS.md", "汉".repeat(11_000).as_bytes())], &[]).await;
     has(&text, "汉\n[Cut short");
+
+    let files: [(&str, &[u8]); 2] =
+        [("AGENTS.md", &utf16("Use tabs.")[2..]), ("skills/bare/SKILL.md", b"# Bare")];
+    let text = opening(&stage, 6, &files, &[]).await;
+    has(&text, "AGENTS.md is not UTF-8, nor UTF-16 with a byte order mark");
+    has(&text, "- skills/bare/SKILL.md: [No description could be read.]");
 }
 
 #[tokio::test]

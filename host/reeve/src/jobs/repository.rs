@@ -80,14 +80,18 @@ async fn read_guide(device: &Acting, path: &str, shown: &mut BTreeMap<String, u6
         let rest = if is_cut { "\n[Cut short: read the rest yourself.]" } else { "" };
         let text = head(&text, room);
         room = if is_cut { 0 } else { room - text.len() };
-        if text.contains('\0') {
+        if text.chars().take(2).any(|c| c == '\0') {
             parts.push(format!(
                 "The repository's {} is not UTF-8, nor UTF-16 with a byte order mark, so it cannot be shown.",
                 visible(&path)
             ));
         } else if !text.trim().is_empty() {
             unread.extend(imports(&path, text));
-            parts.push(format!("# The repository's {}\n\n{}{rest}", visible(&path), text.trim()));
+            parts.push(format!(
+                "# The repository's {}\n\n{}{rest}",
+                visible(&path),
+                text.replace('\0', "").trim()
+            ));
         }
         shown.insert(path, size);
     }
@@ -145,9 +149,8 @@ async fn list_skills(device: &Acting, mut files: Vec<Entry>) -> Result<Option<St
     let mut unread = files.iter();
     for Entry { path, .. } in unread.by_ref().take(2 * MOST_SKILLS) {
         let start = read(device, path, FRONT_MATTER_BYTES).await?.unwrap_or_default().0;
-        if let Some(about) = description(&start)
-            && known.insert((path.rsplit('/').nth(1), about.clone()))
-        {
+        let about = description(&start).unwrap_or_else(|| "[No description could be read.]".into());
+        if !start.trim().is_empty() && known.insert((path.rsplit('/').nth(1), about.clone())) {
             lines.push(visible(&format!("- {path}: {about}")));
         }
         if lines.len() == MOST_SKILLS {
