@@ -36,7 +36,7 @@ async fn set_up_shows_its_progress_before_the_model_starts_and_is_no_hang_howeve
     stage.comment(1, &member(), "@reeve-bot work").await;
     has_job(&stage, "(fetching 42)").await;
     let worker = stage.worker("work");
-    has(&worker.news().await, "# Set-up\n");
+    has(worker.news().await.split_once("# Set-up\n").unwrap().1, set_up);
     has(&worker.run("cat installed").await, "$1 + $2");
 
     worker.call("edit_file", json!({ "path": "total.sh", "old": "+", "new": "*" })).await;

@@ -1,6 +1,6 @@
 //! What later events on its threads do to a task.
 
-use super::{Asker, Effect, JobKind, Limits, State, Task, Wait};
+use super::{Asker, Effect, Limits, OpenJob, State, Task, Wait};
 use crate::{
     text::{PAGE_BYTES, quoted},
     thread::Received,
@@ -177,12 +177,9 @@ impl Task {
     }
 
     /// A message ends the grace of every running call, so that the worker hears it at once.
-    fn stop_waiting_for_calls(&mut self) {
-        for job in self.jobs.values_mut() {
-            if let JobKind::Call { call, started: started @ false, .. } = &mut job.kind {
-                *started = true;
-                self.pending.push(WorkerEvent::Started { call: call.clone() });
-            }
+    pub(super) fn stop_waiting_for_calls(&mut self) {
+        for call in Vec::from_iter(self.jobs.values_mut().filter_map(OpenJob::stop_waiting)) {
+            self.wake(WorkerEvent::Started { call });
         }
     }
 }

@@ -11,6 +11,8 @@ use reeve_protocol::Taint;
 use serde::{Deserialize, Serialize};
 
 const SLOW_COMMANDS_KEPT: usize = 16;
+/// A task that ended while one of these ran would not know what it had done, or follow its pull request.
+const AWAITED_TOOLS: [&str; 3] = ["publish", "open_pull_request", "post_review"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "job", rename_all = "snake_case")]
@@ -192,6 +194,17 @@ impl Task {
         self.slow_commands.retain(|other| *other != id);
         self.slow_commands.insert(0, id);
         self.slow_commands.truncate(SLOW_COMMANDS_KEPT);
+    }
+}
+
+impl OpenJob {
+    /// Lets the worker go on without this call's result, if it may. Returns the call's id the first time.
+    pub(super) fn stop_waiting(&mut self) -> Option<String> {
+        let JobKind::Call { call, what, started: started @ false } = &mut self.kind else { return None };
+        let is_awaited = what.split(' ').next().is_some_and(|tool| AWAITED_TOOLS.contains(&tool));
+        // An approval can take days, and the worker must hear people meanwhile.
+        *started = !is_awaited || self.blocked.is_some();
+        started.then(|| call.clone())
     }
 }
 

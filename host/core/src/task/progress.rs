@@ -80,16 +80,17 @@ impl Task {
             }
             Mail::Slow { job } => {
                 if let Some(job) = self.jobs.get_mut(&job).filter(|job| job.blocked.is_none())
-                    && let JobKind::Call { call, started: started @ false, .. } = &mut job.kind
+                    && let Some(call) = job.stop_waiting()
                 {
-                    *started = true;
-                    let call = call.clone();
                     self.wake(WorkerEvent::Started { call });
                 }
             }
             Mail::Blocked { job, on } => {
                 if let Some(job) = self.jobs.get_mut(&job) {
                     job.blocked = on;
+                }
+                if !self.unread.is_empty() && self.jobs.get(&job).is_some_and(|job| job.blocked.is_some()) {
+                    self.stop_waiting_for_calls();
                 }
             }
             Mail::Result { job, text, failed, taint, read, deeds } => {

@@ -1,7 +1,7 @@
 use super::admission::message;
 use reeve_core::{
     router::{Offer, choose_workspace},
-    task::{Brief, Effect, Job, Limits, Mail, PullRequest, Task},
+    task::{Brief, Effect, Job, JobKind, Limits, Mail, PullRequest, Task, Wait},
     thread::Received,
     worker::{Reported, WorkerCommand},
 };
@@ -114,4 +114,28 @@ fn only_a_typed_private_line_counts_as_from_a_terminal() {
     assert_eq!(line.terminal(), Some("dev_1"));
     line.trigger.event.kind = "schedule".into();
     assert_eq!(line.terminal(), None);
+}
+
+#[test]
+fn a_worker_waits_for_what_goes_to_the_repository_unless_a_person_holds_that_up() {
+    for (name, is_awaited) in
+        [("publish", true), ("open_pull_request", true), ("post_review", true), ("run", false)]
+    {
+        let asked = message(Role::Member, "@reeve work");
+        let mut task = Task::new("tsk_1".into(), &asked, asked.mandate(), Brief::default(), 0, 0);
+        task.tools = vec![name.into()];
+        let call = WorkerCommand::Call { call: "call_1".into(), name: name.into(), arguments: "{}".into() };
+        task.obey(call, LIMITS, &mut Vec::new());
+        let waits = |task: &Task| matches!(task.jobs[&0].kind, JobKind::Call { started: false, .. });
+
+        task.receive(Mail::Slow { job: 0 }, &mut Vec::new());
+        assert_eq!(waits(&task), is_awaited);
+        task.hear(&asked, None, LIMITS, &mut Vec::new());
+        assert_eq!(waits(&task), is_awaited);
+        task.receive(
+            Mail::Blocked { job: 0, on: Some(Wait::Approval { id: "apr_1".into() }) },
+            &mut Vec::new(),
+        );
+        assert!(!waits(&task));
+    }
 }

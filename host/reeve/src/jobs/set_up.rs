@@ -28,10 +28,14 @@ impl Running {
             Err(error) = self.show_progress(command) => return Err(error),
         };
         taint.absorb(&device.take_learnt().taint);
+        let ran =
+            format!("The workspace's set-up command, for the repository's root:\n> {}", quoted(command));
         Ok(match outcome(output) {
-            Ok(summary) => format!("# Set-up\n\n> {}", quoted(tail(&summary, PAGE_BYTES))),
+            Ok(summary) => {
+                format!("# Set-up\n\n{ran}\n\nIts result:\n> {}", quoted(tail(&summary, PAGE_BYTES)))
+            }
             Err(why) => format!(
-                "# Set-up failed\n\n> {}\n\nDependencies may be missing. Do what you can without them, and say \
+                "# Set-up failed\n\n{ran}\n\nIts result:\n> {}\n\nDependencies may be missing. Do what you can without them, and say \
                  in your report that set-up failed, why, and what you could not run.",
                 quoted(tail(&why, PAGE_BYTES))
             ),
