@@ -3,7 +3,8 @@
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, de::DeserializeOwned};
 
-/// None before the first is stored. Another version is refused by its number, whatever its shape.
+/// None before the first is stored. A later version is refused by its number, whatever its shape. `T` must
+/// have a default for each field that an earlier version lacks.
 pub fn read<T: DeserializeOwned>(json: &str, known: u32) -> Result<Option<T>, Failure> {
     #[derive(Deserialize)]
     struct Versioned {
@@ -11,7 +12,7 @@ pub fn read<T: DeserializeOwned>(json: &str, known: u32) -> Result<Option<T>, Fa
     }
     let unreadable = |error| Failure::Refused(format!("the channel's state cannot be read: {error}"));
     match serde_json::from_str(json).map_err(unreadable)? {
-        Some(Versioned { version }) if version != known => Err(Failure::Refused(format!(
+        Some(Versioned { version }) if !(1..=known).contains(&version) => Err(Failure::Refused(format!(
             "the channel's state has version {version}, and this plugin reads {known}"
         ))),
         _ => serde_json::from_str(json).map_err(unreadable),

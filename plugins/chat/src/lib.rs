@@ -56,7 +56,8 @@ fn event(body: &[u8]) -> Result<Event, String> {
         kind: "message".into(),
         thread,
         reply_to: json!({ "person": person, "conversation": conversation }).to_string(),
-        data: json!({ "title": conversation }).to_string(),
+        data: json!({ "title": conversation, "mentioned": text.to_lowercase().contains("@reeve") })
+            .to_string(),
         group: conversation,
         audience: Audience::Private(person.clone()),
         author: Author { id: person.clone(), name: person, human: true, own: false },

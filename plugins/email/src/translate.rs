@@ -94,6 +94,10 @@ pub fn read(settings: &Email, raw: &[u8], arrival: &Arrival<'_>) -> Result<Mail,
 impl Mail {
     pub fn into_event(self) -> Event {
         let mut data = json!({ "title": self.reply_to.subject });
+        data["mentioned"] = mentions(&self.text, &self.mailbox).into();
+        if !self.addressed {
+            data["copied"] = true.into();
+        }
         if let Some(doubt) = self.doubt {
             data["unverified"] = true.into();
             data["doubt"] = doubt.into();
@@ -129,6 +133,14 @@ impl Mail {
             data: data.to_string(),
         }
     }
+}
+
+/// Whether a word outside quotes is `@reeve`, or `@` and the name of its mailbox.
+fn mentions(text: &str, mailbox: &str) -> bool {
+    let own = ["reeve", mailbox, mailbox.split('@').next().unwrap_or_default()];
+    let words = text.lines().filter(|line| !line.starts_with('>')).flat_map(str::split_whitespace);
+    let mut names = words.filter_map(|word| word.trim_end_matches([',', ':', '.', '!']).strip_prefix('@'));
+    names.any(|name| own.iter().any(|own| own.eq_ignore_ascii_case(name)))
 }
 
 /// The parser knows no lone CR as a line's end, and loses a last header that nothing ends.

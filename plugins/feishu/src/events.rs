@@ -58,9 +58,15 @@ impl<'a> Reader<'a> {
             "" => mention["mentioned_type"] == "bot",
             _ => self.own.is(some(&mention["id"]["open_id"]).unwrap_or(text(&mention["id"]))),
         };
-        let addressed = is_direct || items(&message["mentions"]).iter().any(is_reeve);
+        let is_mentioned = items(&message["mentions"]).iter().any(is_reeve);
         let time = number(&message["create_time"]).map(rfc3339).unwrap_or_default();
-        Ok(Event { addressed, time, ..event(&address, &self.room(chat, is_direct)?, author, words) })
+        let room = self.room(chat, is_direct)?;
+        let mut data = room.data(chat);
+        if is_direct && !is_mentioned {
+            data["mentioned"] = false.into();
+        }
+        let addressed = is_direct || is_mentioned;
+        Ok(Event { addressed, time, data: data.to_string(), ..event(&address, &room, author, words) })
     }
 
     /// The callback names no thread, so the button's value does.
@@ -105,11 +111,13 @@ impl<'a> Reader<'a> {
 fn describe(id: &str, chat: &Value) -> Room {
     let access = match () {
         () if chat["chat_mode"] == "p2p" => Access::Direct,
-        () if chat["external"] == true => Access::Shared,
         () if chat["chat_type"] == "public" => Access::Open,
         () => Access::Closed,
     };
-    Room { name: some(&chat["name"]).unwrap_or(id).into(), access }
+    Room {
+        name: some(&chat["name"]).unwrap_or(id).into(),
+        access: access.shared_if(chat["external"] == true),
+    }
 }
 
 pub fn author(sender: &Value, own: &Account) -> Result<Author, NoEvent> {
@@ -136,6 +144,6 @@ fn event(address: &Address, room: &Room, author: Author, text: String) -> Event 
         time: String::new(),
         addressed: false,
         reply_to: json!(address).to_string(),
-        data: "{}".into(),
+        data: room.data(&address.chat).to_string(),
     }
 }

@@ -1,11 +1,11 @@
 //! Calls to the REST API, for the length of one input or message.
 
 use crate::refusals::{date, failure, unreadable};
-use crate::{settings::Settings, state::Account};
+use crate::{payload::Repository, settings::Settings, state::Account};
 use jiff::Timestamp;
 use reeve_sdk::channel::{Delay, Failure, Request, Response, send};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use std::{cell::RefCell, collections::BTreeMap};
 
 const REDIRECTS: usize = 3;
@@ -39,6 +39,7 @@ struct Tally {
     bytes: usize,
     skipped: Vec<String>,
     halt: Option<Failure>,
+    sources: BTreeMap<u64, Repository>,
 }
 
 /// Reads with one credential.
@@ -106,6 +107,20 @@ impl Api {
         self.follow(request("POST", path, body.to_string().into(), self.credential))
     }
 
+    /// Returns the answer's `data`. `near` is any URL of the REST API, as the service wrote it.
+    pub fn graphql(&self, near: &str, query: &str, variables: Value) -> Result<Value, Failure> {
+        // An Enterprise Server has REST at `/api/v3`, and GraphQL at `/api/graphql`.
+        let path = if near.contains("/api/v3/repos/") { "/../graphql" } else { "/graphql" };
+        let mut answer: Value = parse(&self.post(path, &json!({ "query": query, "variables": variables }))?)?;
+        let error = &answer["errors"][0];
+        let Some(message) = error["message"].as_str() else { return Ok(answer["data"].take()) };
+        let reason = format!("the service's GraphQL API answered: {message}");
+        Err(match error["type"].as_str() {
+            Some("RATE_LIMITED") => Failure::Retry(Delay { reason, after_ms: None }),
+            _ => Failure::Refused(reason),
+        })
+    }
+
     pub fn delete(&self, path: &str) -> Result<Response, Failure> {
         self.follow(request("DELETE", path, Vec::new(), self.credential))
     }
@@ -141,6 +156,15 @@ impl Api {
 
     pub fn skip(&self, reason: String) {
         self.tally.borrow_mut().skipped.push(reason);
+    }
+
+    /// Notes a repository that this input brings news of.
+    pub fn note_source(&self, repository: &Repository) {
+        self.tally.borrow_mut().sources.insert(repository.id, repository.clone());
+    }
+
+    pub fn sources(&self) -> Vec<Repository> {
+        self.tally.borrow().sources.values().cloned().collect()
     }
 
     pub fn take_skipped(&self) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use crate::address::{pull_request, repository_path, thread};
 use crate::payload::{Check, Issue, Repository, Status, fingerprint, or_empty, paragraphs, written};
-use crate::{api::Api, logs};
+use crate::{api::Api, logs, origin};
 use jiff::Timestamp;
 use reeve_sdk::{Author, Event};
 use serde_json::json;
@@ -14,6 +14,8 @@ const SUMMARY_CHARS: usize = 4000;
 pub struct Ci<'a> {
     pub api: Option<&'a Api>,
     pub repository: &'a Repository,
+    /// The results were asked for at the tip of one of the repository's own branches.
+    pub is_of_own_branch: bool,
 }
 
 struct Outcome<'a> {
@@ -26,6 +28,8 @@ struct Outcome<'a> {
     time: Option<Timestamp>,
     details: String,
     numbers: BTreeSet<u64>,
+    /// Whether the team wrote the code that ran. None if only its commit can tell.
+    is_own: Option<bool>,
 }
 
 impl Check {
@@ -43,6 +47,8 @@ impl Ci<'_> {
         // The list also holds pull requests from this branch into other repositories, numbered there.
         let pulls = check.pull_requests.iter().flatten().flatten();
         let here = pulls.filter(|pull| pull.base_repository().is_none_or(|id| id == self.repository.id));
+        let suite =
+            if kind == "check_suite" { Some(check.id) } else { check.check_suite.as_ref().map(|it| it.id) };
         let app = check.app.as_ref().and_then(|app| app.name.as_deref()).unwrap_or("GitHub Actions");
         let conclusion = check.conclusion.as_deref().unwrap_or("unknown");
         let (title, summary) = check
@@ -54,8 +60,16 @@ impl Ci<'_> {
             (Some((api, path)), "check_run") if check.is_of_actions() => logs::of_job(api, &path, check.id),
             _ => String::new(),
         };
+        let is_own = match (kind, self.api_for(conclusion)) {
+            ("workflow_run", _) => Some(origin::is_own_run(self.repository, check)),
+            (_, Some((api, path))) if check.is_of_actions() => {
+                Some(suite.is_some_and(|suite| origin::is_own_suite(api, &path, self.repository, suite)))
+            }
+            _ => here.clone().any(|pull| origin::is_own_pull(self.repository, pull)).then_some(true),
+        };
         self.events(Outcome {
             kind,
+            is_own,
             id: check.id.to_string(),
             name: check.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(app),
             app,
@@ -83,6 +97,7 @@ impl Ci<'_> {
             time: Some(status.created_at),
             details: paragraphs(&[or_empty(&status.target_url), &head(or_empty(&status.description))]),
             numbers: BTreeSet::new(),
+            is_own: status.branches.as_ref().is_some_and(|branches| !branches.is_empty()).then_some(true),
         })
     }
 
@@ -92,18 +107,29 @@ impl Ci<'_> {
     }
 
     /// A status names no pull request, nor does a check on a fork's.
-    fn pull_at(&self, outcome: &Outcome) -> Option<u64> {
+    fn pull_at(&self, outcome: &Outcome) -> Option<Issue> {
         let (api, path) = self.api_for(outcome.conclusion)?;
         let is_at_commit = |pull: &Issue| pull.head_sha() == Some(outcome.sha);
-        Some(api.find(&format!("{path}/pulls?state=open"), is_at_commit).ok()??.number)
+        api.find(&format!("{path}/pulls?state=open"), is_at_commit).ok()?
+    }
+
+    /// What cannot be shown to be the team's is not.
+    fn is_own(&self, outcome: &Outcome, pull: Option<&Issue>) -> bool {
+        let is_on_a_branch =
+            |(api, path): (&Api, String)| origin::is_on_a_branch(api, &path, self.repository, outcome.sha);
+        outcome.is_own.unwrap_or_else(|| {
+            self.is_of_own_branch
+                || pull.is_some_and(|pull| origin::is_own_pull(self.repository, pull))
+                || self.api_for(outcome.conclusion).is_some_and(is_on_a_branch)
+        })
     }
 
     /// One for each pull request, or else one for the commit.
     fn events(&self, outcome: Outcome) -> Vec<Event> {
         let mut numbers: Vec<Option<u64>> = outcome.numbers.iter().copied().map(Some).collect();
-        if numbers.is_empty() {
-            numbers.push(self.pull_at(&outcome));
-        }
+        let pull = numbers.is_empty().then(|| self.pull_at(&outcome));
+        numbers.extend(pull.as_ref().map(|pull| pull.as_ref().map(|pull| pull.number)));
+        let is_own = self.is_own(&outcome, pull.flatten().as_ref());
         let Outcome { kind, id, name, app, sha, conclusion, time, details, .. } = outcome;
         let (repository, time) = (self.repository, written(time));
         let summary =
@@ -111,6 +137,9 @@ impl Ci<'_> {
         let event = |number: Option<u64>| {
             let mut data = json!({ "name": name, "conclusion": conclusion, "failed": is_failure(conclusion), "sha": sha });
             data["repository"] = repository.json();
+            if !is_own {
+                data["unverified"] = true.into();
+            }
             if let Some(number) = number {
                 data["pull_request"] = pull_request(number);
             }

@@ -10,7 +10,7 @@ use crate::payload::{
 };
 use crate::{reviews::Verdict, state::Account, timeline::Act};
 use jiff::Timestamp;
-use reeve_sdk::Event;
+use reeve_sdk::{Audience, Event};
 use serde_json::{Value, json};
 
 /// Posting can itself change a comment's time of update.
@@ -32,7 +32,16 @@ pub struct Happening<'a> {
     pub time: Option<Timestamp>,
     addressed: bool,
     comment: Option<&'a Comment>,
-    data: Value,
+    pub data: Value,
+    /// Set if the API gave its text, and somebody may have changed that since it was written.
+    pub doubt: Option<Doubt>,
+    /// How GitHub says that its author relates to the repository.
+    association: Option<String>,
+}
+
+pub struct Doubt {
+    /// Its id in GitHub's GraphQL API.
+    pub node: Option<String>,
 }
 
 impl<'a> Conversation<'a> {
@@ -41,8 +50,16 @@ impl<'a> Conversation<'a> {
         Happening {
             addressed: self.is_mentioned(&[or_empty(&issue.title), or_empty(&issue.body)]),
             data: json!({}),
+            association: issue.author_association.clone(),
             ..self.happening("message", "opened".into(), author, issue.text(), issue.created_at)
         }
+    }
+
+    /// As [`Self::opened`], for an issue as the API has it now. Gitea does not show whether its body was edited.
+    pub fn found_opened(&self) -> Happening<'a> {
+        let issue = self.issue;
+        let is_changed = !self.is_on_gitea() && is_later(issue.updated_at, issue.created_at);
+        Happening { doubt: is_changed.then(|| Doubt { node: issue.node_id.clone() }), ..self.opened() }
     }
 
     pub fn closed(&self, by: &'a User) -> Happening<'a> {
@@ -80,16 +97,21 @@ impl<'a> Conversation<'a> {
             happening.data["line"] = json!(line);
             happening.data["diff"] = json!(comment.diff_hunk);
         }
+        happening.association.clone_from(&comment.author_association);
         Happening { addressed: self.is_mentioned(&[&comment.body]), comment: Some(comment), ..happening }
     }
 
-    /// The API does not say who edited a comment, so an edited one must not speak as its first author.
+    /// As [`Self::commented`], for a comment as the API has it now.
     pub fn found(&self, comment: &'a Comment, published: Option<Timestamp>) -> Happening<'a> {
-        let mut happening = self.commented(comment);
-        if comment.updated_at.map(|time| seconds_before(time, POSTING_SECONDS)) > published {
-            happening.data["unverified"] = true.into();
-        }
-        Happening { time: published, ..happening }
+        let doubt = is_later(comment.updated_at, published).then(|| Doubt { node: comment.node_id.clone() });
+        Happening { time: published, doubt, ..self.commented(comment) }
+    }
+
+    /// As [`Self::reviewed`], for a review as the API has it now. It has no time of update.
+    pub fn found_review(&self, review: &'a Review) -> Happening<'a> {
+        let node = review.node_id.clone().filter(|_| !or_empty(&review.body).is_empty());
+        let doubt = node.is_some().then_some(Doubt { node });
+        Happening { doubt, ..self.reviewed(review, or_ghost(&review.user)) }
     }
 
     pub fn reviewed(&self, review: &Review, by: &'a User) -> Happening<'a> {
@@ -104,6 +126,7 @@ impl<'a> Conversation<'a> {
         let id = review.id.map_or_else(|| format!("{}/{}", by.id, written(time)), |id| id.to_string());
         let mut happening = self.happening("review", format!("pull_request_review/{id}"), by, text, time);
         happening.data["approved"] = (verdict == Some(Verdict::Approved)).into();
+        happening.association.clone_from(&review.author_association);
         Happening { addressed: self.is_mentioned(&[body]), ..happening }
     }
 
@@ -111,7 +134,7 @@ impl<'a> Conversation<'a> {
     /// Fails with the reason why the edit does not count.
     pub fn edited(
         &self,
-        original: Happening<'a>,
+        mut original: Happening<'a>,
         editor: &'a User,
         before: &[&str],
         after: &[&str],
@@ -125,6 +148,10 @@ impl<'a> Conversation<'a> {
         }
         let text = paragraphs(after);
         let time = original.comment.and_then(|comment| comment.updated_at).or(self.issue.updated_at);
+        if self.is_mentioned(after) {
+            original.data["mentioned"] = true.into();
+        }
+        original.association.take_if(|_| original.author.id != editor.id);
         Ok(Happening {
             kind: "edit",
             // The fingerprint tells apart two edits made within one second.
@@ -138,11 +165,21 @@ impl<'a> Conversation<'a> {
     }
 
     pub fn event(&self, happening: Happening) -> Event {
-        let Happening { kind, key, author, text, time, addressed, comment, mut data } = happening;
+        let Happening { kind, key, author, text, time, addressed, comment, mut data, association, .. } =
+            happening;
         let thread = thread(self.repository.id, self.issue.number);
         data["title"] = or_empty(&self.issue.title).into();
         data["url"] = or_empty(&self.issue.html_url).into();
         data["repository"] = self.repository.json();
+        // The list of outside collaborators overrules this, where it can be read. Other values prove nothing:
+        // GitHub gives them to members who keep their membership private.
+        if or_empty(&association) == "COLLABORATOR"
+            && self.repository.audience() == Audience::Team
+            && self.repository.owner_kind() != "User"
+            && author.author(self.account).human
+        {
+            data["outside"] = "author".into();
+        }
         if self.issue.is_pull_request() {
             data["pull_request"] = pull_request(self.issue.number);
         }
@@ -196,7 +233,18 @@ impl<'a> Conversation<'a> {
         let opening =
             json!({ "author": opener.id.to_string(), "name": opener.login, "text": self.issue.text() });
         let data = json!({ "opening": opening });
-        Happening { kind, key, author, text, time, addressed: false, comment: None, data }
+        Happening {
+            kind,
+            key,
+            author,
+            text,
+            time,
+            addressed: false,
+            comment: None,
+            data,
+            doubt: None,
+            association: None,
+        }
     }
 
     fn is_on_gitea(&self) -> bool {
@@ -206,4 +254,8 @@ impl<'a> Conversation<'a> {
     fn is_mentioned(&self, texts: &[&str]) -> bool {
         self.account.is_some_and(|account| texts.iter().any(|text| mentions(text, &account.login)))
     }
+}
+
+fn is_later(updated: Option<Timestamp>, published: Option<Timestamp>) -> bool {
+    updated.map(|time| seconds_before(time, POSTING_SECONDS)) > published
 }

@@ -3,11 +3,14 @@
 mod address;
 mod api;
 mod checks;
+mod collaborators;
 mod conversation;
 mod delivery;
+mod editors;
 mod history;
 mod logs;
 mod mentions;
+mod origin;
 mod payload;
 mod polling;
 mod pulls;
@@ -34,7 +37,7 @@ impl Channel for Settings {
     }
 
     fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure> {
-        let state = State::read(state)?;
+        let mut state = State::read(state)?;
         let api = state.account.clone().map(|account| Api::new(self, account));
         match (input.kind.as_str(), api) {
             ("start", _) => {
@@ -43,7 +46,15 @@ impl Channel for Settings {
             }
             ("timer", Some(api)) => polling::take_turn(self, &api, state, input),
             ("webhook", api) => {
-                webhook::translate(self, api.as_ref(), input.header("x-github-event"), &input.body)
+                let kind = input.header("x-github-event");
+                let mut output = webhook::translate(self, api.as_ref(), kind, &input.body)?;
+                if let Some(api) = api {
+                    let has_asked = state.collaborators.mark(&api, &mut output.events, input.now());
+                    let has_learnt = polling::hear(self, &api, &mut state.polling, input, &mut output);
+                    output.skipped.extend(api.take_skipped());
+                    output.state = (has_asked || has_learnt).then(|| state.write());
+                }
+                Ok(output)
             }
             ("inspect", _) => webhook::translate(self, None, input.header(":event"), &input.body),
             (other, _) => {

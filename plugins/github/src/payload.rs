@@ -29,7 +29,7 @@ pub struct Payload {
     pub workflow_run: Option<Check>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Repository {
     pub id: u64,
     pub full_name: String,
@@ -40,12 +40,20 @@ pub struct Repository {
     pub default_branch: Option<String>,
     pub clone_url: Option<String>,
     pub ssh_url: Option<String>,
+    owner: Option<Owner>,
     /// Those of the account that asked.
     #[serde(skip_serializing)]
     permissions: Option<Permissions>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
+struct Owner {
+    /// Gitea has none.
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
 struct Permissions {
     #[serde(default)]
     push: bool,
@@ -66,6 +74,11 @@ pub struct User {
 #[derive(Deserialize)]
 pub struct Issue {
     pub number: u64,
+    /// Its id in GitHub's GraphQL API.
+    pub node_id: Option<String>,
+    /// In the REST API.
+    pub url: Option<String>,
+    pub author_association: Option<String>,
     pub title: Option<String>,
     pub body: Option<String>,
     pub user: Option<User>,
@@ -106,6 +119,8 @@ pub struct BranchRepository {
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,
+    pub node_id: Option<String>,
+    pub author_association: Option<String>,
     pub body: String,
     pub user: Option<User>,
     pub html_url: Option<String>,
@@ -128,6 +143,8 @@ pub struct Comment {
 #[derive(Deserialize)]
 pub struct Review {
     pub id: Option<u64>,
+    pub node_id: Option<String>,
+    pub author_association: Option<String>,
     #[serde(alias = "content")]
     pub body: Option<String>,
     pub user: Option<User>,
@@ -164,6 +181,11 @@ pub struct Check {
     pub updated_at: Option<Timestamp>,
     pub output: Option<CheckOutput>,
     pub pull_requests: Option<Vec<Option<Issue>>>,
+    /// Of a check run.
+    pub check_suite: Option<Id>,
+    /// Of a workflow run: what set it off, and where its commit is from.
+    pub event: Option<String>,
+    pub head_repository: Option<Id>,
 }
 
 /// A commit status, as Gitea and older CI systems report a result.
@@ -177,6 +199,20 @@ pub struct Status {
     pub created_at: Timestamp,
     /// Only in a webhook.
     pub sha: Option<String>,
+    /// Only in GitHub's webhook: some branches of the repository that hold the commit.
+    pub branches: Option<Vec<IgnoredAny>>,
+}
+
+/// A branch of the repository, as the API lists it.
+#[derive(Deserialize)]
+pub struct Tip {
+    pub commit: Commit,
+}
+
+#[derive(Deserialize)]
+pub struct Commit {
+    #[serde(alias = "id")]
+    pub sha: String,
 }
 
 #[derive(Deserialize)]
@@ -295,6 +331,16 @@ impl Repository {
 
     pub fn is_writable(&self) -> bool {
         self.permissions.as_ref().is_some_and(|permissions| permissions.push)
+    }
+
+    /// `Organization` or `User`. It is empty on Gitea.
+    pub fn owner_kind(&self) -> &str {
+        self.owner.as_ref().map_or("", |owner| or_empty(&owner.kind))
+    }
+
+    /// False for one that was stored before its clone URL and owner were.
+    pub fn is_complete(&self) -> bool {
+        self.clone_url.is_some() && self.owner.is_some()
     }
 
     /// An event's `repository`.

@@ -1,7 +1,7 @@
 //! A pull request's reviews and their comments, as the API gives them.
 
 use crate::conversation::{Conversation, Happening};
-use crate::payload::{Comment, Review, or_empty, or_ghost};
+use crate::payload::{Comment, Review, or_empty};
 use crate::{api::Api, timeline::Moment};
 use jiff::Timestamp;
 use reeve_sdk::channel::Failure;
@@ -71,7 +71,6 @@ impl Reviews {
             let submitted = submitted.get(&comment.pull_request_review_id).copied().flatten();
             conversation.found(comment, comment.created_at.max(submitted))
         });
-        comments
-            .chain(self.reviews.iter().map(|review| conversation.reviewed(review, or_ghost(&review.user))))
+        comments.chain(self.reviews.iter().map(|review| conversation.found_review(review)))
     }
 }

@@ -5,7 +5,7 @@ use reeve_sdk::Problem;
 use reeve_sdk::channel::{Failure, Input};
 use serde::Deserialize;
 
-const MOST_REPOSITORIES: usize = 200;
+pub const MOST_REPOSITORIES: usize = 200;
 const LONGEST_PAUSE_SECONDS: u64 = 86_400;
 
 #[derive(Deserialize)]
@@ -76,6 +76,11 @@ impl Settings {
 
     pub fn polls(&self, repository: &str) -> bool {
         self.repositories.iter().any(|name| name.eq_ignore_ascii_case(repository))
+    }
+
+    /// An App can list its failed deliveries. A token cannot, so it polls the repositories that send webhooks.
+    pub fn polls_what_it_hears(&self) -> bool {
+        self.app_id.is_none()
     }
 
     /// Beside webhooks, polling only fills gaps.

@@ -1,17 +1,19 @@
-//! What the host stores for the channel. A field may be added only with a default.
+//! What the host stores for the channel. Version 1 has neither `collaborators` nor `polling.heard`.
 
-use crate::{polling::Progress, versioned};
+use crate::{collaborators::Collaborators, polling::Progress, versioned};
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct State {
     version: u32,
     pub account: Option<Account>,
     #[serde(default)]
     pub polling: Progress,
+    #[serde(default)]
+    pub collaborators: Collaborators,
 }
 
 /// Whom Reeve writes as.
@@ -26,8 +28,7 @@ pub struct Account {
 
 impl State {
     pub fn read(json: &str) -> Result<Self, Failure> {
-        let first = || Self { version: VERSION, account: None, polling: Progress::default() };
-        Ok(versioned::read(json, VERSION)?.unwrap_or_else(first))
+        Ok(Self { version: VERSION, ..versioned::read(json, VERSION)?.unwrap_or_default() })
     }
 
     pub fn write(&self) -> String {

@@ -56,6 +56,10 @@ impl Moment {
         matches!(self.event.as_str(), "closed" | "merged" | "close" | "merge_pull")
     }
 
+    pub fn is_renaming(&self) -> bool {
+        matches!(self.event.as_str(), "renamed" | "change_title")
+    }
+
     pub fn submits(&self, review: Option<u64>) -> bool {
         self.event == "review" && self.review_id == review
     }

@@ -5,7 +5,16 @@ use crate::common::{items, mention, some, text};
 use serde_json::Value;
 
 pub fn mentions(message: &Value, own: &Account) -> bool {
-    let written = text(&message["text"]);
+    has_mention(text(&message["text"]), own)
+}
+
+pub fn mentions_outside_quotes(message: &Value, own: &Account) -> bool {
+    text(&message["text"])
+        .lines()
+        .any(|line| !line.trim_start().starts_with("&gt;") && has_mention(line, own))
+}
+
+fn has_mention(written: &str, own: &Account) -> bool {
     !own.user.is_empty() && ['>', '|'].iter().any(|end| written.contains(&format!("<@{}{end}", own.user)))
 }
 
@@ -64,7 +73,10 @@ fn render(node: &Value, own: &Account) -> String {
         "user" => user(text(&node["user_id"]), "", own),
         "channel" => format!("#{}", text(&node["channel_id"])),
         "emoji" => format!(":{}:", text(&node["name"])),
-        "rich_text_section" | "rich_text_quote" | "rich_text_preformatted" => all(&node["elements"]).concat(),
+        "rich_text_section" | "rich_text_preformatted" => all(&node["elements"]).concat(),
+        "rich_text_quote" => {
+            format!("> {}", all(&node["elements"]).concat().trim_end().replace('\n', "\n> "))
+        }
         "rich_text" | "rich_text_list" | "context" => all(&node["elements"]).join("\n"),
         "header" | "section" => {
             [vec![render(&node["text"], own)], all(&node["fields"])].concat().join("\n").trim().into()

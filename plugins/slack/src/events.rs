@@ -2,6 +2,7 @@
 
 use crate::common::rooms::{Access, Room, Rooms};
 use crate::common::{NoEvent, decision, is_id, items, need_id, rfc3339, some, text};
+use crate::guests::{Guests, is_guest};
 use crate::{Account, Address, api, content, files};
 use reeve_sdk::channel::Failure;
 use reeve_sdk::{Author, Event};
@@ -13,7 +14,7 @@ const SYSTEM_USERS: [&str; 2] = ["USLACKBOT", "USLACK"];
 pub struct Reader<'a> {
     own: Account,
     /// Absent when Slack cannot be asked, as for a saved file.
-    rooms: Option<&'a mut Rooms>,
+    known: Option<(&'a mut Rooms, &'a mut Guests)>,
     now: u64,
     downloads: files::Allowance,
 }
@@ -21,13 +22,20 @@ pub struct Reader<'a> {
 /// Where a message is, as far as its payload says.
 pub struct Place<'a> {
     pub room: &'a str,
-    pub access: Option<Access>,
+    access: Option<Access>,
+    is_shared: bool,
+}
+
+impl<'a> Place<'a> {
+    pub fn unknown(room: &'a str) -> Self {
+        Self { room, access: None, is_shared: false }
+    }
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(own: &Account, rooms: Option<&'a mut Rooms>, now: u64) -> Self {
-        let downloads = files::Allowance::new(rooms.is_some());
-        Self { own: own.clone(), rooms, now, downloads }
+    pub fn new(own: &Account, known: Option<(&'a mut Rooms, &'a mut Guests)>, now: u64) -> Self {
+        let downloads = files::Allowance::new(known.is_some());
+        Self { own: own.clone(), known, now, downloads }
     }
 
     pub fn learn_own_account(&mut self, authorizations: &[Value]) {
@@ -38,19 +46,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn event(&mut self, event: &Value, shared: bool) -> Result<Event, NoEvent> {
+    pub fn event(&mut self, event: &Value, is_shared: bool) -> Result<Event, NoEvent> {
         let kind = text(&event["type"]);
         if !matches!(kind, "message" | "app_mention") {
             return Err(NoEvent::Unused(format!("`{kind}`: this kind of event is not used")));
         }
         let access = match text(&event["channel_type"]) {
-            _ if shared => Some(Access::Shared),
             "channel" => Some(Access::Open),
             "group" | "mpim" => Some(Access::Closed),
             "im" | "app_home" => Some(Access::Direct),
             _ => None,
         };
-        let place = need_id(&event["channel"], "channel").map(|room| Place { room, access });
+        let place = need_id(&event["channel"], "channel").map(|room| Place { room, access, is_shared });
         if event["subtype"] == "message_changed" {
             return self.edit(event, &place?);
         }
@@ -64,7 +71,7 @@ impl<'a> Reader<'a> {
         let author = author(message, &self.own)?;
         let words = content::words(message, &self.own);
         let (address, room) = (address(place.room, message)?, self.room(place)?);
-        let mut data = json!({});
+        let mut data = self.data(&room, place, &author, message)?;
         if let Some(quoted) = content::forwarded(message, &self.own) {
             data["quoted"] = quoted.into();
         } else if words.is_empty() {
@@ -74,11 +81,11 @@ impl<'a> Reader<'a> {
             data["attachments"] = files::attachments(items(&message["files"]), &mut self.downloads).into();
         }
         let is_mention = message["type"] == "app_mention" || content::mentions(message, &self.own);
-        Ok(Event {
-            addressed: is_mention || room.access == Access::Direct,
-            data: data.to_string(),
-            ..event(&address, &room, author, words)
-        })
+        let addressed = is_mention || room.access == Access::Direct;
+        if addressed && !content::mentions_outside_quotes(message, &self.own) {
+            data["mentioned"] = false.into();
+        }
+        Ok(Event { addressed, data: data.to_string(), ..event(&address, &room, author, words) })
     }
 
     fn edit(&mut self, change: &Value, place: &Place) -> Result<Event, NoEvent> {
@@ -102,8 +109,12 @@ impl<'a> Reader<'a> {
             .find_map(some)
             .unwrap_or_default();
         let words = content::words(after, &self.own);
-        let event = event(&address(place.room, after)?, &self.room(place)?, author, words);
+        let room = self.room(place)?;
+        let mut data = self.data(&room, place, &author, &Value::Null)?;
+        data["mentioned"] = content::mentions_outside_quotes(after, &self.own).into();
+        let event = event(&address(place.room, after)?, &room, author, words);
         Ok(Event {
+            data: data.to_string(),
             key: format!("{}/edit/{at}", event.key),
             kind: "edit".into(),
             time: millis(at).map(rfc3339).unwrap_or_default(),
@@ -115,12 +126,15 @@ impl<'a> Reader<'a> {
     pub fn press(&mut self, payload: &Value) -> Result<Event, NoEvent> {
         let (button, user) = (&payload["actions"][0], &payload["user"]);
         let command = decision(text(&button["action_id"]), text(&button["value"]))?;
-        let place = Place { room: need_id(&payload["channel"]["id"], "channel.id")?, access: None };
+        let place = Place::unknown(need_id(&payload["channel"]["id"], "channel.id")?);
         let id = need_id(&user["id"], "user.id")?;
         let author = person(id, some(&user["username"]).unwrap_or(id));
-        let event = event(&address(place.room, &payload["message"])?, &self.room(&place)?, author, command);
+        let room = self.room(&place)?;
+        let data = self.data(&room, &place, &author, &Value::Null)?;
+        let event = event(&address(place.room, &payload["message"])?, &room, author, command);
         let at = text(&button["action_ts"]);
         Ok(Event {
+            data: data.to_string(),
             key: format!("{}/press/{id}/{at}", event.key),
             time: millis(at).map(rfc3339).unwrap_or_default(),
             addressed: true,
@@ -128,12 +142,36 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Whether an author is a guest matters only where others read, and the room is not known to be shared.
+    fn data(
+        &mut self,
+        room: &Room,
+        place: &Place,
+        author: &Author,
+        message: &Value,
+    ) -> Result<Value, Failure> {
+        let (mut data, now) = (room.data(place.room), self.now);
+        if matches!(room.access, Access::Open | Access::Closed)
+            && author.human
+            && (is_guest(&message["user_profile"])
+                || self.known.as_mut().map_or(Ok(false), |(_, guests)| guests.has(&author.id, now))?)
+        {
+            data["outside"] = "author".into();
+        }
+        Ok(data)
+    }
+
+    fn room(&mut self, place: &Place) -> Result<Room, Failure> {
+        let room = self.look_up(place.room, place.access)?;
+        Ok(Room { access: room.access.shared_if(place.is_shared), ..room })
+    }
+
     /// A room that nothing is known of counts as closed.
-    fn room(&mut self, &Place { room: id, access }: &Place) -> Result<Room, Failure> {
+    fn look_up(&mut self, id: &str, access: Option<Access>) -> Result<Room, Failure> {
         if id.starts_with('D') {
             return Ok(Room::unnamed(id, Access::Direct));
         }
-        let Some(rooms) = &mut self.rooms else {
+        let Some((rooms, _)) = &mut self.known else {
             let usual = if id.starts_with('C') { Access::Open } else { Access::Closed };
             return Ok(Room::unnamed(id, access.unwrap_or(usual)));
         };
@@ -142,8 +180,9 @@ impl<'a> Reader<'a> {
         match (rooms.get(id, self.now, ask), access) {
             // `channel_type` does not say whether a room is shared, and may call a private one a channel.
             (Ok(room), None | Some(Access::Open)) => Ok(room),
-            (Ok(room), _) if room.access == Access::Shared => Ok(room),
-            (Ok(room), Some(access)) => Ok(Room { access, ..room }),
+            (Ok(room), Some(access)) => {
+                Ok(Room { access: access.shared_if(room.access.is_shared()), ..room })
+            }
             (Err(failure @ Failure::Retry(_)), _) => Err(failure),
             (Err(_), access) => Ok(Room::unnamed(id, access.unwrap_or(Access::Closed))),
         }
@@ -153,13 +192,12 @@ impl<'a> Reader<'a> {
 fn describe(room: &Value) -> Room {
     let access = match () {
         () if room["is_im"] == true => Access::Direct,
-        () if room["is_ext_shared"] == true => Access::Shared,
         () if room["is_private"] == false => Access::Open,
         () => Access::Closed,
     };
     Room {
         name: some(&room["name"]).map_or_else(|| text(&room["id"]).into(), |name| format!("#{name}")),
-        access,
+        access: access.shared_if(room["is_ext_shared"] == true),
     }
 }
 

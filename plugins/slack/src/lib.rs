@@ -7,11 +7,13 @@ mod delivery;
 mod envelope;
 mod events;
 mod files;
+mod guests;
 mod missed;
 mod mrkdwn;
 
 use common::{gap::Gap, refused, rooms::Rooms, text, with_state};
 use events::Reader;
+use guests::Guests;
 use reeve_sdk::channel::{Channel, Failure, Input, Message, Output, action};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,8 @@ struct Slack {}
 struct State {
     own: Account,
     rooms: Rooms,
+    #[serde(default)]
+    guests: Guests,
     gap: Gap<missed::Page>,
 }
 
@@ -47,8 +51,8 @@ impl Channel for Slack {
     fn receive(&self, input: &Input, state: &str) -> Result<Output, Failure> {
         let now = input.now();
         with_state(state, |state: &mut State, output| {
-            let mut reader =
-                Reader::new(&state.own, (input.kind != "inspect").then_some(&mut state.rooms), now);
+            let known = (input.kind != "inspect").then_some((&mut state.rooms, &mut state.guests));
+            let mut reader = Reader::new(&state.own, known, now);
             match input.kind.as_str() {
                 "webhook" | "frame" | "inspect" => return envelope::open(&input.body, &mut reader, output),
                 "timer" => state.gap.advance(now, output, |page, since, output| {

@@ -37,7 +37,7 @@ pub fn fetch(
     let mut take = |room: &str, messages: &mut dyn Iterator<Item = &Value>| {
         // One without a valid time is kept, to be recorded as malformed.
         let mut wanted = messages.filter(|message| millis(text(&message["ts"])).is_none_or(|at| at >= since));
-        wanted.try_for_each(|message| keep(reader.message(message, &Place { room, access: None }), output))
+        wanted.try_for_each(|message| keep(reader.message(message, &Place::unknown(room)), output))
     };
     let (found, next): (Vec<Listing>, _) = match &page.listing {
         Listing::Rooms => {

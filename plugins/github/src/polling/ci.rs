@@ -2,7 +2,7 @@
 
 use super::advanced;
 use crate::api::{Api, List};
-use crate::payload::{Check, Issue, Repository, Status, or_empty};
+use crate::payload::{Check, Issue, Repository, Status, Tip, or_empty};
 use crate::{address::encode, checks::Ci, refusals::reason};
 use jiff::Timestamp;
 use reeve_sdk::Event;
@@ -32,17 +32,6 @@ struct Place {
     etag: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Branch {
-    commit: Commit,
-}
-
-#[derive(Deserialize)]
-struct Commit {
-    #[serde(alias = "id")]
-    sha: String,
-}
-
 impl Watched {
     pub fn new(since: Timestamp) -> Self {
         Self { branch: Places::new(since), pulls: BTreeMap::new() }
@@ -61,13 +50,12 @@ impl Watched {
 
     /// `path` is the repository's in the API.
     pub fn read(&mut self, api: &Api, repository: &Repository, path: &str) -> Vec<Event> {
-        let (ci, mut events) = (Ci { api: Some(api), repository }, Vec::new());
+        let (ci, mut events) = (Ci { api: Some(api), repository, is_of_own_branch: true }, Vec::new());
         for (sha, places) in self.pulls.values_mut() {
             events.extend(places.read(api, &ci, path, "head_sha", sha, || Some(sha.clone())));
         }
         let branch = or_empty(&repository.default_branch);
-        let head =
-            || Some(api.get::<Branch>(&format!("{path}/branches/{}", encode(branch))).ok()?.commit.sha);
+        let head = || Some(api.get::<Tip>(&format!("{path}/branches/{}", encode(branch))).ok()?.commit.sha);
         events.extend(self.branch.read(api, &ci, path, "branch", branch, head));
         events
     }

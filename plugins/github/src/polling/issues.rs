@@ -3,7 +3,7 @@
 use super::{backlog, ci::Watched};
 use crate::address::{encode, repository_path};
 use crate::payload::{Comment, Issue, Repository, or_ghost};
-use crate::{api::Api, conversation::Conversation, reviews::Reviews, timeline};
+use crate::{api::Api, conversation::Conversation, editors, reviews::Reviews, timeline};
 use jiff::Timestamp;
 use reeve_sdk::{Event, channel::Failure};
 use serde::{Deserialize, Serialize};
@@ -51,15 +51,22 @@ pub fn read(
         Some(conversation.acted(moment.act(&api.account)?, moment.actor(), Some(moment.created_at)))
     });
     let closer = moments.iter().rfind(|moment| moment.is_closing()).filter(|_| !issue.is_open());
-    let all = [conversation.opened()]
+    let mut opened = conversation.found_opened();
+    if moments.iter().any(|moment| moment.is_renaming() && moment.actor().id != opened.author.id) {
+        opened.data["unverified"] = true.into();
+    }
+    let all = [opened]
         .into_iter()
         .chain(comments.iter().map(|comment| conversation.found(comment, comment.created_at)))
         .chain(reviews.happenings(&conversation))
         .chain(acts)
         .chain(closer.map(|moment| conversation.closed(moment.actor())));
 
+    let mut new: Vec<_> = all.filter(|happening| happening.time.is_none_or(|time| time >= since)).collect();
+    editors::verify(api, &issue, &mut new)?;
+
     let (mut events, mut bytes) = (Vec::new(), 0);
-    for happening in all.filter(|happening| happening.time.is_none_or(|time| time >= since)) {
+    for happening in new {
         let (time, event) = (happening.time, conversation.event(happening));
         if time.is_none() {
             api.skip(format!("{} has no time", event.key));

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub struct Polled {
-    repository: Repository,
+    pub repository: Repository,
     repository_etag: Option<String>,
     /// All that changed earlier has been read, or is in the backlog.
-    since: Timestamp,
+    pub since: Timestamp,
     /// Of the listing since then, while that is empty.
     etag: Option<String>,
     backlog: Backlog<Changed>,
@@ -25,18 +25,18 @@ impl Polled {
     pub fn begin(api: &Api, name: &str) -> Result<Self, Failure> {
         let response = api.reader().get_if_changed(&repository_path(name)?, None)?;
         let since = date(&response).ok_or_else(|| unreadable("it has no date"))?;
-        Ok(Self {
-            repository: parse(&response)?,
-            repository_etag: response.header("etag").map(Into::into),
-            since,
-            etag: None,
-            backlog: Backlog::default(),
-            watched: Watched::new(since),
-        })
+        let repository_etag = response.header("etag").map(Into::into);
+        Ok(Self { repository_etag, ..Self::new(parse(&response)?, since) })
+    }
+
+    pub fn new(repository: Repository, since: Timestamp) -> Self {
+        let (backlog, watched) = (Backlog::default(), Watched::new(since));
+        Self { repository, repository_etag: None, since, etag: None, backlog, watched }
     }
 
     pub(super) fn take_turn(&mut self, api: &Api) -> Result<Turn, Failure> {
         let path = self.refresh(api)?;
+        api.note_source(&self.repository);
         if self.backlog.is_empty() {
             self.list_changes(api, &path)?;
         }
@@ -52,8 +52,8 @@ impl Polled {
     /// It may have been renamed, or made public. Returns its path in the API.
     fn refresh(&mut self, api: &Api) -> Result<String, Failure> {
         let path = repository_path(&self.repository.full_name)?;
-        // A stored repository may lack its clone URL, and 304 would leave it so.
-        let etag = self.repository_etag.as_deref().filter(|_| self.repository.clone_url.is_some());
+        // An answer of 304 would leave it incomplete.
+        let etag = self.repository_etag.as_deref().filter(|_| self.repository.is_complete());
         let response = api.reader().get_if_changed(&path, etag)?;
         if response.status != 304 {
             self.repository = parse(&response)?;

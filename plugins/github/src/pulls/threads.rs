@@ -1,6 +1,6 @@
 //! The review threads of a pull request that nobody has resolved.
 
-use crate::api::{Api, parse};
+use crate::api::Api;
 use crate::payload::{Comment, Issue, or_empty, or_ghost, written};
 use crate::refusals::{reason, unreadable};
 use crate::{delivery::without_marker, reviews::Reviews};
@@ -74,16 +74,13 @@ fn resolved_on_github(api: &Api, pull: &Issue) -> Result<BTreeSet<u64>, Failure>
     let repository = pull.base.as_ref().and_then(|base| base.repo.as_ref());
     let repository = repository.ok_or_else(|| unreadable("the pull request has no base"))?;
     let (owner, name) = or_empty(&repository.full_name).split_once('/').unwrap_or_default();
-    // An Enterprise Server has REST at `/api/v3`, and GraphQL at `/api/graphql`.
-    let path = if or_empty(&repository.url).contains("/api/v3/repos/") { "/../graphql" } else { "/graphql" };
     let (mut resolved, mut after) = (BTreeSet::new(), Value::Null);
     loop {
         let variables = json!({ "owner": owner, "name": name, "number": pull.number, "after": after });
-        let answer: Value = parse(&api.post(path, &json!({ "query": RESOLVED, "variables": variables }))?)?;
-        let page = &answer["data"]["repository"]["pullRequest"]["reviewThreads"];
+        let answer = api.graphql(or_empty(&repository.url), RESOLVED, variables)?;
+        let page = &answer["repository"]["pullRequest"]["reviewThreads"];
         let Some(threads) = page["nodes"].as_array() else {
-            let why = answer["errors"][0]["message"].as_str().unwrap_or("no threads");
-            return Err(Failure::Refused(format!("the service's GraphQL API answered: {why}")));
+            return Err(Failure::Refused("the service's GraphQL API listed no threads".into()));
         };
         let first =
             |thread: &Value| thread["comments"]["nodes"][0]["fullDatabaseId"].as_str()?.parse::<u64>().ok();

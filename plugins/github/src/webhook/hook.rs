@@ -5,7 +5,7 @@ use crate::conversation::{Conversation, Happening};
 use crate::payload::{Change, Payload, Review, User, or_empty, or_ghost, seconds_before};
 use crate::reviews::{Reviews, Verdict};
 use crate::timeline::{self, Act};
-use crate::{address::repository_path, api::Api};
+use crate::{address::repository_path, api::Api, editors};
 use jiff::Timestamp;
 use reeve_sdk::{Event, channel::Failure};
 
@@ -104,19 +104,26 @@ impl<'a> Hook<'a> {
             |api| Reviews::read(api, &self.repository_path().ok()?, conversation.issue.number, &[]).ok();
         let comments = self.api.filter(|_| is_wrapper).and_then(read).unwrap_or_default().comments;
         let its_own = comments.iter().filter(|comment| comment.pull_request_review_id == review.id);
-        let happenings = its_own.map(|comment| conversation.found(comment, review.submitted_at));
+        let mut happenings: Vec<_> =
+            its_own.map(|comment| conversation.found(comment, review.submitted_at)).collect();
+        // Each comment has a webhook of its own too.
+        if self.api.is_some_and(|api| editors::verify(api, conversation.issue, &mut happenings).is_err()) {
+            happenings.clear();
+        }
         let last = conversation.reviewed(review, or_ghost(&review.user));
-        happenings.chain([last]).map(|happening| conversation.event(happening)).collect()
+        happenings.into_iter().chain([last]).map(|happening| conversation.event(happening)).collect()
     }
 
     /// Gitea's webhook has neither the review's id nor its comments.
     fn recent_reviews(&self, api: &Api) -> Result<Vec<Event>, NoEvent> {
         let (path, number) = (self.repository_path()?, self.conversation.issue.number);
         let reviews = Reviews::read(api, &path, number, &timeline::read(api, &path, number)?)?;
-        let recent = reviews
+        let mut recent: Vec<_> = reviews
             .happenings(&self.conversation)
-            .filter(|happening| happening.author.id == self.sender.id && self.is_recent(happening.time));
-        let events: Vec<_> = recent.map(|happening| self.conversation.event(happening)).collect();
+            .filter(|happening| happening.author.id == self.sender.id && self.is_recent(happening.time))
+            .collect();
+        editors::verify(api, self.conversation.issue, &mut recent)?;
+        let events: Vec<_> = recent.into_iter().map(|happening| self.conversation.event(happening)).collect();
         if events.is_empty() { Err(NoEvent::Skipped("the review is gone")) } else { Ok(events) }
     }
 

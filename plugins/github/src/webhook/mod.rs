@@ -81,6 +81,12 @@ pub fn translate(
         Some(kind) => kind,
         None => outline.kind(),
     };
+    // A new webhook announces itself, so its repository is caught up on from then.
+    if let (Some(api), "ping") = (api, kind)
+        && let Ok(Payload { repository: Some(repository), .. }) = serde_json::from_str(body)
+    {
+        api.note_source(&repository);
+    }
     let outcome = match actions(kind) {
         [] => Err(NoEvent::Skipped("this kind of event is not used")),
         used if !used.contains(&action) => Err(match action {
@@ -123,13 +129,14 @@ fn events(
     if settings.installation().zip(payload.installation.as_ref()).is_some_and(|(ours, its)| ours != its.id) {
         return Err(NoEvent::Skipped("it is from another installation of the App"));
     }
+    api.inspect(|api| api.note_source(repository));
     if let Some(issue) = payload.issue.as_ref().or(payload.pull_request.as_ref()) {
         let conversation = Conversation { repository, issue, account: api.map(|api| &api.account) };
-        let (sender, is_polled_too) =
-            (need(&payload.sender, "sender")?, settings.polls(&repository.full_name));
+        let sender = need(&payload.sender, "sender")?;
+        let is_polled_too = settings.polls_what_it_hears() || settings.polls(&repository.full_name);
         return Hook { api, payload, conversation, sender, is_polled_too }.events(action);
     }
-    let ci = Ci { api, repository };
+    let ci = Ci { api, repository, is_of_own_branch: false };
     if kind == "status" {
         let status: Status = serde_json::from_str(body)?;
         let events = ci.of_status(need(&status.sha, "sha")?, &status);

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 pub const HISTORY_LENGTH: usize = 50;
-const STATE_VERSION: u32 = 1;
+/// Version 1 has no guests, and no room that is both closed and shared.
+const STATE_VERSION: u32 = 2;
 
 /// Why an item yields no event.
 pub enum NoEvent {

@@ -3,6 +3,7 @@
 use reeve_sdk::Audience;
 use reeve_sdk::channel::Failure;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const FRESH_FOR_MS: u64 = 10 * 60_000;
@@ -16,8 +17,23 @@ pub enum Access {
     Closed,
     /// Reeve and one person.
     Direct,
-    /// People of another organisation read along.
+    /// It is open, and people of another organisation read along.
     Shared,
+    ClosedAndShared,
+}
+
+impl Access {
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Shared | Self::ClosedAndShared)
+    }
+
+    pub fn shared_if(self, is_shared: bool) -> Self {
+        match self {
+            Self::Open if is_shared => Self::Shared,
+            Self::Closed if is_shared => Self::ClosedAndShared,
+            same => same,
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -31,11 +47,19 @@ impl Room {
         Self { name: id.into(), access }
     }
 
+    /// An event's `data`, so far as the room decides it. A name can change, and an id cannot.
+    pub fn data(&self, id: &str) -> Value {
+        match self.access {
+            Access::Direct => json!({}),
+            access if access.is_shared() => json!({ "place": id, "outside": "shared" }),
+            _ => json!({ "place": id }),
+        }
+    }
+
     pub fn audience(&self, id: &str) -> Audience {
         match self.access {
-            Access::Open => Audience::Team,
-            Access::Closed | Access::Direct => Audience::Private(id.into()),
-            Access::Shared => Audience::Public,
+            Access::Open | Access::Shared => Audience::Team,
+            Access::Closed | Access::ClosedAndShared | Access::Direct => Audience::Private(id.into()),
         }
     }
 }

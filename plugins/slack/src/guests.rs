@@ -1,0 +1,40 @@
+//! Which authors are guests of the workspace, remembered so that few events cost a request.
+
+use crate::api;
+use reeve_sdk::channel::Failure;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const FRESH_FOR_MS: u64 = 60 * 60_000;
+const MOST_PEOPLE: usize = 1000;
+
+/// By id: whether they are a guest, and when that was learnt.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Guests(BTreeMap<String, (bool, u64)>);
+
+impl Guests {
+    /// What is stale serves while Slack cannot be asked. Without the scope `users:read`, nobody is known as one.
+    pub fn has(&mut self, id: &str, now: u64) -> Result<bool, Failure> {
+        let known = self.0.get(id).copied();
+        if let Some((is_guest, _)) = known.filter(|(_, at)| now < at + FRESH_FOR_MS) {
+            return Ok(is_guest);
+        }
+        let is_guest = match (api::get("users.info", &[("user", id)]), known) {
+            (Ok(answer), _) => is_guest(&answer["user"]),
+            (Err(_), Some((was_guest, _))) => was_guest,
+            (Err(failure @ Failure::Retry(_)), None) => return Err(failure),
+            (Err(_), None) => false,
+        };
+        if self.0.len() >= MOST_PEOPLE {
+            self.0.clear();
+        }
+        self.0.insert(id.into(), (is_guest, now));
+        Ok(is_guest)
+    }
+}
+
+/// Takes a user, or the profile that some messages carry.
+pub fn is_guest(user: &Value) -> bool {
+    ["is_restricted", "is_ultra_restricted", "is_stranger"].iter().any(|flag| user[flag] == true)
+}
