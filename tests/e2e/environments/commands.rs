@@ -145,6 +145,16 @@ async fn a_repository_that_is_added_by_its_address_needs_no_folder() {
     );
     has(shop["setup"]["run"].as_str().unwrap(), &["cargo fetch"]);
     doctor(&owner).await.fails_only(&[]).has("policy.workspaces.shop", "note", "/shop.git");
+
+    owner.sh("cd ../registry; cp -a shop.git private-a.git; cp -a shop.git private-b.git; echo dummy > ../token").await;
+    let add = async |rest: &str| {
+        owner
+            .reeve(&format!("workspace add --no-trial --policy ../policy.toml {}/{rest}", owner.registry))
+            .await
+    };
+    has(&add("private-a.git").await.unwrap_err(), &["If it is private", "--push-token"]);
+    add("private-a.git --push-token file:../token").await.unwrap();
+    has(&add("private-b.git").await.unwrap(), &["with the credential private-a-push", "cargo fetch"]);
 }
 
 #[tokio::test]

@@ -1,7 +1,10 @@
 //! An owner with a repository and a registry, and a model that runs one command.
 
 use crate::{rig::*, scripts::*};
-use axum::{Router, http::StatusCode, http::Uri};
+use axum::{
+    Router,
+    http::{HeaderMap, StatusCode, Uri},
+};
 use reeve_standins::model::Request;
 use std::{
     ops::Deref,
@@ -43,19 +46,20 @@ impl Owner {
         let world = World::prepare(Setup::default(), script).await;
         let (folder, downloads) = (world.path("registry"), Arc::<AtomicUsize>::default());
         let counted = downloads.clone();
-        let serve = move |uri: Uri| {
+        let serve = move |uri: Uri, headers: HeaderMap| {
             counted.fetch_add(1, Relaxed);
             let path = folder.join(uri.path().trim_start_matches('/'));
             let (page, file) = (std::fs::read(path.join("index.html")), std::fs::read(&path));
             let kind = if page.is_ok() { "text/html" } else { "application/octet-stream" };
-            let found = page.or(file).map(|bytes| ([("content-type", kind)], bytes));
-            std::future::ready(found.map_err(|_| StatusCode::NOT_FOUND))
+            let is_open = !uri.path().starts_with("/private") || headers.contains_key("authorization");
+            let found = page.or(file).ok().filter(|_| is_open).map(|bytes| ([("content-type", kind)], bytes));
+            std::future::ready(found.ok_or(StatusCode::NOT_FOUND))
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let registry = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().fallback(serve)).into_future());
         let owner = Self { world, registry, downloads };
-        owner.sh("mkdir -p $HOME ../registry").await;
+        owner.sh("mkdir -p ~/.cargo ../registry; ln -s $(dirname $(command -v cargo)) ~/.cargo/bin").await;
         owner
     }
 

@@ -226,7 +226,7 @@ pub(super) async fn permit(
 }
 
 /// Also gives the forms in which the secret travels. It is read each time, so a rotated one works at once.
-fn header(credential: &Credential) -> Result<((String, SecretString), Vec<SecretString>)> {
+pub fn header(credential: &Credential) -> Result<((String, SecretString), Vec<SecretString>)> {
     let secret = credential.secret.read(Path::new("/"))?;
     if let Some(user) = &credential.user {
         let pair = BASE64.encode(format!("{user}:{}", secret.expose_secret()).as_bytes());

@@ -17,6 +17,7 @@ mod setup;
 mod showing;
 mod task;
 
+pub use gate::header as credential_header;
 pub use memory::Memory;
 pub use owner::{Order, give_order};
 pub use setup::{LastSetup, SetupReport, Traffic, Trial, Tried};

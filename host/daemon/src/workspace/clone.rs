@@ -120,6 +120,8 @@ async fn fill_clone(
     let mut settings = vec![
         format!("user.name={}", source.author.name),
         format!("user.email={}", source.author.address),
+        // In the sandbox a file can have another owner, and git would take it for changed.
+        "core.checkStat=minimal".into(),
         "gc.auto=0".into(),
         "maintenance.auto=false".into(),
     ];

@@ -356,3 +356,24 @@ fn a_mistake_in_a_set_up_is_named_with_its_line() {
         assert_eq!(error.line, Some(text.lines().count()), "{keys}");
     }
 }
+
+#[test]
+fn only_a_trial_reaches_unlisted_names_and_private_ones_only_over_https() {
+    use reeve_daemon::policy::{Asker, Policy, SetupAccess::*, Target};
+    let text = format!("{APP}setup = {{ run = 'x', origins = ['https://listed.example'] }}");
+    let file = reeve_daemon::toml_file::TomlFile::from_bytes("policy.toml", text.as_bytes()).unwrap();
+    let (policy, Open { mandate, taint, workspace, .. }) = (Policy::parse(file).unwrap(), opening("tsk_1"));
+    let asker = Asker { mandate, taint, workspace };
+    // None is a refusal. Otherwise it says whether the origin may be at a private address.
+    for (access, origin, private) in [
+        (Full, "https://listed.example", Some(false)),
+        (Full, "https://other.example", None),
+        (Trial, "https://other.example", Some(true)),
+        (Trial, "http://other.example", Some(false)),
+        (Trial, "https://127.0.0.1", Some(false)),
+    ] {
+        let url = origin.parse().unwrap();
+        let judged = policy.judge_setup(asker.clone(), access, false, Target::Tunnel(&url));
+        assert_eq!(judged.ok(), private, "{access:?} {origin}");
+    }
+}

@@ -15,9 +15,10 @@ use super::{init::answers, say};
 use anyhow::{Context, Result, ensure};
 use reeve_daemon::{
     cli::Defaults,
-    policy::{NewRemote, NewWorkspace, Policy, Push},
+    policy::{NewRemote, NewWorkspace, Policy, Push, Workspace},
     private_file,
     secret::SecretSource,
+    toml_file::TomlFile,
     workspace::check_source,
 };
 use reeve_protocol::repository_key;
@@ -127,9 +128,8 @@ impl Add {
         let mut workspace = NewWorkspace::new(&self.name(path.as_deref(), url.as_ref()), path.as_deref());
         ensure_new(&policy, &workspace, url.as_ref())?;
 
-        let shares_server = |known: &&reeve_daemon::policy::Workspace| {
-            known.remote.as_ref().map(Url::origin) == url.as_ref().map(Url::origin)
-        };
+        let shares_server =
+            |known: &&Workspace| known.remote.as_ref().map(Url::origin) == url.as_ref().map(Url::origin);
         let known =
             policy.settings().workspaces.values().filter(shares_server).find_map(|it| it.credential.clone());
         workspace.remote = self.options.remote(url, known.map_or(Push::Offered, Push::Known)).await?;
@@ -138,11 +138,15 @@ impl Add {
         {
             *push = Push::NoCredential;
         }
-        policy_file::with_workspace(file, &workspace, device)?;
+        let planned = policy_file::with_workspace(file, &workspace, device)?;
+        let planned = Policy::parse(TomlFile::from_bytes(file, planned.as_bytes())?)?;
 
         private_file::create_dir(&proposal::scratch())?;
         let scratch = tempfile::tempdir_in(proposal::scratch())?;
-        let repository = local.map_or_else(|| Repository::clone_to(&self.repository, scratch.path()), Ok)?;
+        let repository = match local {
+            Some(local) => local,
+            None => Repository::clone_to(scratch.path(), &self.repository, &planned, &workspace.name)?,
+        };
         check_source(&repository.path).await?;
         let (toolchains, shared) = (Toolchains::for_repository(&repository.path), &policy.settings().sandbox);
         let Proposal { workspace, said } =

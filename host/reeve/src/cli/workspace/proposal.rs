@@ -40,14 +40,19 @@ impl Proposal {
         let mut said = vec![where_work_goes(&workspace)];
         let is_online = || Sandbox::prove(&std::env::temp_dir()).is_ok_and(|sandbox| sandbox.has_loopback());
         let is_online = projects.is_empty() || tokio::task::block_in_place(is_online);
-        // With no network, the user's own cache of crates is the better source.
-        projects.retain(|it| is_online || it.language != Language::Rust);
+        if !is_online && projects.iter().any(|it| it.language == Language::Rust) {
+            said.push("Commands have no network here, so Cargo builds from your own cache of crates.".into());
+            projects.retain(|it| it.language != Language::Rust);
+        }
         projects.retain(|project| !project.recipe.commands.is_empty());
         let registries = if projects.is_empty() { Registries::default() } else { Registries::of(&projects) };
         fill_sandbox(&mut workspace, &projects, &registries, toolchains, shared);
         said.extend(workspace.read_only.iter().map(|path| format!("Commands may read {}.", path.display())));
         if projects.is_empty() {
-            said.push("It has no set-up, since none of its files names packages to download.".into());
+            said.push(
+                "It has no set-up. If its tests need packages, docs/environments.md says how to add one."
+                    .into(),
+            );
             return Ok(Self { workspace, said });
         }
 
@@ -80,7 +85,7 @@ impl Proposal {
                     }
                     setup.origins.extend(traffic.reached);
                     let advice =
-                        format!("\nTasks start without it until you correct `run`, and {check} passes.");
+                        format!("\nCorrect the set-up in the policy, and try it again with {check}.");
                     outcome =
                         format!("In a trial: {}{}", report.summary, if report.passed { "" } else { &advice });
                 }

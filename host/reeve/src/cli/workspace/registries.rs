@@ -124,7 +124,9 @@ impl Registries {
 
     fn set_certificates(&mut self, name: &str, file: &str) {
         if fs::read_to_string(file).is_ok_and(|text| !text.contains("PRIVATE KEY")) && file.starts_with('/') {
-            self.read_only.insert(file.into());
+            let real = fs::canonicalize(file).unwrap_or_default();
+            let is_seen = |path: &Path| reeve_sandbox::system_paths().iter().any(|it| path.starts_with(it));
+            self.read_only.extend((!is_seen(&real) || !is_seen(file.as_ref())).then(|| file.into()));
             self.env.insert(name.into(), file.into());
         }
     }

@@ -1,6 +1,8 @@
 //! A repository's committed files, which are all that a task's clone will hold.
 
 use anyhow::{Context, Result, ensure};
+use reeve_daemon::{device::credential_header, policy::Policy};
+use secrecy::ExposeSecret;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -29,11 +31,28 @@ impl Repository {
         Self { path: path.into(), commit, files: listing.split_terminator('\0').map(Into::into).collect() }
     }
 
-    /// With the user's own git, and so with their keys and credential helpers.
-    pub fn clone_to(address: &str, folder: &Path) -> Result<Self> {
-        let mut git = Command::new("git");
+    /// With the workspace's credential if its secret is at hand, and else with the user's own keys and helpers.
+    pub fn clone_to(folder: &Path, address: &str, policy: &Policy, workspace: &str) -> Result<Self> {
+        let (mut git, mut address) = (Command::new("git"), address);
+        let (settings, workspace) = (policy.settings(), &policy.settings().workspaces[workspace]);
+        let credential = workspace.credential.as_ref().and_then(|name| settings.credentials.get(name));
+        let advice = match (credential.map(credential_header), &workspace.remote) {
+            (Some(Ok(((name, value), _))), Some(remote)) => {
+                address = remote.as_str();
+                // Git would send the header on to wherever it is redirected.
+                git.args(["-c", "http.followRedirects=false", "--config-env=http.extraHeader=REEVE_HEADER"]);
+                git.env("REEVE_HEADER", format!("{name}: {}", value.expose_secret()));
+                git.env("GIT_TERMINAL_PROMPT", "0");
+                "Check that the workspace's credential may read it, or name another with --push-token".into()
+            }
+            (Some(Err(error)), _) => format!("The workspace's credential was not tried: {error:#}"),
+            _ => "If it is private, say where a token for it is kept, with --push-token".into(),
+        };
         let cloned = git.args(["clone", "--quiet", "--single-branch", "--", address]).arg(folder).status();
-        ensure!(cloned.context("cannot run git")?.success(), "git cannot clone it; its error is above");
+        ensure!(
+            cloned.context("cannot run git")?.success(),
+            "git cannot clone it; its error is above. {advice}"
+        );
         Ok(Self::open(folder))
     }
 
