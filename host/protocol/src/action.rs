@@ -148,6 +148,8 @@ pub enum Output {
     /// A fetch that fails is an error, which says how old the code is.
     Fetch {
         summary: String,
+        /// Where the target pull request is now.
+        head: Option<String>,
     },
     Compare(crate::Diff),
     /// `summary` is for the model and for people. After a failure it has the cause and the end of the log.

@@ -9,6 +9,8 @@ pub struct Start {
     pub target: Target,
     /// A branch that this task, or the one that it retries, has published. The clone goes on from there.
     pub resume: Option<String>,
+    /// What the task published earlier has been merged, so it starts on a new branch.
+    pub is_merged: bool,
     /// The device's owner asked from their own terminal. Only a daemon that the host started heeds it.
     pub local: bool,
     /// `Name <address>`, for the `Co-authored-by` trailer of the task's commits.

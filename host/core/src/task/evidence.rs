@@ -30,6 +30,8 @@ pub enum Deed {
     /// `failure` says how old the code is.
     Fetched {
         failure: Option<String>,
+        /// Of the pull request that the task was asked about.
+        head: Option<String>,
     },
     Reviewed {
         url: String,

@@ -147,7 +147,11 @@ impl Task {
                     self.has_reviewed = true;
                     format!("posted the review {url}")
                 }
-                Deed::Fetched { failure } => {
+                Deed::Fetched { failure, head } => {
+                    // Its diff is of that commit from now on, and so are the lines of a review.
+                    if let Some((subject, head)) = self.checkout.subject.as_mut().zip(head) {
+                        subject.commit = head;
+                    }
                     self.checkout.note_fetch(failure);
                     continue;
                 }

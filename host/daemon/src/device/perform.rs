@@ -78,7 +78,8 @@ impl Device {
         let refreshed = job.cancel.run_until_cancelled(checkout.refresh(&access.source()?, &access)).await;
         let stale = refreshed.context("the fetch was cancelled")??;
         let summary = checkout.update_clone(|line| self.run_git(checkout, line, &job.cancel)).await?;
-        Ok(Output::Fetch { summary: stale.into_iter().chain([summary]).collect::<Vec<_>>().join("\n") })
+        let summary = stale.into_iter().chain([summary]).collect::<Vec<_>>().join("\n");
+        Ok(Output::Fetch { summary, head: checkout.pull_request_head().await? })
     }
 
     async fn publish(

@@ -13,7 +13,7 @@ use crate::{
     workspace::{Access, Source, is_tasks},
 };
 use anyhow::{Context, Result, ensure};
-use reeve_protocol::{Event, HttpRequest, Right, Role, Subject, Taint, repository_key};
+use reeve_protocol::{Audience, Event, HttpRequest, Right, Role, Subject, Taint, repository_key};
 use std::{fs::File, io::Write, sync::Arc, time::Duration};
 use url::Url;
 
@@ -181,7 +181,11 @@ impl Access for RemoteAccess {
                     && self.policy.reads_everything(&asker)
             });
             (gate.lender, gate.may_push) = (lender.map(|(name, _)| name.clone()), false);
-            taint = self.policy.least_taint(&self.asker.mandate, gate.lender.as_deref());
+            taint.sources.extend(
+                gate.lender()
+                    .map(|(lender, _)| lender.visibility.audience())
+                    .filter(|audience| *audience != Audience::Public),
+            );
         }
         let (credential, url) = match gate.lender() {
             Some((workspace, remote)) => (workspace.credential.clone(), remote.clone()),

@@ -275,6 +275,10 @@ impl fmt::Display for WorstCase<'_> {
             f,
             "- See the rules, and the names of workspaces and credentials; see and end any task or approval."
         )?;
+        writeln!(
+            f,
+            "- List the tasks whose files the device keeps, and delete their clones and unpublished work. Each deletion is logged."
+        )?;
         writeln!(f, "- Fill the disk with audit records, mirrors, clones and results.\n")?;
         writeln!(
             f,

@@ -189,7 +189,7 @@ impl Update<'_> {
             let Some(upstream) = Upstream::find(path, None).await? else {
                 return self.copy_head(mirror, path).await.map(|()| None);
             };
-            self.copy_upstream(mirror, path, &upstream, &[]).await?;
+            self.copy_upstream(mirror, path, &upstream, &["--prune"]).await?;
             let is_old = mirror.as_of.is_none_or(|as_of| folder::now().saturating_sub(as_of) > DAY);
             return Ok(is_old.then(|| {
                 format!(
@@ -209,8 +209,8 @@ impl Update<'_> {
         let Err(failure) = self.fetch(mirror, remote).await else { return Ok(None) };
         if let Some(path) = path
             && let Ok(Some(upstream)) = Upstream::find(path, Some(remote)).await
-            && (mirror.default_branch.is_empty()
-                || upstream.is(remote) && seen(&upstream, path).await? >= mirror.as_of)
+            && upstream.is(remote)
+            && self.is_behind(mirror, path, &upstream).await?
             && let Err(error) = self.copy_upstream(mirror, path, &upstream, &[]).await
         {
             tracing::warn!("cannot copy from {}: {error:#}", path.display());
@@ -226,6 +226,17 @@ impl Update<'_> {
         )))
     }
 
+    /// Whether the owner's checkout has seen the server since the mirror did.
+    async fn is_behind(&self, mirror: &Mirror, path: &Path, upstream: &Upstream) -> Result<bool> {
+        if mirror.default_branch.is_empty() {
+            return Ok(true);
+        }
+        let ours = self.default_tip(mirror).await?.unwrap_or_default();
+        let theirs = format!("refs/remotes/{}/{}", upstream.name, upstream.default_branch);
+        let has_ours = Git::owners(path).precedes(&ours, &theirs).await.unwrap_or(false);
+        Ok(has_ours && seen(upstream, path).await? >= mirror.as_of)
+    }
+
     async fn fetch(&self, mirror: &mut Mirror, remote: &Url) -> Result<()> {
         let (path, began, (relay, _)) = (self.path(mirror), folder::now(), self.access.relay(remote)?);
         // A server may think for long before it sends a whole history.
@@ -236,8 +247,15 @@ impl Update<'_> {
             let parent = path.parent().context("the mirror has no folder")?;
             converse(parent, &relay, silence, &[&git::CLONE[..], &first].concat()).await?;
         }
-        converse(&path, &relay, silence, &[&git::FETCH[..], &["--prune", SERVER], &REFSPECS].concat())
-            .await?;
+        // A shallow checkout's copy has no commit in common with older branches.
+        let deepen: &[&str] = if path.join("shallow").exists() { &["--unshallow"] } else { &[] };
+        converse(
+            &path,
+            &relay,
+            silence,
+            &[&git::FETCH[..], deepen, &["--prune", SERVER], &REFSPECS].concat(),
+        )
+        .await?;
 
         // Asking for the default branch's name lists every ref of the server's, so it is done only in doubt.
         let head = Git::own(&path).commit("refs/reeve/head").await?;
@@ -299,7 +317,7 @@ impl Update<'_> {
             let init = ["init", "--quiet", "--template=", "--bare", "--object-format", &format];
             Git::own(&self.all.root).args(init).args([&folder]).run().await?;
         }
-        owner::fetch(path, &folder, &[&["--prune"], args].concat()).await
+        owner::fetch(path, &folder, args).await
     }
 
     async fn set_default(&self, mirror: &mut Mirror, branch: String) -> Result<()> {

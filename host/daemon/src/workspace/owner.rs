@@ -78,14 +78,40 @@ impl Upstream {
     pub async fn seen(&self, path: &Path) -> Result<Option<SystemTime>> {
         let logs =
             ["HEAD", &self.default_branch].map(|branch| format!("logs/refs/remotes/{}/{branch}", self.name));
+        // The last fetch may have failed, or have been of something else.
+        let tip =
+            Git::owners(path).commit(&format!("refs/remotes/{}/{}", self.name, self.default_branch)).await?;
+        let fetched = fs::read(locate(path, "FETCH_HEAD").await?).unwrap_or_default();
+        let branch = format!("\tbranch '{}' of ", self.default_branch);
+        let is_this =
+            |line: &str| tip.as_ref().is_some_and(|tip| line.starts_with(tip)) && line.contains(&branch);
+        let fetched = String::from_utf8_lossy(&fetched).lines().any(is_this).then_some("FETCH_HEAD");
         let mut latest = None;
-        for name in logs.iter().map(String::as_str).chain(["FETCH_HEAD"]) {
-            // A fetch that fails leaves an empty file.
-            let file = fs::metadata(locate(path, name).await?).ok().filter(|file| file.len() > 0);
+        for name in logs.iter().map(String::as_str).chain(fetched) {
+            let file = fs::metadata(locate(path, name).await?).ok();
             latest = latest.max(file.and_then(|file| file.modified().ok()));
         }
         Ok(latest)
     }
+}
+
+/// Whether the commits under `head` that the vault's branches lack are the owner's, and not those of a
+/// pull request that they have checked out. Committers can be forged, so the branch's upstream counts too.
+pub(super) async fn are_their_own(path: &Path, vault: &Path, head: &str) -> Result<bool> {
+    let setting = |key: &str| Git::owners(path).args(["config", "--default=", "--get", key]).text();
+    let branch = Git::owners(path).args(["branch", "--show-current"]).text().await?;
+    if !branch.is_empty() {
+        let merge = setting(&format!("branch.{branch}.merge")).await?;
+        // For a fork, forges' tools write a pull request's ref or a URL in place of a remote's name.
+        let is_url = setting(&format!("branch.{branch}.remote")).await?.contains(':');
+        if is_url || !(merge.is_empty() || merge.starts_with("refs/heads/")) {
+            return Ok(false);
+        }
+    }
+    let address = setting("user.email").await?;
+    let committers =
+        Git::own(vault).args(["log", "--format=%ce", head, "--not", "--branches", "--"]).text().await?;
+    Ok(address.is_empty() || committers.lines().all(|committer| committer.eq_ignore_ascii_case(&address)))
 }
 
 /// Where something in the checkout's `.git` is.

@@ -37,10 +37,30 @@ impl Checkout {
         Ok(name.trim_start_matches("refs/heads/").into())
     }
 
-    /// Whether the server has the branch, and it is surely not the default one, which is known by its tip.
+    /// Whether the server has the pull request's branch, unmerged. The default branch is known by its tip.
     pub(super) async fn is_open_branch(&self, branch: &str) -> Result<bool> {
         let default = Git::own(&self.vault()).commit("HEAD").await?;
-        Ok(self.tip(branch).await?.is_some_and(|tip| Some(tip) != default))
+        let Some(tip) = self.tip(branch).await?.filter(|tip| Some(tip) != default.as_ref()) else {
+            return Ok(false);
+        };
+        let Some(base) = &self.record.start.pull_base else { return Ok(false) };
+        match self.tip(base).await?.or(default) {
+            Some(base) => Ok(!self.is_merged(&tip, &base).await?),
+            None => Ok(false),
+        }
+    }
+
+    /// Also where it was squashed or rebased, which takes git 2.38 to see.
+    pub(super) async fn is_merged(&self, tip: &str, target: &str) -> Result<bool> {
+        let git = || Git::bounded(&self.vault());
+        if git().precedes(tip, target).await? {
+            return Ok(true);
+        }
+        let merged = git().args(["merge-tree", "--write-tree", target, tip]).text().await;
+        let tree = git().args(["rev-parse", &format!("{target}^{{tree}}")]).text().await?;
+        // A branch that has changed nothing yet would pass too.
+        let is_empty = || git().args(["diff", "--quiet", &format!("{target}...{tip}")]).holds();
+        Ok(merged.is_ok_and(|merged| merged == tree) && !is_empty().await?)
     }
 
     /// Keeps two writers of the vault apart, and clears what one that was killed has left.
@@ -148,14 +168,19 @@ impl Checkout {
         Ok(format!("{summary}{}No file has changed; merge what you need.", remarks.concat()))
     }
 
+    /// As of the last fetch.
+    pub async fn pull_request_head(&self) -> Result<Option<String>> {
+        Ok(match (&self.record.start.target, &self.record.start.pull_base) {
+            (Some(branch), Some(_)) => self.tip(branch).await?.or(Some(self.base().into())),
+            (None, Some(_)) => Git::own(&self.vault()).commit(PULL_HEAD).await?,
+            (_, None) => None,
+        })
+    }
+
     /// What the pull request or branch changes against its base, as of the last fetch.
     pub async fn compare(&self, folder: &str, is_visible: &(dyn Fn(&str) -> bool + Sync)) -> Result<Diff> {
         let (git, start) = (|| Git::bounded(&self.vault()), &self.record.start);
-        let head = match (&start.target, &start.pull_base) {
-            (Some(branch), Some(_)) => self.tip(branch).await?.or(Some(self.base().into())),
-            (None, Some(_)) => git().commit(PULL_HEAD).await?,
-            (_, None) => git().commit(PUBLISHED).await?,
-        };
+        let head = self.pull_request_head().await?.or(git().commit(PUBLISHED).await?);
         let Some(head) = head else {
             bail!("this task is on no pull request, and has published nothing; use `git diff`")
         };

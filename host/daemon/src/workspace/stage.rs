@@ -168,7 +168,9 @@ impl Checkout {
     /// The branch that a pull request from the task's own branch should go against.
     pub(super) async fn request_base(&self) -> Result<String> {
         let start = &self.record.start;
-        for branch in [&start.target, &start.pull_base].into_iter().flatten() {
+        // A task that was to update a pull request needs one of its own only once that one is over.
+        let target = start.target.as_ref().filter(|_| !start.updates_pull_request);
+        for branch in [target, start.pull_base.as_ref()].into_iter().flatten() {
             if !self.owns(branch) && self.tip(branch).await?.is_some() {
                 return Ok(branch.clone());
             }

@@ -20,6 +20,7 @@ use std::{
 
 const MAX_NAME: usize = 255;
 const MAX_BRANCHES_OF_A_TASK: u32 = 100;
+const STARTS: &str = "The clone starts at commit";
 const LOCAL_WORK: &str = "the device owner's local work";
 
 static PULL_REFERENCE: LazyLock<Regex> =
@@ -75,8 +76,9 @@ impl Chooser<'_> {
     /// Fills in the draft's record. Gives the owner's uncommitted changes, if the task starts with them.
     pub async fn choose(mut self) -> Result<Vec<u8>> {
         self.find_target().await?;
+        let target = self.draft.base().to_owned();
         let uncommitted = self.take_local_work().await?;
-        let resumed = self.resume().await?;
+        let resumed = self.resume(&target).await?;
         if !resumed {
             self.adopt_pull_request().await?;
         }
@@ -94,7 +96,7 @@ impl Chooser<'_> {
     }
 
     fn begin_at(&mut self, commit: String, what: &str) {
-        self.started().notes.push(format!("The clone starts at commit {}, {what}.", short(&commit)));
+        self.started().notes.insert(0, format!("{STARTS} {}, {what}.", short(&commit)));
         self.draft.record.base = commit;
         self.started().trust = Trust::Team;
     }
@@ -119,7 +121,19 @@ impl Chooser<'_> {
     async fn find_target(&mut self) -> Result<()> {
         match &self.opening.start.target {
             Target::Default => self.find_branch(self.default_branch).await,
-            Target::Branch(name) => self.find_branch(name).await,
+            Target::Branch(name) => match self.find_branch(name).await {
+                // The branch was there for an earlier run, so it has been merged or deleted since.
+                Err(_) if self.opening.start.resume.is_some() || self.opening.start.is_merged => {
+                    self.find_branch(self.default_branch).await?;
+                    let note = format!(
+                        "The branch `{}` is gone, so the default branch takes its place.",
+                        super::one_line(name)
+                    );
+                    self.started().notes.push(note);
+                    Ok(())
+                }
+                found => found,
+            },
             Target::PullRequest { reference, branch, base } => {
                 self.find_pull_request(reference, branch.as_deref(), base).await
             }
@@ -210,6 +224,9 @@ impl Chooser<'_> {
         if unpushed > 0 || !uncommitted.is_empty() {
             self.mark_local();
         }
+        if unpushed > 0 && !owner::are_their_own(path, &self.draft.vault(), self.draft.base()).await? {
+            self.started().taint.least_trusted = Role::Outsider;
+        }
         Ok(uncommitted)
     }
 
@@ -221,7 +238,7 @@ impl Chooser<'_> {
     }
 
     /// Goes on from what an earlier run published, unless that has been merged. Says whether it does.
-    async fn resume(&mut self) -> Result<bool> {
+    async fn resume(&mut self, target: &str) -> Result<bool> {
         let own = branch_of(self.opening.task);
         let named = self.opening.start.resume.as_deref().filter(|branch| is_tasks(branch));
         let Some(branch) = named.or(self.opening.is_reopened.then_some(&*own)) else { return Ok(false) };
@@ -240,7 +257,6 @@ impl Chooser<'_> {
             }
             Err(_) => None,
         };
-        let target = self.draft.base().to_owned();
         let Some(tip) = tip else {
             if named.is_some() {
                 let note = format!(
@@ -250,15 +266,15 @@ impl Chooser<'_> {
             }
             return self.pick_unused_branch().await.map(|()| false);
         };
-        if self.is_merged(&tip, &target).await? {
+        if self.opening.start.is_merged || self.draft.is_merged(&tip, target).await? {
             self.started()
                 .notes
                 .push(format!("What the task published on `{branch}` earlier has been merged."));
             return self.pick_unused_branch().await.map(|()| false);
         }
         let trust = self.started().trust;
-        self.started().notes.clear();
-        let behind = self.git().count(&[&target, "--not", &tip]).await?;
+        self.started().notes.retain(|note| !note.starts_with(STARTS));
+        let behind = self.git().count(&[target, "--not", &tip]).await?;
         let what = format!(
             "which this work published earlier on `{branch}`. The code that it was based on has gained {behind} commits since"
         );
@@ -268,7 +284,7 @@ impl Chooser<'_> {
         }
         if self.draft.owns(branch) || self.access.may_publish(branch) {
             self.started().branch = Some(branch.into());
-            self.started().fork_point = self.git().args(["merge-base", &tip, &target]).text().await.ok();
+            self.started().fork_point = self.git().args(["merge-base", &tip, target]).text().await.ok();
             self.git().args(["update-ref", PUBLISHED, &tip]).run().await?;
         } else {
             self.started().target = Some(branch.into());
@@ -305,17 +321,6 @@ impl Chooser<'_> {
             _ => {}
         }
         self.draft.tip(branch).await
-    }
-
-    /// Also where it was squashed or rebased, which takes git 2.38 to see.
-    async fn is_merged(&self, tip: &str, target: &str) -> Result<bool> {
-        if self.git().precedes(tip, target).await? {
-            return Ok(true);
-        }
-        let merged =
-            Git::bounded(&self.draft.vault()).args(["merge-tree", "--write-tree", target, tip]).text().await;
-        let tree = self.git().args(["rev-parse", &format!("{target}^{{tree}}")]).text().await?;
-        Ok(merged.is_ok_and(|merged| merged == tree))
     }
 
     /// An earlier run's branch or patch is never overwritten.

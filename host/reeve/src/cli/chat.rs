@@ -122,7 +122,7 @@ impl Chat {
                 if let Some(job) = task.jobs.iter().find(|job| job.starts_with(SET_UP))
                     && self.setting_up.insert(task.id.clone())
                 {
-                    unanswered.push(format!("{} runs {job}", task.id));
+                    unanswered.push(format!("{} waits for {job}", task.id));
                 }
             }
             match why.trigger.story.last() {

@@ -124,7 +124,7 @@ impl Acting {
                 Outcome::Denied(denial) => return Ok(Err(denial.to_string())),
                 Outcome::Failed(reason) => {
                     let failure = (request.action == Action::Fetch)
-                        .then(|| Deed::Fetched { failure: Some(reason.clone()) });
+                        .then(|| Deed::Fetched { failure: Some(reason.clone()), head: None });
                     lock(&self.learnt).deeds.extend(failure);
                     return Ok(Err(reason));
                 }
@@ -221,7 +221,7 @@ fn deed(action: &Action, output: &Output) -> Option<Deed> {
         (_, Output::Publish { branch, commit, base, .. }) => {
             Some(Deed::Published { branch: branch.clone(), commit: commit.clone(), base: base.clone() })
         }
-        (_, Output::Fetch { .. }) => Some(Deed::Fetched { failure: None }),
+        (_, Output::Fetch { head, .. }) => Some(Deed::Fetched { failure: None, head: head.clone() }),
         _ => None,
     }
 }

@@ -173,6 +173,7 @@ impl Running {
         Start {
             target: task.checkout.target.clone(),
             resume: task.branch_to_resume(),
+            is_merged: task.checkout.own_is_closed && task.checkout.resumed.is_none(),
             local: task.local && task.checkout.target == Target::Default,
             co_author: self.host.config.people.co_author(&task.mandate.requester),
         }

@@ -279,7 +279,7 @@ impl Running {
         let device = Acting::for_host(self, "fetch_origin", vec![Right::Read]);
         let output = device.perform(Action::Fetch).await?;
         *learnt = device.take_learnt();
-        let Output::Fetch { summary } = told!(output) else { return Ok(Err(OUT_OF_TURN.into())) };
+        let Output::Fetch { summary, .. } = told!(output) else { return Ok(Err(OUT_OF_TURN.into())) };
         Ok(Ok(summary))
     }
 }

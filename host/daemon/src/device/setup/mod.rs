@@ -126,7 +126,8 @@ impl Device {
         again: bool,
     ) -> Result<Output, Stop> {
         let is_vouched_for = again
-            || checkout.trust() != Trust::Outsider
+            || (checkout.trust() != Trust::Outsider
+                && checkout.taint().least_trusted != reeve_protocol::Role::Outsider)
             || policy.judge(asker, Target::Setup).effect == Effect::Allow;
         let access = match self.setups.learning.get() {
             Some(_) => SetupAccess::Trial,

@@ -202,3 +202,23 @@ async fn a_private_task_releases_its_destination_once_until_it_reads_more() {
     task.taint.sources.insert(Audience::Private("another".into()));
     has(asked(task.act(Action::Publish).await).description, "wider audiences");
 }
+
+#[tokio::test]
+async fn a_checkout_never_makes_the_mirror_shallow_older_or_anothers() {
+    let forge = Forge::new().await;
+    forge.push("feature", "b");
+    forge.push("main", "c");
+    let url = forge.server.url("/remote.git");
+    forge.sh("rm -rf app; git clone -q --no-local --depth 1 remote.git app; mv remote.git away.git");
+    has(forge.try_open(opening("tsk_1")).await.err().unwrap(), "the device has no earlier copy");
+
+    forge.sh(&format!("git -C app remote set-url origin {url}; mv away.git remote.git"));
+    let latest = forge.push("main", "c");
+    let task = forge.open_at("tsk_2", pull_request(Some("feature"))).await.unwrap();
+    task.sh("git merge -q --no-edit origin/main").await;
+
+    forge.sh("git -C app fetch -q ../remote.git feature; mv remote.git away.git; touch -d tomorrow app/.git/FETCH_HEAD");
+    let task = forge.open("tsk_3").await;
+    assert_eq!(task.info().commit, latest);
+    task.sh("git rev-parse origin/feature").await;
+}

@@ -25,7 +25,7 @@ async fn a_hostile_host_reaches_only_the_branches_and_origins_in_the_report() {
             target: pull_request(Some(branch)),
             resume: Some(branch.into()),
             local: true,
-            co_author: None,
+            ..Start::default()
         };
         let task = forge.try_open(open).await.unwrap();
         assert!(!task.can_read(&unpushed).await);

@@ -99,3 +99,20 @@ async fn a_repository_with_no_server_shows_only_the_branch_that_is_checked_out()
     assert!(!rig.open("tsk_2").await.can_read(&side).await);
     assert!(first.can_read(&side).await);
 }
+
+#[tokio::test]
+async fn a_fork_that_the_owner_has_checked_out_is_still_an_outsiders() {
+    let forge = Forge::new().await;
+    forge.push_to("fork", "b", "refs/pull/7/head");
+    forge.sh("cd app; git fetch -q ../remote.git refs/pull/7/head:seven; git checkout -q seven");
+    for (setting, is_outsiders) in [
+        ("user.email owner@example.com", false),
+        ("branch.seven.merge refs/pull/7/head", true),
+        ("--unset branch.seven.merge", false),
+        ("user.email lead@example.com", true),
+    ] {
+        forge.sh(&format!("git -C app config {setting}"));
+        let task = forge.try_open(from_the_terminal(&fresh_id())).await.unwrap();
+        assert_eq!(task.info().is_outsiders, is_outsiders, "{setting}");
+    }
+}

@@ -95,7 +95,7 @@ impl Task {
     }
 
     async fn fetch(&self) -> String {
-        let Output::Fetch { summary } = done(self.act(Action::Fetch).await) else { panic!() };
+        let Output::Fetch { summary, .. } = done(self.act(Action::Fetch).await) else { panic!() };
         summary
     }
 

@@ -183,3 +183,19 @@ async fn the_diff_is_against_the_base_and_obeys_the_rules_on_reading() {
     assert!(!all.contains("secrets") && !all.contains("later.txt") && !docs.contains("src/a.txt"), "{all}");
     denied(task.act(Action::Compare { path: Some("secrets".into()) }).await, "forbids");
 }
+
+#[tokio::test]
+async fn a_fetch_gives_the_new_head_and_a_squashed_branch_is_left_alone() {
+    let forge = Forge::new().await;
+    forge.set_policy("", "", &may_write("['feature']"));
+    forge.push("feature", "b");
+    let task = forge.open_at("tsk_1", pull_request(Some("feature"))).await.unwrap();
+    let latest = forge.push("feature", "b");
+    let Output::Fetch { head, .. } = done(task.act(Action::Fetch).await) else { panic!() };
+    assert_eq!(head.unwrap(), latest);
+
+    task.commit("c").await;
+    forge.sh("cd theirs; git checkout -q main; git merge -q --squash origin/feature; git commit -qm squashed; git push -q");
+    assert_eq!(task.publish().await, ("reeve/tsk_1".into(), Some("main".into())));
+    assert_eq!(forge.on_server("feature"), latest);
+}

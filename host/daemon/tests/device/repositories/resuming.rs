@@ -88,3 +88,27 @@ async fn the_owners_commits_on_a_tasks_branch_are_local_work() {
     assert!(!task.can_read(&mine).await);
     assert_eq!(task.info().branch, "reeve/tsk_1-2");
 }
+
+#[tokio::test]
+async fn a_merge_that_only_the_host_can_see_and_a_deleted_target_are_no_obstacle() {
+    let forge = Forge::new().await;
+    forge.push("feature", "b");
+    let mut open = opening("tsk_1");
+    open.start.target = Target::Branch("feature".into());
+    let task = forge.try_open(open.clone()).await.unwrap();
+    let commit = task.commit("c").await;
+    task.publish().await;
+    task.close().await;
+    forge.sh("git -C remote.git update-ref -d refs/heads/feature");
+
+    open.start.resume = Some("reeve/tsk_1".into());
+    let task = forge.try_open(open.clone()).await.unwrap();
+    assert_eq!(task.info().commit, commit);
+    has(task.notes(), "`feature` is gone");
+    task.close().await;
+
+    let latest = forge.push("main", "c");
+    (open.start.resume, open.start.is_merged) = (None, true);
+    let task = forge.try_open(open).await.unwrap();
+    assert_eq!((&task.info().commit, &*task.info().branch), (&latest, "reeve/tsk_1-2"));
+}
