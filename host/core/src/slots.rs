@@ -1,15 +1,30 @@
 //! A fair queue for the slots in which tasks work.
 
+use reeve_protocol::{Mandate, Role};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// Follow-ups go first. Then the requester with the fewest slots does, and then whoever has waited longest.
+/// Follow-ups go first. Then the requester with the fewest slots does, an outsider after others, and then
+/// whoever has waited longest. Outsiders get half of the slots at most, and one of them a quarter.
 pub struct Slots {
     capacity: usize,
-    /// Task to requester.
-    holders: HashMap<String, String>,
-    held_by: HashMap<String, usize>,
-    lines: HashMap<String, BTreeMap<Place, String>>,
-    places: HashMap<String, (String, Place)>,
+    /// By task.
+    holders: HashMap<String, Requester>,
+    held_by: HashMap<Requester, usize>,
+    held_by_outsiders: usize,
+    lines: HashMap<Requester, BTreeMap<Place, String>>,
+    places: HashMap<String, (Requester, Place)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Requester {
+    pub name: String,
+    pub is_outsider: bool,
+}
+
+impl Requester {
+    pub fn of(mandate: &Mandate) -> Self {
+        Self { name: mandate.requester.clone(), is_outsider: mandate.role == Role::Outsider }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,26 +37,29 @@ pub struct Place {
 impl Slots {
     pub fn new(capacity: usize) -> Self {
         let (holders, held_by, lines, places) = Default::default();
-        Self { capacity, holders, held_by, lines, places }
+        Self { capacity, holders, held_by, held_by_outsiders: 0, lines, places }
     }
 
     /// If false, the task is in line, and a later [`Slots::leave`] will name it.
-    pub fn take(&mut self, task: &str, requester: &str, place: Place) -> bool {
+    pub fn take(&mut self, task: &str, requester: &Requester, place: Place) -> bool {
         self.leave_line(task);
-        if self.holders.contains_key(task) || self.holders.len() < self.capacity {
+        if self.holders.contains_key(task)
+            || self.holders.len() < self.capacity && self.may_have_more(requester)
+        {
             self.occupy(task, requester);
             return true;
         }
-        self.lines.entry(requester.into()).or_default().insert(place, task.into());
-        self.places.insert(task.into(), (requester.into(), place));
+        self.lines.entry(requester.clone()).or_default().insert(place, task.into());
+        self.places.insert(task.into(), (requester.clone(), place));
         false
     }
 
     /// For a task whose work is already under way, whether or not there is room.
-    pub fn occupy(&mut self, task: &str, requester: &str) {
+    pub fn occupy(&mut self, task: &str, requester: &Requester) {
         self.leave_line(task);
-        if self.holders.insert(task.into(), requester.into()).is_none() {
-            *self.held_by.entry(requester.into()).or_default() += 1;
+        if self.holders.insert(task.into(), requester.clone()).is_none() {
+            *self.held_by.entry(requester.clone()).or_default() += 1;
+            self.held_by_outsiders += usize::from(requester.is_outsider);
         }
     }
 
@@ -49,20 +67,32 @@ impl Slots {
     pub fn leave(&mut self, task: &str) -> Option<String> {
         self.leave_line(task);
         let requester = self.holders.remove(task)?;
+        self.held_by_outsiders -= usize::from(requester.is_outsider);
         if let Some(held) = self.held_by.remove(&requester).filter(|&held| held > 1) {
             self.held_by.insert(requester, held - 1);
         }
         if self.holders.len() >= self.capacity {
             return None;
         }
-        let fronts = self.lines.iter().filter_map(|(requester, line)| {
-            let (place, task) = line.first_key_value()?;
-            Some((place.can_wait, self.held_by.get(requester).copied(), place.order, requester, task))
-        });
-        let (requester, next) =
-            fronts.min().map(|(.., requester, task)| (requester.clone(), task.clone()))?;
+        let fronts = self.lines.iter().filter(|(requester, _)| self.may_have_more(requester));
+        let fronts = fronts.filter_map(|(requester, line)| Some((requester, line.first_key_value()?)));
+        let (requester, (_, next)) = fronts.min_by_key(|(requester, (place, task))| {
+            (place.can_wait, self.held(requester), requester.is_outsider, place.order, *task)
+        })?;
+        let (requester, next) = (requester.clone(), next.clone());
         self.occupy(&next, &requester);
         Some(next)
+    }
+
+    /// Whether the task should pass its slot on: somebody in line would still rank ahead once they had it.
+    pub fn is_over_share(&self, task: &str) -> bool {
+        let Some(holder) = self.holders.get(task) else { return false };
+        self.lines.keys().any(|waiting| {
+            let held = self.held(waiting);
+            // An outsider's slot can go to another even when they hold all that they may.
+            let could_take = self.may_have_more(waiting) || holder.is_outsider;
+            could_take && (held + 1, waiting.is_outsider) < (self.held(holder), holder.is_outsider)
+        })
     }
 
     /// How many hold a slot, and how many are in line.
@@ -75,8 +105,17 @@ impl Slots {
         (self.holders.keys().cloned().collect(), self.places.keys().cloned().collect())
     }
 
-    pub fn in_line(&self, requester: &str) -> usize {
+    pub fn in_line(&self, requester: &Requester) -> usize {
         self.lines.get(requester).map_or(0, BTreeMap::len)
+    }
+
+    fn held(&self, requester: &Requester) -> usize {
+        self.held_by.get(requester).copied().unwrap_or(0)
+    }
+
+    fn may_have_more(&self, requester: &Requester) -> bool {
+        let part = |divisor: usize| (self.capacity / divisor).max(1);
+        !requester.is_outsider || self.held_by_outsiders < part(2) && self.held(requester) < part(4)
     }
 
     fn leave_line(&mut self, task: &str) {

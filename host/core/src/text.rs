@@ -51,3 +51,13 @@ pub fn harmless(text: &str) -> String {
     }
     shown
 }
+
+/// How many bytes it takes inside a JSON string.
+pub fn json_len(text: &str) -> usize {
+    let escaped = |byte| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 2,
+        ..b' ' => 6,
+        _ => 1,
+    };
+    text.bytes().map(escaped).sum()
+}

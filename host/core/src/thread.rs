@@ -137,7 +137,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    const MOST_SUBSCRIBERS: usize = 64;
+    pub const MOST_SUBSCRIBERS: usize = 64;
 
     pub fn new(id: String, source: String, first: &Event) -> Self {
         Self::empty(id, source, first.group.clone(), first.audience.clone())

@@ -278,6 +278,7 @@ pub async fn send_on(host: &Host, txn: &mut Txn<'_>, received: &Received, route:
             vec![Fate::Obeyed { outcome: "a question for the Watchdog".into() }]
         }
         Route::Control(order) => {
+            txn.use_reserve();
             let actor = Actor { name: received.requester(), role: received.trigger.role };
             let obeyed = controls::obey(host, txn, &actor, Some(received), &order).await?;
             let outcome = obeyed.unwrap_or_else(|refusal| refusal);

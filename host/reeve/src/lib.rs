@@ -64,6 +64,7 @@ mod router;
 mod scheduler;
 mod schedules;
 mod scratch;
+mod server;
 #[cfg(test)]
 mod simulation;
 mod storage;

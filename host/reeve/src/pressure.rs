@@ -6,53 +6,132 @@ use crate::{
     keys,
 };
 use anyhow::{Result, ensure};
-use reeve_core::{admission::Route, thread::Received};
-use reeve_protocol::Millis;
+use reeve_core::{admission::Route, slots::Requester, thread::Received};
+use reeve_protocol::{Millis, Role};
+use reeve_store::WriteFault;
 use serde::Deserialize;
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Of one channel's deliveries, on one host.
 pub const MOST_IN_FLIGHT: usize = 256;
-/// Of one channel's cards in a lane, of a task's mail, and of a thread's unsent messages.
+const MOST_BYTES_IN_FLIGHT: usize = 64 << 20;
+const SMALL_DELIVERY: usize = 256 << 10;
+/// Of one author's cards in a lane, of a task's mail, and of a thread's unsent messages.
 const MOST_WAITING: usize = 2000;
 const MOST_QUEUED_TASKS: usize = 1000;
+/// Of one outsider's cards in a lane, and of their queued tasks.
+const OUTSIDERS_LIMIT: usize = 200;
 /// A queue is counted again after this many entries. So each host can overshoot by these and those in flight.
 const COUNT_EVERY: usize = 100;
 const FULL_FOR: Millis = 1000;
 const MOST_REMEMBERED: usize = 10_000;
+const DISK: &str = "the disk";
 
 #[derive(Debug, thiserror::Error)]
 #[error("Reeve is behind: {0}. Try again later.")]
 pub struct Overloaded(pub String);
 
-/// A queue, and the source whose entries count.
-type Key = (String, Option<String>);
+#[derive(Debug, thiserror::Error)]
+#[error("the store failed, so the host restarts: {0}")]
+pub struct StoreFailed(String);
 
-#[derive(Default)]
-pub struct Allowances(Mutex<HashMap<Key, Allowance>>);
+/// Whose entries in a queue count against a limit.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Whose {
+    Anybody,
+    Author {
+        source: String,
+        name: String,
+    },
+    /// All on one channel who are not among the people, since accounts are free to make.
+    Unlisted {
+        source: String,
+    },
+}
+
+/// A queue, whose entries count, and how many there may be.
+type Key = (String, Whose, usize);
+
+pub struct Allowances {
+    entries: Mutex<HashMap<Key, Allowance>>,
+    bytes: Arc<Semaphore>,
+}
+
+impl Default for Allowances {
+    fn default() -> Self {
+        Self { entries: Mutex::default(), bytes: Semaphore::new(MOST_BYTES_IN_FLIGHT).into() }
+    }
+}
 
 enum Allowance {
     Left(usize),
     FullSince(Millis),
 }
 
-/// Commands such as `stop` always pass.
+/// Why the store takes no events, if it does not. It needs no traffic to change.
+pub fn store_problem(host: &Host) -> Option<String> {
+    host.db.write_fault().map(|fault| format!("the store takes no new work: {fault}"))
+}
+
+/// Keeps the host's status true to its disk. It returns once only a restart can mend the store.
+pub async fn watch_store(host: &Host) -> StoreFailed {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        match store_problem(host) {
+            Some(problem) => host.problems.set(DISK, problem),
+            None => host.problems.clear(DISK),
+        }
+        if let Some(WriteFault::Failed { cause, has_room_to_restart: true }) = host.db.write_fault() {
+            return StoreFailed(cause);
+        }
+    }
+}
+
+/// For as long as a delivery is being taken in.
+pub fn hold_bytes(host: &Host, bytes: usize) -> Result<OwnedSemaphorePermit> {
+    // Small ones are bounded by their number, and do not wait for large ones.
+    let counted = bytes.saturating_sub(SMALL_DELIVERY).try_into()?;
+    let crowded = |_| Overloaded(format!("{} MiB are being taken in", MOST_BYTES_IN_FLIGHT >> 20));
+    Ok(host.allowances.bytes.clone().try_acquire_many_owned(counted).map_err(crowded)?)
+}
+
+/// Commands such as `stop` always pass. Nobody can use up what a member needs.
 pub async fn admit(host: &Host, received: &Received, route: &Route) -> Result<()> {
-    let source = &received.trigger.source;
+    let (source, requester) = (&received.trigger.source, Requester::of(&received.mandate()));
+    let limit = |usual| if requester.is_outsider { OUTSIDERS_LIMIT } else { usual };
+    let is_listed = received.trigger.role >= Role::Member;
+    let shared = if is_listed { MOST_WAITING } else { MOST_WAITING / 2 };
     match route {
         Route::Router(_) => {
-            let queued = lock(&host.slots).in_line(&received.requester());
+            let queued = lock(&host.slots).in_line(&requester);
             ensure!(
-                queued < MOST_QUEUED_TASKS,
+                queued < limit(MOST_QUEUED_TASKS),
                 Overloaded(format!("{queued} of this person's tasks are queued"))
             );
             let lane = keys::lane_inbox(&received.lane().id());
-            take(host, lane, Some(source), &format!("messages from {source} wait for the Router")).await?;
-            take(host, keys::outbox(&received.thread), None, "answers in this thread are unsent").await
+            let own = Whose::Author { source: source.clone(), name: requester.name.clone() };
+            take(
+                host,
+                (lane.clone(), own, limit(MOST_WAITING)),
+                "of this author's messages wait for the Router",
+            )
+            .await?;
+            if !is_listed {
+                let all = (lane, Whose::Unlisted { source: source.clone() }, MOST_WAITING);
+                take(host, all, &format!("messages from {source} wait for the Router")).await?;
+            }
+            let unsent = (keys::outbox(&received.thread), Whose::Anybody, shared);
+            take(host, unsent, "answers in this thread are unsent").await
         }
         Route::Tasks(tasks) => {
             for task in tasks {
-                take(host, keys::task_inbox(task), None, "messages wait for this thread's task").await?;
+                let mail = (keys::task_inbox(task), Whose::Anybody, shared);
+                take(host, mail, "messages wait for this thread's task").await?;
             }
             Ok(())
         }
@@ -60,29 +139,27 @@ pub async fn admit(host: &Host, received: &Received, route: &Route) -> Result<()
     }
 }
 
-async fn take(host: &Host, queue: String, source: Option<&String>, what: &str) -> Result<()> {
-    let key = (queue, source.cloned());
+async fn take(host: &Host, key: Key, what: &str) -> Result<()> {
+    let (queue, whose, most) = &key;
     let is_admitted = match host.allowances.draw(&key) {
         Some(is_admitted) => is_admitted,
-        None => host
-            .allowances
-            .renew(key.clone(), MOST_WAITING.saturating_sub(count(host, &key.0, source).await?)),
+        None => host.allowances.renew(key.clone(), most.saturating_sub(count(host, queue, whose).await?)),
     };
-    ensure!(is_admitted, Overloaded(format!("{MOST_WAITING} {what}")));
+    ensure!(is_admitted, Overloaded(format!("{most} {what}")));
     Ok(())
 }
 
 impl Allowances {
     /// None if the queue must be counted.
     fn draw(&self, key: &Key) -> Option<bool> {
-        match lock(&self.0).get_mut(key)? {
+        match lock(&self.entries).get_mut(key)? {
             Allowance::Left(left) => left.checked_sub(1).map(|rest| *left = rest).map(|()| true),
             Allowance::FullSince(time) => (now().abs_diff(*time) < FULL_FOR).then_some(false),
         }
     }
 
     fn renew(&self, key: Key, room: usize) -> bool {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.entries);
         if all.len() >= MOST_REMEMBERED {
             all.clear();
         }
@@ -92,15 +169,22 @@ impl Allowances {
     }
 }
 
-async fn count(host: &Host, queue: &str, source: Option<&String>) -> Result<usize> {
+async fn count(host: &Host, queue: &str, whose: &Whose) -> Result<usize> {
     #[derive(Deserialize)]
-    struct Sourced {
+    struct Card {
         source: String,
+        #[serde(default)]
+        author: String,
     }
     // A damaged entry is its consumer's to set aside.
-    let is_theirs = |bytes: &[u8]| {
-        source
-            .is_none_or(|source| serde_json::from_slice(bytes).is_ok_and(|it: Sourced| it.source == *source))
+    let card = |bytes: &[u8]| serde_json::from_slice::<Card>(bytes).ok();
+    let is_theirs = |bytes: &[u8]| match whose {
+        Whose::Anybody => true,
+        Whose::Author { source, name } => {
+            card(bytes).is_some_and(|it| it.source == *source && it.author == *name)
+        }
+        Whose::Unlisted { source } => card(bytes)
+            .is_some_and(|it| it.source == *source && host.config.people.role(&it.author).is_none()),
     };
     Ok(host.db.peek_bytes(queue).await?.iter().filter(|bytes| is_theirs(bytes)).count())
 }

@@ -10,7 +10,7 @@ use crate::{
 use anyhow::{Result, anyhow, bail};
 use futures_util::FutureExt;
 use reeve_protocol::Millis;
-use reeve_store::Error;
+use reeve_store::{Error, using_reserve};
 use serde::de::IgnoredAny;
 use std::{
     collections::{BTreeMap, HashMap},
@@ -195,8 +195,17 @@ async fn consume(host: &Arc<Host>, queue: &str, bell: &mut Bell) {
             Next::At(time) => drop(tokio::time::timeout(nap_until(time), bell.changed()).await),
             Next::Retry(least) => {
                 let pause = backoff(failures - 1, Duration::from_secs(15));
-                let _ =
-                    tokio::time::timeout(pause.max(least.unwrap_or_default()), interrupt.notified()).await;
+                // New mail may be a `stop`, which commits where the rest could not.
+                let new_mail = async {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    bell.changed().await
+                };
+                tokio::select! {
+                    biased;
+                    () = interrupt.notified() => {}
+                    Ok(()) = new_mail, if queue.starts_with(&keys::task_inbox("")) => {}
+                    () = tokio::time::sleep(pause.max(least.unwrap_or_default())) => {}
+                }
             }
         }
     }
@@ -216,8 +225,9 @@ async fn serve(host: &Arc<Host>, queue: &str, bell: &Bell) -> Result<Next> {
         Some(("lane", lane)) => router::serve(host, queue, lane).await,
         Some(("task", task)) => tasks::step(host, queue, task).await,
         Some(("job", _)) => jobs::serve(host, queue, lease_of(queue), bell).await,
-        Some(("send", _)) => outbox::serve(host, queue).await,
-        Some(("progress", task)) => progress::serve(host, queue, task).await,
+        // These two start no work, and tell people that a task has stopped.
+        Some(("send", _)) => using_reserve(outbox::serve(host, queue)).await,
+        Some(("progress", task)) => using_reserve(progress::serve(host, queue, task)).await,
         Some(("consult", _)) => consulting::serve(host, queue).await,
         Some(("deferred", _)) => crate::deferred::serve(host, queue).await,
         Some(("timer", _)) => schedules::serve(host, queue).await,

@@ -3,12 +3,17 @@
 use crate::config::Config;
 use anyhow::{Context, Result, bail, ensure};
 use reeve_daemon::private_file;
-use reeve_store::{Db, PostgresStore, Range, SledStore, Store};
+use reeve_store::{Db, PostgresStore, Range, Reserve, SledStore, Store};
 use secrecy::ExposeSecret;
 use std::{
     fs::{File, TryLockError},
+    os::unix::fs::MetadataExt,
+    path::Path,
     sync::Arc,
 };
+
+/// For the files of a host whose store is elsewhere.
+const KEEP_FREE_BYTES: u64 = 16 << 20;
 
 /// Even an empty database beside an embedded store, which is what an import needs.
 pub async fn open_as_it_is(config: &Config) -> Result<Arc<dyn Store>> {
@@ -43,6 +48,19 @@ pub async fn open_existing(config: &Config) -> Result<Option<Db>> {
     } else {
         Ok(Some(Db::open_unmigrated(store, Box::new(|_| {})).await?))
     }
+}
+
+/// For a host. On a full disk, the reserve gives it the room to start.
+pub async fn open_with_reserve(config: &Config) -> Result<Arc<dyn Store>> {
+    let disk = |folder: &Path| folder.metadata().ok().map(|folder| folder.dev());
+    let is_apart = disk(&config.store_dir()).is_some_and(|store| Some(store) != disk(&config.data_dir));
+    let path = if is_apart { config.store_dir() } else { config.data_dir.clone() }.join("reserve");
+    let reserve = Reserve::open(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    if config.database.is_none() {
+        return Ok(Arc::new(SledStore::open_with_reserve(&config.store_dir(), reserve)?));
+    }
+    reserve.refill(KEEP_FREE_BYTES);
+    open(config).await
 }
 
 async fn is_empty(store: &dyn Store) -> Result<bool> {

@@ -20,6 +20,7 @@ use reeve_core::{
     admission::{Mode, without_tasks},
     lane::Lane,
     router::{Ask, choose_device},
+    slots::Requester,
     story::Fate,
     task::{Brief, Effect, Job, Mail, State, Task},
     thread::{Received, Thread},
@@ -119,6 +120,23 @@ async fn start(host: &Host, txn: &mut Txn<'_>, mut task: Task) -> Result<()> {
 
 pub async fn subscribe(txn: &mut Txn<'_>, task: &str, thread: &str) -> Result<()> {
     let mut record: Thread = txn.require(&keys::thread(thread)).await?;
+    // Otherwise the oldest would go, so that strangers' tasks could cut a member's off from its thread.
+    if record.subscribers.len() >= Thread::MOST_SUBSCRIBERS && !record.subscribers.iter().any(|id| id == task)
+    {
+        let mut claims = Vec::new();
+        for (index, id) in record.subscribers.iter().enumerate() {
+            let other: Option<Task> = txn.get(&keys::task(id)).await?;
+            claims.push((
+                other.map(|other| (other.state.is_open(), other.mandate.role >= Role::Member)),
+                index,
+            ));
+        }
+        claims
+            .into_iter()
+            .min()
+            .into_iter()
+            .for_each(|(_, weakest)| drop(record.subscribers.remove(weakest)));
+    }
     record.subscribe(task);
     txn.put(&keys::thread(thread), &record);
     Ok(())
@@ -167,7 +185,7 @@ pub async fn resume_all(host: &Host) -> Result<()> {
     ids.retain(|id| host.cluster.prefers(id));
     for task in records::tasks(&host.db, &ids).await? {
         if task.state == State::Working {
-            lock(&host.slots).occupy(&task.id, &task.mandate.requester);
+            lock(&host.slots).occupy(&task.id, &Requester::of(&task.mandate));
         }
         if task.wants_slot().is_some() || task.state == State::Working {
             host.wake(keys::task_inbox(&task.id));
@@ -177,7 +195,7 @@ pub async fn resume_all(host: &Host) -> Result<()> {
 }
 
 pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
-    let entries = host.db.peek::<Mail>(queue, MAIL_PER_STEP).await?;
+    let entries = next_mail(host, queue).await?;
     let mut txn = host.begin();
     if entries.is_empty() && txn.get_bytes(&keys::task(id)).await?.is_none() {
         // The commit that was to make it failed, and woke this queue all the same.
@@ -186,7 +204,8 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     }
     let mut task: Task = txn.require(&keys::task(id)).await?;
     let take_slot = |task: &Task| {
-        task.wants_slot().is_some_and(|place| lock(&host.slots).take(id, &task.mandate.requester, place))
+        task.wants_slot()
+            .is_some_and(|place| lock(&host.slots).take(id, &Requester::of(&task.mandate), place))
     };
     if entries.is_empty() && !take_slot(&task) {
         // Its last step may have been another host's, or have seemed to fail.
@@ -200,6 +219,9 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     let (mut effects, shown) = (Vec::new(), progress::line(&task));
     task.pass_time(txn.now);
     for entry in entries {
+        if matches!(entry.value, Mail::Stop { .. } | Mail::Pause) {
+            txn.use_reserve();
+        }
         if txn.consume(&entry).await? {
             match entry.value {
                 // Reopening would lend rights that its requester has lost.
@@ -216,6 +238,9 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     let plugins = host.plugins();
     let kind = plugins.workers.get(task.brief.kind());
     kind.inspect(|kind| kind.narrow(&mut task));
+    if task.can_yield_slot() && lock(&host.slots).is_over_share(id) {
+        host.give_up_slot(id);
+    }
     let has_slot = take_slot(&task);
     if has_slot && let Some(events) = task.advance(&mut effects) {
         if let Some(Err(later)) =
@@ -265,9 +290,19 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     Ok(Next::Again)
 }
 
+/// A `stop` overtakes a backlog.
+async fn next_mail(host: &Host, queue: &str) -> Result<Vec<Entry<Mail>>> {
+    let mut entries = host.db.peek::<Mail>(queue, MAIL_PER_STEP).await?;
+    if entries.len() == MAIL_PER_STEP {
+        let later = host.db.peek::<Mail>(queue, usize::MAX).await?.into_iter().skip(MAIL_PER_STEP);
+        entries.extend(later.filter(|entry| matches!(entry.value, Mail::Stop { .. })));
+    }
+    Ok(entries)
+}
+
 fn settle_slot(host: &Host, task: &Task) {
     match task.state {
-        State::Working => lock(&host.slots).occupy(&task.id, &task.mandate.requester),
+        State::Working => lock(&host.slots).occupy(&task.id, &Requester::of(&task.mandate)),
         State::Queued => {}
         _ => host.give_up_slot(&task.id),
     }

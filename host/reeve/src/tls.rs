@@ -8,21 +8,8 @@ use rustls::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use std::{
-    fs, io,
-    net::SocketAddr,
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
-
-const HANDSHAKE: Duration = Duration::from_secs(10);
-const MOST_HANDSHAKES: usize = 512;
+use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc, time::SystemTime};
+use tokio_rustls::TlsAcceptor;
 
 /// A listener with TLS, beside the plain one.
 #[derive(Deserialize, JsonSchema)]
@@ -65,26 +52,23 @@ impl Files {
     }
 }
 
-pub struct Listener {
-    tcp: TcpListener,
+/// The certificate in use.
+pub struct Certificate {
     files: Files,
     loaded_at: [Option<SystemTime>; 2],
     acceptor: TlsAcceptor,
-    /// Side by side, so that a silent client holds up nobody.
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
-impl Listener {
-    pub async fn bind(config: &Config, settings: &Settings) -> Result<Self> {
+impl Certificate {
+    pub fn load(config: &Config, settings: &Settings) -> Result<Self> {
         let files = settings.files(config);
         let loaded_at = files.changed_at();
         let acceptor = files.load().map_err(|error| config.file.error_at(&["tls"], format!("{error:#}")))?;
-        let tcp = crate::up::bind(config, &["tls", "listen"], settings.listen).await?;
-        Ok(Self { tcp, files, loaded_at, acceptor, handshakes: JoinSet::new() })
+        Ok(Self { files, loaded_at, acceptor })
     }
 
-    /// A renewed certificate needs no restart.
-    fn follow_files(&mut self) {
+    /// For the next connection. A renewed certificate needs no restart.
+    pub fn acceptor(&mut self) -> TlsAcceptor {
         let changed_at = self.files.changed_at();
         if std::mem::replace(&mut self.loaded_at, changed_at) != changed_at {
             match self.files.load() {
@@ -92,29 +76,6 @@ impl Listener {
                 Err(error) => tracing::warn!("the earlier certificate stays in use: {error:#}"),
             }
         }
-    }
-}
-
-impl axum::serve::Listener for Listener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
-        loop {
-            tokio::select! {
-                (stream, from) = axum::serve::Listener::accept(&mut self.tcp), if self.handshakes.len() < MOST_HANDSHAKES => {
-                    self.follow_files();
-                    let handshake = tokio::time::timeout(HANDSHAKE, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, from)) });
-                }
-                Some(ended) = self.handshakes.join_next() => if let Ok(Some(connection)) = ended {
-                    return connection;
-                },
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.tcp.local_addr()
+        self.acceptor.clone()
     }
 }

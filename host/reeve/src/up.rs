@@ -10,26 +10,26 @@ use crate::{
     loops::Loops,
     models::Models,
     plugins::Plugins,
+    pressure,
+    server::Server,
     storage,
     telemetry::{Telemetry, traces},
     tls,
 };
 use anyhow::{Context, Result, ensure};
-use axum::{
-    Router,
-    serve::{Listener, ListenerExt},
-};
 use reeve_core::slots::Slots;
 use reeve_daemon::private_file;
-use reeve_store::{Db, Store};
+use reeve_store::{Db, Store, using_reserve};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    os::unix::process::CommandExt,
+    process::Command,
     sync::{Arc, Mutex, atomic::Ordering},
     time::Duration,
 };
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     signal::unix::{SignalKind, signal},
     sync::mpsc::{self, UnboundedReceiver},
     task::JoinSet,
@@ -46,16 +46,23 @@ const CHANNEL_START: Duration = Duration::from_secs(5);
 pub async fn run(config: Config) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let _data_dir = storage::hold_data_dir(&config)?;
+    let program = std::env::current_exe()?;
     allow_more_open_files();
     let mut started = None;
     let served = tokio::select! {
-        served = serve(config, &mut started) => served,
+        // A full disk must not keep it from starting. What it spawns does not inherit this.
+        served = using_reserve(serve(config, &mut started)) => served,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    match started {
-        Some(started) => served.and(started.stop().await),
-        None => served,
+    let Some(started) = started else { return served };
+    let stopped = started.stop().await;
+    match served {
+        Err(error) if error.is::<pressure::StoreFailed>() => {
+            tracing::error!("{error}");
+            Err(Command::new(program).args(std::env::args_os().skip(1)).exec()).context("cannot restart")
+        }
+        served => served.and(stopped),
     }
 }
 
@@ -73,7 +80,7 @@ fn allow_more_open_files() {
 struct Started {
     host: Arc<Host>,
     daemon: Option<Daemon>,
-    servers: JoinSet<std::io::Result<()>>,
+    servers: JoinSet<()>,
     loops: Loops,
 }
 
@@ -90,23 +97,11 @@ impl Started {
             daemon.stop().await;
         }
         let _ = tokio::time::timeout(LAST_ANSWERS, traces::send(host)).await;
-        host.devices.checkpoints.write(host).await
-    }
-
-    fn listen<L: Listener<Addr = SocketAddr>>(
-        &mut self,
-        listener: L,
-        routes: Router,
-        socket: fn(&L::Io) -> &TcpStream,
-    ) {
-        let listener = listener.tap_io(move |connection| drop(socket(connection).set_nodelay(true)));
-        let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
-        self.servers
-            .spawn(server.with_graceful_shutdown(self.host.ending.clone().cancelled_owned()).into_future());
+        using_reserve(host.devices.checkpoints.write(host)).await
     }
 }
 
-pub async fn bind(config: &Config, keys: &[&str], address: SocketAddr) -> Result<TcpListener> {
+async fn bind(config: &Config, keys: &[&str], address: SocketAddr) -> Result<TcpListener> {
     let refuse = |error| {
         config.file.error_at(keys, format!("cannot listen on {address}: {error}; choose another port"))
     };
@@ -114,7 +109,7 @@ pub async fn bind(config: &Config, keys: &[&str], address: SocketAddr) -> Result
 }
 
 async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
-    let store = storage::open(&config).await?;
+    let store = storage::open_with_reserve(&config).await?;
     let (host, wakes) = assemble(config, store).await?;
     let config = &host.config;
     let routes = api::routes(host.clone(), &api_token(config)?);
@@ -124,11 +119,14 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
     let (servers, loops) = Default::default();
     let started = started.insert(Started { host: host.clone(), daemon: None, servers, loops });
     started.loops.join(&host, random_hex()?).await?;
-    if let Some(settings) = &config.tls {
-        started.listen(tls::Listener::bind(config, settings).await?, routes.clone(), |tls| tls.get_ref().0);
-    }
-    started.listen(listener, routes, |tcp| tcp);
     let Started { daemon, servers, loops, .. } = started;
+    let server = Server::new(routes, host.ending.clone());
+    if let Some(settings) = &config.tls {
+        let certificate = tls::Certificate::load(config, settings)?;
+        let listener = bind(config, &["tls", "listen"], settings.listen).await?;
+        servers.spawn(server.clone().listen(listener, Some(certificate)));
+    }
+    servers.spawn(server.listen(listener, None));
 
     let plugins = host.plugins();
     plugins.drop_lapsed_overrides(&host.db).await?;
@@ -153,7 +151,8 @@ async fn serve(config: Config, started: &mut Option<Started>) -> Result<()> {
         }
     };
     tokio::select! {
-        Some(ended) = servers.join_next() => ended?.context("the server ended"),
+        Some(ended) = servers.join_next() => ended.context("the server ended"),
+        failed = pressure::watch_store(&host) => Err(failed.into()),
         ended = loops.first_to_end() => ended,
         () = supervising => Ok(()),
         () = host.devices.checkpoints.keep_writing(&host) => Ok(()),

@@ -8,6 +8,7 @@ mod lease;
 mod news;
 mod postgres;
 mod queue;
+mod reserve;
 mod sled_store;
 mod txn;
 
@@ -16,6 +17,7 @@ pub use lease::Lease;
 pub use news::Change;
 pub use postgres::PostgresStore;
 pub use queue::Entry;
+pub use reserve::{Reserve, using_reserve};
 pub use sled_store::SledStore;
 pub use txn::{Db, Txn, Waker, decode};
 
@@ -56,6 +58,17 @@ pub const FORMAT: u32 = 2;
 /// Format 2 only adds kinds of record, and fields that have defaults. So a record of format 1 is valid as it
 /// stands, and migrating a store means marking it, which keeps out the versions that would drop those fields.
 const OLDEST_FORMAT: u32 = 1;
+
+/// Why a store refuses commits.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WriteFault {
+    /// It ends by itself when there is room.
+    #[error("its disk is full")]
+    DiskFull,
+    /// Memory may now show what the disk lacks. Only a new process reconciles them.
+    #[error("a write failed: {cause}")]
+    Failed { cause: String, has_room_to_restart: bool },
+}
 
 /// A key with its value, or with `None` for no value.
 pub type Slot = (String, Option<Vec<u8>>);
@@ -110,6 +123,16 @@ pub trait Store: Send + Sync {
 
     /// Returns once this commit and every earlier one is durable.
     async fn commit(&self, commit: Commit) -> Result<()>;
+
+    /// As [`Store::commit`], but on a full disk it draws on the [`Reserve`].
+    async fn commit_from_reserve(&self, commit: Commit) -> Result<()> {
+        self.commit(commit).await
+    }
+
+    /// As far as it can be known without a commit.
+    fn write_fault(&self) -> Option<WriteFault> {
+        None
+    }
 
     /// Rids the store's files, as far as it can, of the values that were deleted or replaced before this call.
     /// It may take minutes, and reads and commits go on meanwhile.

@@ -1,9 +1,10 @@
 //! Typed records and optimistic transactions.
 
 use crate::{
-    Commit, Epoch, Error, FORMAT, OLDEST_FORMAT, Range, Result, Store, acting_host,
+    Commit, Epoch, Error, FORMAT, OLDEST_FORMAT, Range, Result, Store, WriteFault, acting_host,
     hosts::{MEMBER, member_key},
     news::Herald,
+    reserve,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -49,7 +50,7 @@ impl Db {
             check_format(found.as_deref().unwrap_or_default())?;
             let (checks, writes) =
                 (vec![(FORMAT_KEY.into(), found)], vec![(FORMAT_KEY.into(), mark.clone())]);
-            match db.store.commit(Commit { checks, writes }).await {
+            match db.store.commit_from_reserve(Commit { checks, writes }).await {
                 Ok(()) | Err(Error::Conflict) => {}
                 Err(error) => return Err(error),
             }
@@ -82,6 +83,10 @@ impl Db {
         self.store.peers().is_some()
     }
 
+    pub fn write_fault(&self) -> Option<WriteFault> {
+        self.store.write_fault()
+    }
+
     pub async fn snapshot(&self) -> Result<Box<dyn crate::Snapshot>> {
         self.store.snapshot().await
     }
@@ -89,7 +94,7 @@ impl Db {
     /// `now` is in milliseconds since the Unix epoch.
     pub fn begin(&self, now: u64) -> Txn<'_> {
         let (read, written, woken) = Default::default();
-        Txn { db: self, now, host: acting_host(), read, written, woken }
+        Txn { db: self, now, host: acting_host(), uses_reserve: reserve::is_in_use(), read, written, woken }
     }
 
     pub(crate) fn begin_as(&self, host: Epoch) -> Txn<'_> {
@@ -129,6 +134,7 @@ pub struct Txn<'a> {
     pub now: u64,
     /// It fails with [`Error::Fenced`] if this one has been evicted.
     host: Option<Epoch>,
+    uses_reserve: bool,
     read: BTreeMap<String, Option<Vec<u8>>>,
     written: BTreeMap<String, Option<Vec<u8>>>,
     woken: BTreeSet<String>,
@@ -180,6 +186,11 @@ impl Txn<'_> {
         self.written.insert(key.into(), None);
     }
 
+    /// Lets it commit on a full disk. This is for what stops work or cleans up, and never for new work.
+    pub fn use_reserve(&mut self) {
+        self.uses_reserve = true;
+    }
+
     /// Has the queue's consumer look again once this commits.
     pub fn wake(&mut self, queue: &str) {
         self.woken.insert(queue.into());
@@ -202,7 +213,7 @@ impl Txn<'_> {
     /// Once this returns, what was read is durable too.
     pub async fn commit(mut self) -> Result<()> {
         self.drop_idle_writes();
-        let Self { db, host, mut read, written, woken, .. } = self;
+        let Self { db, host, uses_reserve, mut read, written, woken, .. } = self;
         let is_watched = db.herald.is_watched();
         let keys = written.keys().filter(|_| is_watched).cloned().collect();
         let member = host.map(member_key);
@@ -210,7 +221,9 @@ impl Txn<'_> {
         let (checks, writes) = (read.into_iter().collect(), written.into_iter().collect());
         let (store, herald) = (db.store.clone(), db.herald.clone());
         let committing = async move {
-            let outcome = store.commit(Commit { checks, writes }).await;
+            let commit = Commit { checks, writes };
+            let outcome =
+                if uses_reserve { store.commit_from_reserve(commit) } else { store.commit(commit) }.await;
             // One that failed in another way may have been written.
             if !matches!(outcome, Err(Error::Conflict)) {
                 herald.announce(keys, woken);

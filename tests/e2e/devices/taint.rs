@@ -92,8 +92,6 @@ async fn after_an_outsiders_comment_a_credential_needs_a_confirmation() {
     world
         .comment(1, &stranger(), &plant(&[run("echo $((6 * 7))"), get(&server.url("/after"), "tracker")]))
         .await;
-    let has_read = async || world.worker_requests().into_iter().find(|it| it.text().contains("/after"));
-    until("the task has read it", has_read).await;
     std::fs::write(clone.join("go"), "").unwrap();
     let approval = world.approval_of(&task).await;
     has(&approval["description"], "/after");

@@ -21,6 +21,9 @@ pub struct Card {
     pub trigger: String,
     /// The trigger's channel.
     pub source: String,
+    /// Whoever wrote the trigger.
+    #[serde(default)]
+    pub author: String,
     pub ask: Ask,
     /// Model calls that have left it unsettled.
     pub tries: u32,
@@ -54,19 +57,40 @@ pub enum Ask {
 impl Card {
     pub fn new(received: &Received, ask: Ask) -> Self {
         let (trigger, source) = (received.id().into(), received.trigger.source.clone());
-        Self { trigger, source, ask, tries: 0, lookups: 0, script_queried: false, replied: false }
+        Self {
+            trigger,
+            source,
+            author: received.requester(),
+            ask,
+            tries: 0,
+            lookups: 0,
+            script_queried: false,
+            replied: false,
+        }
     }
 }
 
-/// Has the channels take turns, and reports with them, so that a flood from one holds up no other.
+/// So many of one author's cards keep their order among other people's, as a conversation needs.
+const AUTHORS_TURN: usize = 8;
+
+/// Has the channels take turns, and reports with them, and the authors within each. So a flood from one
+/// holds up no other.
 pub fn take_turns<T>(waiting: Vec<T>, card: impl Fn(&T) -> &Card) -> Vec<T> {
-    let (mut counts, mut turns) = (BTreeMap::<Option<String>, usize>::new(), Vec::new());
-    for entry in waiting {
-        let Card { source, ask, .. } = card(&entry);
-        let count = counts.entry((!matches!(ask, Ask::Report { .. })).then(|| source.clone())).or_default();
+    let source = |entry: &T| {
+        let Card { source, ask, .. } = card(entry);
+        (!matches!(ask, Ask::Report { .. })).then(|| source.clone())
+    };
+    let by_author = interleave(waiting, AUTHORS_TURN, |entry| (source(entry), card(entry).author.clone()));
+    interleave(by_author, 1, source)
+}
+
+fn interleave<T, K: Ord>(entries: Vec<T>, per_turn: usize, key: impl Fn(&T) -> K) -> Vec<T> {
+    let mut counts = BTreeMap::<K, usize>::new();
+    let mut turns = Vec::from_iter(entries.into_iter().map(|entry| {
+        let count = counts.entry(key(&entry)).or_default();
         *count += 1;
-        turns.push((*count, entry));
-    }
+        ((*count - 1) / per_turn, entry)
+    }));
     turns.sort_by_key(|(turn, _)| *turn);
     turns.into_iter().map(|(_, entry)| entry).collect()
 }

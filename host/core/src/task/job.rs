@@ -121,6 +121,10 @@ pub enum Mail {
     Slow {
         job: u64,
     },
+    /// A long result has been stored.
+    Stored {
+        bytes: u64,
+    },
     Blocked {
         job: u64,
         on: Option<Wait>,

@@ -1,11 +1,13 @@
 //! One request, from its start to its end. The host feeds a [`Task`] its mail and its worker's commands,
 //! and commits the task together with the [`Effect`]s.
 
+mod bystanders;
 mod checkout;
 mod evidence;
 mod hearing;
 mod job;
 mod obeying;
+mod oversize;
 mod progress;
 mod release;
 
@@ -13,6 +15,7 @@ pub use checkout::{Checkout, Subject};
 pub use evidence::{Deed, Evidence};
 pub use job::{Job, JobKind, Mail, OpenJob, device_queue};
 pub use obeying::HOST_TOOLS;
+pub use oversize::trim_turn;
 pub use release::Privacy;
 
 use crate::{
@@ -248,6 +251,11 @@ pub struct Task {
     question_stands: bool,
     /// Model calls since a member last wrote to it.
     unattended_calls: u32,
+    #[serde(default)]
+    bystanders: bystanders::Bystanders,
+    /// How much of its long results the store holds.
+    #[serde(default)]
+    pub output_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -353,6 +361,8 @@ impl Task {
             since_question: None,
             question_stands: false,
             unattended_calls: 0,
+            bystanders: Default::default(),
+            output_bytes: 0,
         }
     }
 

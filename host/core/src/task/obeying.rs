@@ -1,6 +1,6 @@
 //! What a task does with its worker's commands.
 
-use super::{Effect, Job, JobKind, Limits, State, Task};
+use super::{Effect, Job, JobKind, Limits, State, Task, oversize};
 use crate::{
     text::{PAGE_BYTES, gist, head},
     transcript::{Call, Message},
@@ -13,6 +13,8 @@ pub const HOST_TOOLS: [&str; 7] =
     ["recall", "search_memory", "remember", "hand_back", "list_jobs", "read_job", "stop_job"];
 
 const MOST_JOBS: usize = 16;
+/// Of an id or a reason, which an answer may repeat.
+const LONGEST_ARGUMENT: usize = 1000;
 const LONGEST_REPORT: usize = 3 * PAGE_BYTES;
 
 impl Task {
@@ -34,6 +36,9 @@ impl Task {
                 );
             }
             WorkerCommand::Think { instructions, tools } => {
+                if let Some(text) = self.bystanders.take() {
+                    self.append(Message::User { text }, effects);
+                }
                 self.unread.clear();
                 self.model_calls += 1;
                 self.unattended_calls += 1;
@@ -50,10 +55,12 @@ impl Task {
     fn call(&mut self, call: Call, effects: &mut Vec<Effect>) {
         let argument = |name: &str| {
             let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-            arguments[name].as_str().map(str::to_owned).ok_or(format!("`{name}` must be a string."))
+            let text = arguments[name].as_str().map(|text| head(text, LONGEST_ARGUMENT).to_owned());
+            text.ok_or(format!("`{name}` must be a string."))
         };
         let answer = match call.name.as_str() {
             name if !self.tools.iter().any(|tool| tool == name) => Err(format!("You have no tool `{name}`.")),
+            _ if let Some(why) = oversize::refusal(&call) => Err(why),
             "list_jobs" => Ok(self.list_jobs()),
             "stop_job" => argument("job").and_then(|job| self.stop_job(job, effects)),
             "hand_back" => {

@@ -6,7 +6,7 @@ use crate::{
     transcript::Message,
     worker::{Reported, WorkerEvent},
 };
-use reeve_protocol::{Millis, Taint};
+use reeve_protocol::{Millis, Role, Taint};
 
 const MOST_NOTICES: usize = 128;
 
@@ -16,6 +16,11 @@ impl Task {
         match mail {
             _ if !self.state.is_open() => {}
             Mail::Nudge | Mail::Trigger { .. } => {}
+            Mail::Notice { text, taint } if taint.least_trusted == Role::Outsider => {
+                if self.bystanders.keep(&text) {
+                    self.read(&taint);
+                }
+            }
             Mail::Notice { text, taint } if self.pending.len() < MOST_NOTICES => {
                 self.read(&taint);
                 self.pending.push(WorkerEvent::Message { text });
@@ -85,6 +90,7 @@ impl Task {
                     self.wake(WorkerEvent::Started { call });
                 }
             }
+            Mail::Stored { bytes } => self.output_bytes += bytes,
             Mail::Blocked { job, on } => {
                 if let Some(job) = self.jobs.get_mut(&job) {
                     job.blocked = on;
@@ -178,6 +184,12 @@ impl Task {
             .then_some(Place { can_wait: !self.urgent, order: self.order })
     }
 
+    /// Whether it could go back in line now, with nothing left running and no person kept waiting.
+    pub fn can_yield_slot(&self) -> bool {
+        self.wants_slot().is_some_and(|place| place.can_wait)
+            && self.jobs.values().all(|job| matches!(job.kind, JobKind::Background { .. }))
+    }
+
     /// With a slot: the events for the worker's step, or none while its device has yet to open it.
     pub fn advance(&mut self, effects: &mut Vec<Effect>) -> Option<Vec<WorkerEvent>> {
         if !self.opened {
@@ -235,6 +247,7 @@ impl Task {
         }
         effects.extend(self.unread.drain(..).map(|trigger| Effect::Return { trigger, reason: None }));
         self.pending.clear();
+        self.bystanders = Default::default();
         self.askers.clear();
         (self.state, self.waiting) = (state, None);
         (self.opened, self.paused, self.woken, self.awaits_review) = (false, false, false, false);

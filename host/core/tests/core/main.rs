@@ -2,6 +2,7 @@
 
 mod admission;
 mod compaction;
+mod crowds;
 mod evidence;
 mod repositories;
 mod slots;

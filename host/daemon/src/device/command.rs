@@ -21,7 +21,8 @@ use std::{
 };
 use tokio_util::sync::CancellationToken;
 
-const MAX_OUTPUT: usize = 12 << 20;
+/// Bytes that are not UTF-8 triple as text, and the end must still fit in a tool's result.
+const MAX_OUTPUT: usize = 4 << 20;
 const GIT_TIME: Duration = Duration::from_secs(300);
 const LEFT_PROCESSES: &str = "Processes that this command left running were stopped when it ended. To keep a \
                               server running for later commands, start it as a background command, without `&`.";

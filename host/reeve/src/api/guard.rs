@@ -8,6 +8,7 @@ use crate::{
     },
     config::Standing,
     host::Host,
+    server::Caller,
 };
 use axum::{
     extract::{ConnectInfo, FromRequestParts, Request, State},
@@ -17,6 +18,7 @@ use axum::{
 };
 use cookie::Cookie;
 use reeve_protocol::Digest;
+use reeve_store::using_reserve;
 use serde::Serialize;
 use std::{net::SocketAddr, sync::Arc};
 use subtle::ConstantTimeEq;
@@ -130,21 +132,27 @@ pub async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> 
     if !parts.method.is_safe() && site.is_some_and(|site| site != "same-origin") {
         return Err(Failure::forbidden("Another site's page may not do this."));
     } else if guard.access == Access::Anybody {
-        return Ok(next.run(Request::from_parts(parts, body)).await);
+        return Ok(using_reserve(next.run(Request::from_parts(parts, body))).await);
     }
     let viewer = guard.gate.identify(&parts).await?;
     guard.access.check(&viewer)?;
     let (name, path) =
         (viewer.name.clone(), parts.uri.path().trim_start_matches(super::table::PREFIX).to_owned());
     parts.extensions.insert(viewer);
-    let answered = next.run(Request::from_parts(parts, body));
+    parts.extensions.get::<Caller>().inspect(|caller| caller.authenticate());
+    // On a full disk, people must still sign in, stop tasks and remove access. Chat goes through ingest,
+    // which runs apart and decides for itself.
+    let answered = using_reserve(next.run(Request::from_parts(parts, body)));
     let Some(action) = guard.recorded_as else { return Ok(answered.await) };
     // On a task of its own, so that a caller who hangs up stops neither the change nor its record.
     let recorded = tokio::spawn(async move {
         let mut response = answered.await;
         let subject = response.extensions_mut().remove::<Subject>().unwrap_or(Subject(Some(path)));
         if let Some(subject) = subject.0.filter(|_| response.status().is_success()) {
-            transact!(guard.gate.host, |txn| journal::record(txn, &name, action, &subject));
+            transact!(guard.gate.host, |txn| {
+                txn.use_reserve();
+                journal::record(txn, &name, action, &subject);
+            });
         }
         Ok(response)
     });

@@ -1,16 +1,22 @@
 //! The WebSocket inside which a daemon's link runs.
 
 use super::Shared;
-use crate::devices;
+use crate::{devices, server::Caller};
 use axum::{
+    Extension,
     extract::{State, WebSocketUpgrade, ws::Message},
     response::Response,
 };
 use futures_util::{SinkExt, TryStreamExt, future::ready};
 use reeve_daemon::link::MAX_FRAME;
+use reeve_store::using_reserve;
 use std::io;
 
-pub async fn upgrade(State(host): Shared, upgrade: WebSocketUpgrade) -> Response {
+pub async fn upgrade(
+    State(host): Shared,
+    Extension(caller): Extension<Caller>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     upgrade.max_message_size(MAX_FRAME).max_frame_size(MAX_FRAME).on_upgrade(async move |socket| {
         let frames = socket
             .sink_map_err(io::Error::other)
@@ -19,6 +25,8 @@ pub async fn upgrade(State(host): Shared, upgrade: WebSocketUpgrade) -> Response
             .try_filter_map(|message| {
                 ready(Ok(if let Message::Binary(frame) = message { Some(frame) } else { None }))
             });
-        devices::serve_link(&host, frames).await;
+        // Work on a device can be stopped only if it can connect, full disk or not.
+        let link = using_reserve(devices::serve_link(&host, frames, || caller.authenticate()));
+        caller.unless_evicted(link).await;
     })
 }

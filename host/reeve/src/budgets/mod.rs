@@ -66,6 +66,8 @@ impl Reservation {
     pub async fn settle(self, host: &Host, usage: Usage, cost: Amount) -> Result<()> {
         let _turn = host.ledger.lock().await;
         transact!(host, |txn| {
+            // The money is spent, whether or not the disk has filled meanwhile.
+            txn.use_reserve();
             for (scope, shares) in &self.shares {
                 let mut account = open(txn, scope).await?;
                 account.reserved = account.reserved.minus(self.share(self.estimate, *shares));

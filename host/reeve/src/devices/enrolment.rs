@@ -176,9 +176,10 @@ fn enrol(mut new: Record, known: Vec<Known>, is_shared: bool) -> Vec<Record> {
 }
 
 /// Returns when the link has closed.
-pub async fn serve_link(host: &Host, transport: impl Transport) {
+pub async fn serve_link(host: &Host, transport: impl Transport, on_admission: impl FnOnce()) {
     let admission = async |hello| admit(host, hello).await.unwrap_or_else(|error| Err(error.to_string()));
-    match link::accept(transport, &host.devices.key, Timing::default(), admission).await {
+    let accepted = link::accept(transport, &host.devices.key, Timing::default(), admission).await;
+    match accepted.inspect(|_| on_admission()) {
         Ok(peer) => match revoked_id(host, &peer).await {
             Some(device) => {
                 let visit = tokio::time::timeout(LAST_VISIT, reconcile::finish_revoked(host, &peer, &device));

@@ -10,14 +10,12 @@ use crate::{
     memory::{links, notes, search},
     plugins::Toolbox,
     recall::Reader,
-    records::{self, Spilled},
+    records::Spilled,
 };
 use anyhow::Result;
 use reeve_core::{
-    derive_id,
     memory::note::Scribe,
     task::{JobKind, Mail},
-    text::{PAGE_BYTES, head, tail},
     transcript::Call,
 };
 use reeve_protocol::{Answer, Component, Taint};
@@ -31,7 +29,6 @@ const GRACE: Duration = Duration::from_secs(10);
 const LONG_GRACE: Duration = Duration::from_secs(240);
 /// For such a worker's command that has yet to be seen to end. It may be a server.
 const UNFAMILIAR_GRACE: Duration = Duration::from_secs(30);
-const LONGEST_RESULT: usize = 2 * PAGE_BYTES;
 
 #[derive(Deserialize)]
 struct Recall {
@@ -180,25 +177,5 @@ impl Running {
             Answer::Peeked(Some(output)) if !output.is_empty() => output,
             _ => "It has no output to show.".into(),
         }))
-    }
-
-    /// Spills a long result, and keeps its two ends.
-    async fn shorten(&self, text: String, read: &Taint) -> Result<String> {
-        if text.len() <= LONGEST_RESULT {
-            return Ok(text);
-        }
-        let (task, mut taint) = (&self.task, read.clone());
-        taint.absorb(&task.taint);
-        let id = derive_id("out", &[&task.id, &self.id.to_string()]);
-        let pages = transact!(self.host, |txn| {
-            let (audience, pages) = (task.mandate.audience.clone(), records::spill(txn, &id, &text));
-            txn.put(
-                &keys::output(&id),
-                &Spilled { task: task.id.clone(), audience, taint: taint.clone(), pages },
-            );
-            pages
-        });
-        let (start, end) = (head(&text, PAGE_BYTES / 2), tail(&text, PAGE_BYTES / 2));
-        Ok(format!("{start}\n[The middle is left out. `recall` {id} has all {pages} pages.]\n{end}"))
     }
 }

@@ -9,6 +9,7 @@ mod device;
 mod forge;
 mod mcp;
 mod opening;
+mod output;
 mod pull_request;
 mod repository;
 mod request;
@@ -34,7 +35,7 @@ use reeve_core::{
     thread::Received,
 };
 use reeve_protocol::Call;
-use reeve_store::Txn;
+use reeve_store::{Txn, using_reserve};
 use std::{sync::Arc, time::Duration};
 
 #[derive(Clone)]
@@ -83,6 +84,9 @@ pub async fn serve(host: &Arc<Host>, queue: &str, task: &str, bell: &Bell) -> Re
         return Ok(Next::Retry(least));
     }
     transact!(host, |txn| {
+        if matches!(ending, Ending::Nothing) {
+            txn.use_reserve();
+        }
         if txn.consume(&entry).await? {
             running.record(txn, &ending).await?;
         }
@@ -94,7 +98,7 @@ impl Running {
     async fn run(&self, job: Job) -> Result<Ending> {
         match job {
             Job::Open => self.open().await,
-            Job::Close => self.close().await,
+            Job::Close => using_reserve(self.close()).await,
             Job::Think { instructions, tools, messages } => self.think(&instructions, tools, messages).await,
             Job::Call(call) => self.call(call).await,
             Job::Release { trigger, state, summary } => {

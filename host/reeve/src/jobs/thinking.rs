@@ -15,7 +15,7 @@ use anyhow::Result;
 use reeve_core::{
     budget::Scope,
     compaction::{Window, size},
-    task::{Mail, Wait},
+    task::{Mail, Wait, trim_turn},
     transcript::{Message, ToolSpec},
 };
 use reeve_models::{Error, Request};
@@ -53,7 +53,8 @@ impl Running {
                 .complete(host, Request { instructions, messages: &messages, tools: &tools }, &bill)
                 .await?
             {
-                Ok(Answered { turn, usage, cost }) => {
+                Ok(Answered { mut turn, usage, cost }) => {
+                    trim_turn(&mut turn);
                     return Ok(Ending::Mail(Mail::Turn { job: self.id, turn, usage, micros: cost.micros }));
                 }
                 Err(Unanswered::Later(least)) => return Ok(Ending::Later(least)),

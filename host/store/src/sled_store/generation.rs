@@ -73,8 +73,7 @@ impl Generation {
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
-        let disk = rustix::fs::fstatvfs(&self.log)?;
-        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+        crate::reserve::free_bytes(&self.log)
     }
 
     /// Readies it for its mark: sled syncs neither its settings nor its folder.

@@ -5,7 +5,10 @@ use super::{
     generation::{records, remove_files, sled_files, unless_gone},
     rewrite::weight,
 };
-use crate::txn::{FORMAT_KEY, check_format};
+use crate::{
+    reserve::free_bytes,
+    txn::{FORMAT_KEY, check_format},
+};
 use std::{
     fs::{self, File},
     io,
@@ -16,6 +19,8 @@ use std::{
 /// It is no text, so it sorts after every record.
 pub const COUNT_KEY: [u8; 1] = [0xff];
 const COUNT_FILE: &str = "commits";
+/// sled writes as it opens, so the spare copy must leave this much.
+const ROOM_TO_OPEN: u64 = 8 << 20;
 
 /// How many groups of commits were synced. The file is written after each, so it is never ahead.
 pub struct Count {
@@ -96,6 +101,10 @@ fn keep(folder: &Path, spare: &Path) -> io::Result<()> {
     for name in sled_files(folder)? {
         let (from, to) = (folder.join(&name), spare.join(&name));
         if name == "db" {
+            let log = File::open(&from)?;
+            if free_bytes(&log)? < log.metadata()?.len() + ROOM_TO_OPEN {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
             fs::copy(from, to)?;
         } else if from.is_dir() {
             fs::create_dir(&to)?;

@@ -9,7 +9,7 @@ mod rewrite;
 mod snapshot;
 mod writer;
 
-use crate::{Commit, Error, Peers, Range, Result, Snapshot, Store};
+use crate::{Commit, Error, Peers, Range, Reserve, Result, Snapshot, Store, WriteFault};
 use async_trait::async_trait;
 use generation::Generation;
 use std::{
@@ -19,7 +19,7 @@ use std::{
     thread::JoinHandle,
     time::Duration,
 };
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use writer::{Answer, Order, Writer};
 
 /// Commits flush by themselves, but only sled's periodic flush reclaims the space of old records, and only one
@@ -33,6 +33,7 @@ pub struct SledStore {
     current: Current,
     readers: snapshot::Readers,
     writer: Option<(mpsc::Sender<Order>, JoinHandle<()>)>,
+    fault: watch::Receiver<Option<WriteFault>>,
     _lock: File,
 }
 
@@ -41,10 +42,19 @@ impl SledStore {
         Self::open_hurried(folder, 1)
     }
 
+    /// The reserve must be on the same disk.
+    pub fn open_with_reserve(folder: &Path, reserve: Reserve) -> Result<Self> {
+        Self::open_as(folder, RECLAIM_EVERY, Some(reserve))
+    }
+
     /// For simulations, whose clock sled does not follow. Its timer runs so many times as fast.
     #[doc(hidden)]
     pub fn open_hurried(folder: &Path, times: u32) -> Result<Self> {
-        Self::start(folder, RECLAIM_EVERY / times).map_err(|error| {
+        Self::open_as(folder, RECLAIM_EVERY / times, None)
+    }
+
+    fn open_as(folder: &Path, reclaim_every: Duration, reserve: Option<Reserve>) -> Result<Self> {
+        Self::start(folder, reclaim_every, reserve).map_err(|error| {
             let (folder, error) = (folder.display(), error.to_string());
             Error::Backend(if error.contains(LOCKED) {
                 format!("another process has {folder} open; is Reeve already running?")
@@ -54,7 +64,7 @@ impl SledStore {
         })
     }
 
-    fn start(folder: &Path, reclaim_every: Duration) -> std::io::Result<Self> {
+    fn start(folder: &Path, reclaim_every: Duration, reserve: Option<Reserve>) -> std::io::Result<Self> {
         fs::create_dir_all(folder)?;
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock().map_err(|error| match error {
@@ -64,11 +74,12 @@ impl SledStore {
         let (generation, live_bytes, count) = Generation::latest(folder, reclaim_every)?;
         let current = Arc::new(RwLock::new(generation.db.clone()));
         let readers = snapshot::Readers::default();
-        let writer = Writer::new(generation, live_bytes, count, current.clone(), readers.clone());
+        let writer = Writer::new(generation, live_bytes, count, current.clone(), readers.clone(), reserve);
+        let fault = writer.watch_fault();
         let (orders, waiting) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.serve(&waiting))?;
-        Ok(Self { current, readers, writer: Some((orders, thread)), _lock: lock })
+        Ok(Self { current, readers, writer: Some((orders, thread)), fault, _lock: lock })
     }
 
     fn db(&self) -> RwLockReadGuard<'_, sled::Db> {
@@ -122,7 +133,15 @@ impl Store for SledStore {
     }
 
     async fn commit(&self, commit: Commit) -> Result<()> {
-        self.order(|answer| Order::Commit(commit, answer)).await
+        self.order(|answer| Order::Commit { commit, may_use_reserve: false, answer }).await
+    }
+
+    async fn commit_from_reserve(&self, commit: Commit) -> Result<()> {
+        self.order(|answer| Order::Commit { commit, may_use_reserve: true, answer }).await
+    }
+
+    fn write_fault(&self) -> Option<WriteFault> {
+        self.fault.borrow().clone()
     }
 
     async fn scrub(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use super::{
     rewrite::{Changes, Rewrite, weight},
     snapshot::Readers,
 };
-use crate::{Commit, Error, Result};
+use crate::{Commit, Error, Reserve, Result, WriteFault};
 use std::{
     io, mem,
     sync::{
@@ -17,7 +17,7 @@ use std::{
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 const LARGEST_GROUP: usize = 512;
 /// A rewrite starts once the files exceed this multiple of the live records, plus the slack.
@@ -25,13 +25,15 @@ const LARGEST_MULTIPLE: u64 = 4;
 const SLACK_BYTES: u64 = 32 << 20;
 /// A write that the disk cuts short needs a restart, so commits are refused before that.
 const KEEP_FREE_BYTES: u64 = 16 << 20;
+/// What sled may write beside a commit's own bytes: padding, and the pages that it moves.
+const WRITE_OVERHEAD: u64 = 2 << 20;
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 pub type Answer = oneshot::Sender<Result<()>>;
 
 pub enum Order {
-    Commit(Commit, Answer),
+    Commit { commit: Commit, may_use_reserve: bool, answer: Answer },
     Scrub(Answer),
 }
 
@@ -40,7 +42,10 @@ pub struct Writer {
     current: Current,
     readers: Readers,
     /// After a failed write, memory may show what the disk lacks. Only a restart reconciles them.
-    failure: Option<Error>,
+    failure: Option<String>,
+    fault: watch::Sender<Option<WriteFault>>,
+    reserve: Option<Reserve>,
+    check_disk_at: Instant,
     live_bytes: u64,
     count: Count,
     /// The files' size for each live byte after the last rewrite. Another would do no better.
@@ -61,6 +66,7 @@ impl Writer {
         count: Count,
         current: Current,
         readers: Readers,
+        reserve: Option<Reserve>,
     ) -> Self {
         Self {
             live_bytes,
@@ -69,6 +75,9 @@ impl Writer {
             current,
             readers,
             failure: None,
+            fault: watch::Sender::new(None),
+            reserve,
+            check_disk_at: Instant::now(),
             best_multiple: 0.0,
             measure_at: Some(Instant::now()),
             not_before: Instant::now(),
@@ -79,12 +88,19 @@ impl Writer {
         }
     }
 
+    pub fn watch_fault(&self) -> watch::Receiver<Option<WriteFault>> {
+        self.fault.subscribe()
+    }
+
     pub fn serve(mut self, orders: &Receiver<Order>) {
         loop {
-            let patience = match (&self.rewrite, self.measure_at) {
-                (Some(_), _) => Duration::ZERO,
-                (None, Some(due)) => due.saturating_duration_since(Instant::now()),
-                (None, None) => Duration::MAX,
+            if self.check_disk_at <= Instant::now() {
+                self.check_disk();
+            }
+            let due = self.measure_at.map_or(self.check_disk_at, |due| due.min(self.check_disk_at));
+            let patience = match self.rewrite {
+                Some(_) => Duration::ZERO,
+                None => due.saturating_duration_since(Instant::now()),
             };
             match orders.recv_timeout(patience) {
                 Ok(first) => self.obey([first].into_iter().chain(orders.try_iter().take(LARGEST_GROUP))),
@@ -100,12 +116,25 @@ impl Writer {
     }
 
     fn obey(&mut self, orders: impl Iterator<Item = Order>) {
-        let (mut commits, mut answers) = (Vec::new(), Vec::new());
+        let (mut commits, mut answers, mut accepted) = (Vec::new(), Vec::new(), 0);
         for order in orders {
             match order {
-                Order::Commit(commit, answer) => {
-                    commits.push(commit);
-                    answers.push(answer);
+                Order::Commit { commit, may_use_reserve, answer } => {
+                    let weigh = |(key, value): &crate::Slot| {
+                        weight(key.as_bytes(), value.as_deref().unwrap_or_default())
+                    };
+                    let bytes: u64 = commit.writes.iter().map(weigh).sum();
+                    if bytes == 0
+                        || self.failure.is_some()
+                        || self.has_room(accepted + bytes, may_use_reserve)
+                    {
+                        accepted += bytes;
+                        commits.push(commit);
+                        answers.push(answer);
+                    } else {
+                        self.check_disk();
+                        let _ = answer.send(Err(Error::backend(WriteFault::DiskFull)));
+                    }
                 }
                 Order::Scrub(answer) => {
                     // One that is under way may have copied what has been deleted since.
@@ -115,9 +144,10 @@ impl Writer {
             }
         }
         let written = match &self.failure {
-            Some(failure) => Err(failure.clone()),
-            None if !self.has_room_for(&commits) => Err(Error::backend("its disk is full")),
-            None => self.write(commits).map_err(|error| self.failure.insert(Error::backend(error)).clone()),
+            Some(failure) => Err(Error::backend(failure)),
+            None => {
+                self.write(commits).map_err(|error| Error::backend(self.failure.insert(error.to_string())))
+            }
         };
         for (index, answer) in answers.into_iter().enumerate() {
             let _ = answer.send(match &written {
@@ -128,11 +158,29 @@ impl Writer {
         }
     }
 
-    fn has_room_for(&self, commits: &[Commit]) -> bool {
-        let writes = commits.iter().flat_map(|commit| &commit.writes);
-        let bytes: u64 =
-            writes.map(|(key, value)| weight(key.as_bytes(), value.as_deref().unwrap_or_default())).sum();
-        bytes == 0 || self.generation.free_bytes().is_ok_and(|free| free >= 2 * bytes + KEEP_FREE_BYTES)
+    /// Other commits wait until the reserve is whole again.
+    fn has_room(&self, bytes: u64, may_use_reserve: bool) -> bool {
+        let needed = 2 * bytes + if may_use_reserve { WRITE_OVERHEAD } else { KEEP_FREE_BYTES };
+        match &self.reserve {
+            Some(reserve) if may_use_reserve => reserve.make_room(needed),
+            Some(reserve) => reserve.refill(needed),
+            None => self.generation.free_bytes().is_ok_and(|free| free >= needed),
+        }
+    }
+
+    fn check_disk(&mut self) {
+        self.check_disk_at = Instant::now() + MEASURE_EVERY;
+        // sled also writes on threads of its own, whose errors it keeps for the next flush.
+        if self.failure.is_none() {
+            self.failure = self.generation.db.flush().err().map(|error| error.to_string());
+        }
+        self.fault.send_replace(match self.failure.clone() {
+            Some(cause) => {
+                let has_room_to_restart = self.reserve.as_ref().is_none_or(Reserve::suffices_to_start);
+                Some(WriteFault::Failed { cause, has_room_to_restart })
+            }
+            None => (!self.has_room(0, false)).then_some(WriteFault::DiskFull),
+        });
     }
 
     /// Says of each commit whether its checks held.
@@ -201,7 +249,7 @@ impl Writer {
     fn switch(&mut self) -> io::Result<()> {
         let Some(Rewrite { target, .. }) = self.rewrite.take() else { return Ok(()) };
         // If this fails, a restart may open either. They stay equal only if no more is written.
-        target.mark_complete().inspect_err(|error| self.failure = Some(Error::backend(error)))?;
+        target.mark_complete().inspect_err(|error| self.failure = Some(error.to_string()))?;
         *self.current.write().unwrap_or_else(PoisonError::into_inner) = target.db.clone();
         let old = mem::replace(&mut self.generation, target);
         let size = self.generation.db.size_on_disk().unwrap_or_default();
