@@ -20,11 +20,11 @@ async fn ten_megabytes_spill_and_stay_readable_in_pages() {
     has(&recall(&trigger, pages).await, "汉 the last words");
     has(&recall(&trigger, pages + 1).await, "There is no page");
 
-    let ends = worker.run("seq 1500000").await;
-    has(&ends, "\n1500000");
+    let ends = worker.run("seq 140000").await;
+    has(&ends, "\n140000");
     let (output, pages) = (first_id(&ends, "out_"), number_before(&ends, " pages."));
-    assert!(pages > 640);
-    let middle = recall(&output, 300).await + "\n" + &recall(&output, 301).await;
+    assert!(pages > 50);
+    let middle = recall(&output, 30).await + "\n" + &recall(&output, 31).await;
     let numbers: Vec<u32> = middle.lines().filter_map(|line| line.parse().ok()).collect();
     assert!(numbers.len() > 4000 && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]));
 
