@@ -30,7 +30,8 @@ const OUTSIDERS_LIMIT: usize = 200;
 const COUNT_EVERY: usize = 100;
 const FULL_FOR: Millis = 1000;
 const MOST_REMEMBERED: usize = 10_000;
-const DISK: &str = "the disk";
+/// Its name in the host's status.
+pub const DISK: &str = "the disk";
 
 #[derive(Debug, thiserror::Error)]
 #[error("Reeve is behind: {0}. Try again later.")]
@@ -73,17 +74,12 @@ enum Allowance {
     FullSince(Millis),
 }
 
-/// Why the store takes no events, if it does not. It needs no traffic to change.
-pub fn store_problem(host: &Host) -> Option<String> {
-    host.db.write_fault().map(|fault| format!("the store takes no new work: {fault}"))
-}
-
 /// Keeps the host's status true to its disk. It returns once only a restart can mend the store.
 pub async fn watch_store(host: &Host) -> StoreFailed {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        match store_problem(host) {
-            Some(problem) => host.problems.set(DISK, problem),
+        match host.db.write_fault() {
+            Some(fault) => host.problems.set(DISK, format!("the store takes no new work: {fault}")),
             None => host.problems.clear(DISK),
         }
         if let Some(WriteFault::Failed { cause, has_room_to_restart: true }) = host.db.write_fault() {

@@ -52,6 +52,7 @@ async fn survives(fill: fn(&World)) {
     }
     fill(&stage);
     until_disk_is(&stage, true).await;
+    assert_eq!(stage.http.get(format!("{}/healthz", stage.url)).send().await.unwrap().status(), 503);
     assert_eq!(status_of_request(&stage, 9, "@reeve-bot new work").await, Some(503));
 
     stage.cli(&["stop", &tasks[0]]).await;

@@ -12,7 +12,7 @@ use crate::{
     channels::Channel,
     history::{self, History},
     host::Host,
-    keys, outbox, records,
+    keys, outbox, pressure, records,
 };
 use axum::{
     Extension, Json,
@@ -50,7 +50,7 @@ pub async fn health(State(host): Shared) -> Result<&'static str, Failure> {
         is_ready.then_some(()).ok_or(why).and(host.cluster.may_act().or(Err("The store is out of reach.")));
     // Anybody may ask, so the cause is left to the status.
     let health =
-        health.and(host.problems.get("the disk").map_or(Ok(()), |_| Err("The store cannot be written.")));
+        health.and(host.problems.get(pressure::DISK).map_or(Ok(()), |_| Err("The store cannot be written.")));
     health.map(|()| "ok\n").map_err(|why| Failure(StatusCode::SERVICE_UNAVAILABLE, why.into()))
 }
 
@@ -96,7 +96,7 @@ pub async fn status(host: &Host, viewer: &Viewer) -> anyhow::Result<Status> {
     let problems: BTreeMap<_, _> =
         theirs.chain(host.problems.all()).chain(outbox::troubles(host).await?).collect();
     let view = |channel: &Arc<Channel>| {
-        let parts = [channel.part(), outbox::part(&channel.name), "the disk".into()];
+        let parts = [channel.part(), outbox::part(&channel.name), pressure::DISK.into()];
         ChannelView::of(channel, parts.iter().any(|part| problems.contains_key(part)))
     };
     Ok(Status {
