@@ -22,7 +22,7 @@ impl Lane {
     /// Whether a record from elsewhere may be brought in. An outsider who can write in one of the team's
     /// threads has no claim on the others.
     pub fn may_see(&self, source: &Audience) -> bool {
-        self.audience.may_see(source) && !(self.outsider && *source == Audience::Team)
+        self.audience.may_see(source) && !(self.outsider && source.unshared() == Audience::Team)
     }
 
     pub fn may_recall(&self, audience: &Audience, taint: &Taint) -> bool {
@@ -34,10 +34,12 @@ impl Lane {
         taint.sources.iter().all(|source| *source == self.audience || self.may_see(source))
     }
 
-    /// The audiences whose work it follows.
+    /// The audiences whose work it follows. A shared place's work is listed under its unshared audience, so
+    /// the caller must still check each record.
     pub fn audiences(&self) -> Vec<Audience> {
         let mut all = vec![Audience::Public, Audience::Team, self.audience.clone()];
         all.retain(|audience| self.may_see(audience));
+        all = all.iter().map(Audience::unshared).collect();
         all.sort();
         all.dedup();
         all

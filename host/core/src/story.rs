@@ -5,6 +5,10 @@ use reeve_protocol::Millis;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// How an outcome that names a note begins. Stored stories are read by these words.
+pub const KEPT: &str = "Kept as ";
+pub const FORGOT: &str = "Forgot ";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Story {
     pub steps: Vec<Step>,
@@ -35,6 +39,8 @@ pub enum Fate {
     Deferred {
         reason: String,
     },
+    /// Its author waits for an owner's review of a restored backup.
+    Held,
     Routed,
     Forwarded {
         task: String,
@@ -57,6 +63,10 @@ pub enum Fate {
     Scheduled {
         schedule: String,
     },
+    /// Its task kept a note.
+    Noted {
+        note: String,
+    },
     Replied {
         message: String,
     },
@@ -76,6 +86,17 @@ impl Story {
             > count(|fate| matches!(fate, Fate::Returned { .. }))
     }
 
+    /// The notes that were kept or forgotten because of the trigger.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match &step.fate {
+            Fate::Noted { note } => Some(note.as_str()),
+            Fate::Obeyed { outcome } => {
+                outcome.strip_prefix(KEPT).or(outcome.strip_prefix(FORGOT))?.strip_suffix('.')
+            }
+            _ => None,
+        })
+    }
+
     pub fn tasks(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match &step.fate {
             Fate::Delegated { task } | Fate::Forwarded { task } => Some(task.as_str()),
@@ -91,6 +112,7 @@ impl fmt::Display for Fate {
             Self::Accepted { by, reason } => write!(f, "accepted by {by}: {reason}"),
             Self::Unaddressed { reason } => write!(f, "left alone: {reason}"),
             Self::Deferred { reason } => write!(f, "put off until there is room: {reason}"),
+            Self::Held => write!(f, "held until an owner has reviewed the restored backup"),
             Self::Routed => write!(f, "queued for the Router"),
             Self::Forwarded { task } => write!(f, "passed to {task}"),
             Self::Returned { task, reason: Some(reason) } => write!(f, "handed back by {task}: {reason}"),
@@ -101,6 +123,7 @@ impl fmt::Display for Fate {
                 write!(f, "would have been taken on as \"{}\"; `promote` starts it", brief.title)
             }
             Self::Scheduled { schedule } => write!(f, "became {schedule}"),
+            Self::Noted { note } => write!(f, "its task kept {note}"),
             Self::Replied { message } => write!(f, "answered with {message}"),
             Self::Ignored { reason } => write!(f, "ignored by the Router: {reason}"),
             Self::Undecided { reason } => write!(f, "undecided: {reason}"),

@@ -36,6 +36,12 @@ pub enum Audience {
     Team,
     /// One conversation of a team member.
     Private(String),
+    /// A repository or room that somebody outside the organisation reads too. The team can read it, unless
+    /// it is a private conversation.
+    Shared {
+        place: String,
+        private: bool,
+    },
 }
 
 impl Audience {
@@ -43,9 +49,35 @@ impl Audience {
     pub fn may_see(&self, source: &Audience) -> bool {
         match source {
             Self::Public => true,
-            Self::Team => *self != Self::Public,
-            Self::Private(_) => self == source,
+            _ if self == source => true,
+            Self::Team | Self::Shared { private: false, .. } => matches!(self, Self::Team | Self::Private(_)),
+            // What was said there before the host knew of its guests.
+            Self::Private(_) => self.unshared() == *source,
+            Self::Shared { private: true, .. } => false,
         }
+    }
+
+    /// What it would be if nobody outside the organisation read there.
+    pub fn unshared(&self) -> Self {
+        match self {
+            Self::Shared { place, private: true } => Self::Private(place.clone()),
+            Self::Shared { private: false, .. } => Self::Team,
+            other => other.clone(),
+        }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Shared { .. })
+    }
+
+    /// Whether nobody outside the organisation is known to read there.
+    pub fn is_internal(&self) -> bool {
+        self.may_see(&Self::Team)
+    }
+
+    /// The team's repository at this address, when outsiders read it too.
+    pub fn shared_repository(address: &str) -> Option<Self> {
+        Some(Self::Shared { place: crate::repository_key(address)?, private: false })
     }
 }
 
@@ -55,6 +87,8 @@ impl fmt::Display for Audience {
             Self::Public => f.write_str("public"),
             Self::Team => f.write_str("team"),
             Self::Private(conversation) => write!(f, "private:{conversation}"),
+            Self::Shared { place, private: false } => write!(f, "shared:{place}"),
+            Self::Shared { place, private: true } => write!(f, "private-shared:{place}"),
         }
     }
 }

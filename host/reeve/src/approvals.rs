@@ -159,7 +159,7 @@ impl Running {
         if task.follows_elsewhere(&to.thread) {
             return self.may_release_to_repository(&to.trigger.event.group, audience, text).await;
         }
-        let trigger = if *audience == task.mandate.audience { to.id() } else { task.asker() };
+        let trigger = if audience == task.audience() { to.id() } else { task.asker() };
         self.may_release_in(&format!("a thread whose audience is {audience}"), trigger, text).await
     }
 
@@ -170,7 +170,7 @@ impl Running {
         audience: &Audience,
         text: &str,
     ) -> Result<bool> {
-        let task = &self.task;
+        let (task, audience) = (&self.task, self.task.privacy.repository_audience(audience));
         if task.may_write_in_repository(audience) {
             return Ok(true);
         }

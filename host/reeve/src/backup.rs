@@ -1,9 +1,10 @@
 //! `reeve store`: a backup is the store's records at one instant, as JSON lines in gzip.
 
 use crate::{
+    api::restore::Review,
     cli::{client::Client, say},
     config::Config,
-    storage,
+    keys, storage,
 };
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
@@ -21,6 +22,10 @@ pub enum Command {
     Export { file: PathBuf },
     /// Fill an empty store from such a file, before its first `reeve up`
     Import { file: PathBuf },
+    /// After an import, list the people, tokens and devices that wait for an owner
+    Review,
+    /// End that review: all that is still listed works again
+    Confirm,
 }
 
 impl Command {
@@ -39,11 +44,37 @@ impl Command {
                 let records = import(config, &file)
                     .await
                     .with_context(|| format!("cannot import {}", file.display()))?;
-                say(format!("Imported {records} records. Next: `reeve up`."));
+                say(format!(
+                    "Imported {records} records. The backup does not know who or what was removed after it was \
+                     taken, so people, tokens and devices wait for an owner's review.\n\
+                     Next: `reeve up`, then `reeve store review`."
+                ));
             }
+            Self::Review => say(word_review(Client::find(config)?.get(&["restore"], &[]).await?)),
+            Self::Confirm => Client::find(config)?.order(&["restore", "confirm"]).await?,
         }
         Ok(())
     }
+}
+
+fn word_review(Review { pending, last_activity, people, tokens, devices }: Review) -> String {
+    if !pending {
+        return "Nothing waits for a review.".into();
+    }
+    let since = last_activity.map(|time| format!(" Its last record is from {time:.0}.")).unwrap_or_default();
+    let mut lines =
+        vec![format!("This store came from a backup.{since} Remove again whatever was removed later.")];
+    let tokens = tokens.iter().map(|token| format!("{}  {}  {}", token.id, token.person, token.label));
+    for (heading, items) in [
+        ("People (`reeve people remove NAME`):", people),
+        ("Tokens (`reeve token revoke ID`):", tokens.collect()),
+        ("Devices (`reeve device revoke NAME`):", devices),
+    ] {
+        lines.extend((!items.is_empty()).then(|| heading.into()));
+        lines.extend(items.iter().map(|item| format!("  {item}")));
+    }
+    lines.push("Then `reeve store confirm` lets the rest work again.".into());
+    lines.join("\n")
 }
 
 async fn export(config: Option<&Path>, file: &Path) -> Result<u64> {
@@ -80,7 +111,8 @@ async fn save(parts: impl Stream<Item = Result<impl AsRef<[u8]>>>, file: &Path) 
 async fn import(config: Option<&Path>, file: &Path) -> Result<u64> {
     let config = Config::find(config)?;
     backup::check(open(file)?)?;
-    Ok(backup::import(&*storage::open_as_it_is(&config).await?, open(file)?).await?)
+    let mark = [(keys::IMPORTED.into(), Some(b"true".into()))];
+    Ok(backup::import(&*storage::open_as_it_is(&config).await?, open(file)?, &mark).await?)
 }
 
 fn open(file: &Path) -> Result<impl BufRead + use<>> {

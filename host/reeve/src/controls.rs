@@ -19,7 +19,7 @@ use reeve_core::{
     text::gist,
     thread::{Received, Thread},
 };
-use reeve_protocol::{Audience, Intent, Mandate, Role};
+use reeve_protocol::{Intent, Mandate, Role};
 use reeve_store::Txn;
 
 /// Both sides are worded for whoever gave the order.
@@ -35,7 +35,7 @@ pub async fn obey(
     from: Option<&Received>,
     order: &Order,
 ) -> Result<Outcome> {
-    let is_visible = |task: &Task| from.is_none_or(|from| task.is_visible_to(&from.lane()));
+    let is_visible = |task: &Task| from.is_none_or(|from| task.is_visible_from(from));
     let mut meant = match (order.verb, &order.target, from) {
         (Verb::Approve | Verb::Deny, Some(id), _) => {
             return approvals::answer(host, txn, id, actor, order.verb == Verb::Approve).await;
@@ -43,7 +43,7 @@ pub async fn obey(
         (Verb::Promote, Some(id), _) => return promote(host, txn, actor, from, id).await,
         (Verb::Raise, Some(id), _) => return budgets::raise(host, txn, id, actor, Limit::default()).await,
         (Verb::Apply | Verb::Rollback | Verb::Consult, _, Some(from))
-            if from.trigger.event.audience == Audience::Public =>
+            if !from.trigger.event.audience.is_internal() =>
         {
             return Ok(Err("Ask me that where only the team can read the answer.".into()));
         }
@@ -59,7 +59,7 @@ pub async fn obey(
         (_, []) if order.target.is_some() => Ok(Err("There is no such task.".into())),
         (Verb::Status, _) => {
             let mut lines = if meant.is_empty() { vec!["No task is open.".into()] } else { lines() };
-            if from.is_none_or(|from| from.trigger.event.audience != Audience::Public) {
+            if from.is_none_or(|from| from.trigger.event.audience.is_internal()) {
                 let problems = host.problems.all().into_iter().chain(outbox::troubles(host).await?);
                 lines.extend(problems.map(|(part, problem)| format!("Trouble with {part}: {problem}")));
             }

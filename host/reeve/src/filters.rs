@@ -23,6 +23,8 @@ pub struct Slot {
     pub configured: Value,
     /// None for the slot that a host with no filter has, so that rules can be added to it.
     pub base: Option<Filter>,
+    /// Its plugin is no longer trusted, so it runs nothing and drops everything.
+    pub is_stopped: bool,
     runtime: Runtime,
     /// The latest [`Override`], compiled.
     loaded: Mutex<Option<(Value, Filter)>>,
@@ -50,6 +52,7 @@ impl Slot {
             plugin,
             configured,
             base: None,
+            is_stopped: false,
             runtime: runtime.clone(),
             loaded: None.into(),
         }
@@ -76,7 +79,7 @@ impl Slot {
     /// None while the configured settings are in force.
     pub async fn changed(&self, db: &Db) -> Result<Option<Filter>> {
         let settings = self.in_force(db.get(&self.key()).await?);
-        if settings == self.configured {
+        if settings == self.configured || self.is_stopped {
             return Ok(None);
         }
         let mut loaded = self.loaded.lock().await;
@@ -99,6 +102,9 @@ impl Slot {
 
     /// A filter that fails drops the trigger, which stays on record.
     async fn verdict(&self, filter: Option<&Filter>, trigger: &Trigger, stakes: Stakes) -> Verdict {
+        if self.is_stopped {
+            return Verdict::Drop(format!("its plugin, {}, is no longer trusted", self.plugin.title()));
+        }
         let Some(filter) = filter else { return Verdict::Pass(String::new()) };
         let verdict = filter.check(trigger).await;
         if stakes == Stakes::Real {

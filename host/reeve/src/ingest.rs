@@ -9,7 +9,7 @@ use crate::{
     keys,
     memory::archive,
     outbox::{self, Post},
-    pressure, records,
+    places, pressure, records,
     telemetry::{Kind, Work},
     watchdog::consulting,
 };
@@ -198,7 +198,8 @@ async fn accept(
     verdict: Option<(&str, &Verdict)>,
     has_sender: bool,
 ) -> Result<()> {
-    let received = store(txn, trigger.clone(), thread_id(&channel.name, &trigger.event.thread));
+    let placed = places::learn(host, txn, trigger.clone()).await?;
+    let received = store(txn, placed, thread_id(&channel.name, &trigger.event.thread));
     match route(host, txn, &received, verdict, channel.mode).await {
         Err(error) if !has_sender => deferred::add(txn, &received, verdict, error.downcast()?).await,
         routed => routed,
@@ -227,6 +228,9 @@ pub async fn route(
             let fate = Fate::Accepted { by: format!("the filter {filter}"), reason: reason.clone() };
             records::add_fate(txn, received.id(), fate).await?;
         }
+    }
+    if crate::access::restored::hold(host, txn, received, &route).await? {
+        return Ok(());
     }
     send_on(host, txn, received, route).await
 }
@@ -272,7 +276,7 @@ pub async fn send_on(host: &Host, txn: &mut Txn<'_>, received: &Received, route:
             tasks.into_iter().map(|task| Fate::Forwarded { task }).collect()
         }
         Route::Control(order)
-            if order.verb == Verb::Consult && received.trigger.event.audience != Audience::Public =>
+            if order.verb == Verb::Consult && received.trigger.event.audience.is_internal() =>
         {
             txn.push(&consulting::queue(id), &id);
             vec![Fate::Obeyed { outcome: "a question for the Watchdog".into() }]

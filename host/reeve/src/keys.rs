@@ -16,6 +16,12 @@ pub const SUMMARY_LOG: &str = "log/summary";
 
 pub const ROSTER: &str = "roster";
 pub const LINK_KEY: &str = "link-key";
+/// Left by `reeve store import`, for the next start.
+pub const IMPORTED: &str = "imported";
+/// What waits for an owner's review after a restore.
+pub const RESTORED: &str = "restored";
+/// A log of the triggers that wait for that review.
+pub const HELD: &str = "held";
 pub const ARCHIVE: &str = "archive";
 /// Notes that the index still lists, though they were replaced or deleted.
 pub const STALE_NOTES: &str = "stale-note";
@@ -65,7 +71,12 @@ by_id! {
     /// Set once a task's thread has heard that it waits for a device.
     told_of_wait = "told-of-wait/{}";
 
+    /// A repository or room that outsiders read, with the trigger that showed it.
+    shared_place = "shared-place/{}";
+
     pass = "pass/{}";
+    /// When the identity provider last confirmed a person.
+    confirmation = "confirmation/{}";
     checkpoint = "checkpoint/{}";
     /// The tasks that a device has yet to erase.
     erasures = "erasures/{}";
@@ -113,5 +124,5 @@ pub fn tasks_of(audience: &Audience) -> String {
 }
 
 fn audience_id(audience: &Audience) -> String {
-    derive_id("aud", &[&audience.to_string()])
+    derive_id("aud", &[&audience.unshared().to_string()])
 }

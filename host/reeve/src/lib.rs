@@ -55,6 +55,7 @@ mod models;
 mod outbox;
 mod packages;
 mod panel;
+mod places;
 mod plugins;
 mod pressure;
 mod progress;

@@ -1,7 +1,7 @@
 //! All that a host runs beside its servers, and the order in which it begins and ends.
 
 use crate::{
-    access::roster,
+    access::{confirmation, restored, roster},
     cluster::{self, membership::Member},
     history,
     host::Host,
@@ -43,6 +43,8 @@ impl Loops {
         host.db.busy_queues().await?.into_iter().for_each(|queue| host.wake(queue));
         self.work.spawn(scheduler::run(host.clone(), wakes));
         self.work.spawn(watchdog::run(host.clone()));
+        self.work.spawn(restored::watch(host.clone()));
+        self.work.spawn(confirmation::keep_current(host.clone()));
         self.work.spawn(keeping::run(host.clone()));
         self.work.spawn(crate::memory::keep_up(host.clone()));
         self.work.spawn(history::keep(host.clone()));

@@ -3,7 +3,7 @@
 use crate::{
     host::Host,
     keys,
-    memory::{archive, index, links, posts},
+    memory::{archive, index, links, notes, posts},
     records::{self, Spilled},
     timing::timestamp,
 };
@@ -48,6 +48,7 @@ impl Reader<'_> {
         };
         let (mut text, taint) =
             told!(found.ok_or(format!("There is no page {page} of {} that you may read.", gist(id, 40))));
+        text += self.caveat(id).await?;
         let related = links::of(&self.host.db, &self.lane, id).await?;
         if page == 1 && !related.is_empty() {
             text += &format!("\n[Used together with: {}]", related.join(" "));
@@ -55,9 +56,25 @@ impl Reader<'_> {
         Ok(Ok((text, taint)))
     }
 
+    async fn caveat(&self, id: &str) -> Result<&'static str> {
+        Ok(if notes::is_outdated(&self.host.db, id).await? { notes::OUTDATED } else { "" })
+    }
+
     fn may_see(&self, audience: &Audience, thread: &str) -> bool {
         self.lane.may_see(audience)
             || *audience == self.lane.audience && self.threads.iter().any(|own| own == thread)
+    }
+
+    /// What was said in a thread before it turned out to be shared has the audience that the thread has now.
+    async fn settle(&self, audience: &mut Audience, thread: &str) -> Result<()> {
+        let own = &self.lane.audience;
+        if own.is_shared() && *audience == own.unshared() {
+            let thread: Option<Thread> = self.host.db.get(&keys::thread(thread)).await?;
+            if thread.is_some_and(|thread| thread.audience == *own) {
+                audience.clone_from(own);
+            }
+        }
+        Ok(())
     }
 
     async fn page(&self, id: &str, page: usize) -> Result<Option<String>> {
@@ -65,17 +82,24 @@ impl Reader<'_> {
     }
 
     async fn received(&self, id: &str) -> Result<Option<Received>> {
-        let received: Option<Received> = archive::get(&self.host.db, &keys::trigger(id)).await?;
+        let mut received: Option<Received> = archive::get(&self.host.db, &keys::trigger(id)).await?;
+        if let Some(received) = &mut received {
+            self.settle(&mut received.trigger.event.audience, &received.thread).await?;
+        }
         Ok(received.filter(|received| self.may_see(&received.trigger.event.audience, &received.thread)))
     }
 
     async fn message(&self, id: &str) -> Result<Option<Outgoing>> {
-        let message: Option<Outgoing> = archive::get(&self.host.db, &keys::message(id)).await?;
+        let mut message: Option<Outgoing> = archive::get(&self.host.db, &keys::message(id)).await?;
+        if let Some(message) = &mut message {
+            self.settle(&mut message.audience, &message.thread).await?;
+        }
         Ok(message.filter(|message| self.may_see(&message.audience, &message.thread)))
     }
 
     async fn trigger(&self, id: &str, page: usize) -> Result<Option<Recalled>> {
-        let Some((received, story)) = archive::trigger(&self.host.db, id).await? else { return Ok(None) };
+        let Some((mut received, story)) = archive::trigger(&self.host.db, id).await? else { return Ok(None) };
+        self.settle(&mut received.trigger.event.audience, &received.thread).await?;
         if !self.may_see(&received.trigger.event.audience, &received.thread) || index::is_dropped(&story) {
             return Ok(None);
         }
@@ -114,7 +138,8 @@ impl Reader<'_> {
         let mut posts = Vec::new();
         for id in ids.into_iter().skip(skip).rev() {
             if let Some(received) = self.received(&id).await? {
-                posts.push((id, (received.show(bytes), received.taint())));
+                let text = received.show(bytes) + self.caveat(&id).await?;
+                posts.push((id, (text, received.taint())));
             } else if let Some(message) = self.message(&id).await? {
                 let text = format!("[from Reeve]\n{id}: {}", quoted(head(&message.text, bytes)));
                 posts.push((id, (text, Taint::of(message.taint.least_trusted, &message.audience))));

@@ -11,6 +11,7 @@ use reeve_store::{Db, Range, Txn};
 use serde::{Deserialize, Serialize};
 
 const MOST_PER_LANE: usize = 50;
+const RECHECK_REQUESTER: Millis = 60_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Schedule {
@@ -95,6 +96,9 @@ pub async fn serve(host: &Host, queue: &str) -> Result<Next> {
         return Ok(Next::At(schedule.next));
     }
     let role = host.config.people.role(&schedule.requester);
+    if role.is_some() && crate::access::is_suspended(host, &schedule.requester).await? {
+        return Ok(Next::At(txn.now + RECHECK_REQUESTER));
+    }
     start_run(host, &mut txn, &schedule, role).await?;
     // Counted from now, so that however many runs were missed, one happens.
     let next = timing::next_run(&schedule.when, txn.now).ok();
@@ -114,7 +118,7 @@ pub async fn serve(host: &Host, queue: &str) -> Result<Next> {
 
 /// Each run is a trigger of its own, which repeats the request.
 async fn start_run(host: &Host, txn: &mut Txn<'_>, schedule: &Schedule, role: Option<Role>) -> Result<()> {
-    let asked: Received = txn.require(&keys::trigger(&schedule.trigger)).await?;
+    let asked = crate::places::refresh(host, txn.require(&keys::trigger(&schedule.trigger)).await?).await?;
     let id = derive_id("trg", &[&schedule.id, &schedule.next.to_string()]);
     let mut trigger = Trigger { id, role: role.unwrap_or(Role::Outsider), ..asked.trigger };
     trigger.event.kind = "schedule".into();

@@ -218,6 +218,7 @@ pub async fn step(host: &Host, queue: &str, id: &str) -> Result<Next> {
     let (was_open, limits) = (task.state.is_open(), host.config.tasks.limits());
     let (mut effects, shown) = (Vec::new(), progress::line(&task));
     task.pass_time(txn.now);
+    crate::places::refresh_task(host, &mut task).await?;
     for entry in entries {
         if matches!(entry.value, Mail::Stop { .. } | Mail::Pause) {
             txn.use_reserve();

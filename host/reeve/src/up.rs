@@ -190,6 +190,7 @@ pub async fn assemble(
         config,
     };
     roster::refresh(&host).await?;
+    crate::access::restored::begin(&host).await?;
     Ok((Arc::new(host), woken))
 }
 

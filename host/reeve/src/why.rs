@@ -92,6 +92,10 @@ async fn is_idle(host: &Host, received: &Received, tasks: &[String]) -> Result<b
         // A task answers a follow-up under the message that first asked in its thread.
         triggers.push(task.mandate.trigger);
     }
-    let cards = host.db.peek::<Card>(&keys::lane_inbox(&received.lane().id()), usize::MAX).await?;
+    let mut cards = host.db.peek::<Card>(&keys::lane_inbox(&received.lane().id()), usize::MAX).await?;
+    let lane_now = crate::places::refresh(host, received.clone()).await?.lane();
+    if lane_now != received.lane() {
+        cards.extend(host.db.peek::<Card>(&keys::lane_inbox(&lane_now.id()), usize::MAX).await?);
+    }
     Ok(cards.iter().all(|card| !triggers.contains(&card.value.trigger)))
 }

@@ -64,8 +64,10 @@ fn lend<'a>(trigger: &'a Trigger, reply_to: &'a str, data: &'a str) -> types::Tr
             group: &event.group,
             audience: match &event.audience {
                 Audience::Public => types::Audience::Public,
-                Audience::Team => types::Audience::Team,
-                Audience::Private(conversation) => types::Audience::Private(conversation),
+                Audience::Team | Audience::Shared { private: false, .. } => types::Audience::Team,
+                Audience::Private(place) | Audience::Shared { place, private: true } => {
+                    types::Audience::Private(place)
+                }
             },
             author: types::Author {
                 id: &author.id,

@@ -122,8 +122,13 @@ pub fn check(file: impl BufRead) -> std::result::Result<u64, Refused> {
     Ok(reader.records)
 }
 
-/// Fills a new store, or one whose import was interrupted. No host opens it until the last commit.
-pub async fn import(store: &dyn Store, file: impl BufRead) -> std::result::Result<u64, Refused> {
+/// Fills a new store, or one whose import was interrupted. No host opens it until the last commit, which also
+/// writes `last`.
+pub async fn import(
+    store: &dyn Store,
+    file: impl BufRead,
+    last: &[Slot],
+) -> std::result::Result<u64, Refused> {
     let mut reader = Reader::open(file)?;
     let everything = Range::everything(256);
     let found = store.get(FORMAT_KEY).await?;
@@ -154,6 +159,8 @@ pub async fn import(store: &dyn Store, file: impl BufRead) -> std::result::Resul
             bytes = 0;
         }
     }
+    writes.retain(|(key, _)| last.iter().all(|(other, _)| other != key));
+    writes.extend_from_slice(last);
     writes.push((FORMAT_KEY.into(), Some(FORMAT.to_string().into())));
     commit(writes).await?;
     Ok(reader.records)

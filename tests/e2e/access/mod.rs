@@ -4,6 +4,7 @@ mod audiences;
 mod contract;
 mod oidc;
 mod passes;
+mod restoring;
 mod roles;
 mod tasks;
 

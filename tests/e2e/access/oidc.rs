@@ -111,3 +111,63 @@ async fn groups_give_roles_and_no_claim_that_people_choose_gives_a_name() {
     world.cli(&["people", "remove", "a@team.example"]).await;
     assert!(provider.sign_in(&world, "1", verified("a@team.example", &["admins"])).await.is_err());
 }
+
+/// Restarts the host as if the provider had last confirmed everybody 13 hours ago.
+async fn let_confirmations_age(world: &mut World) {
+    world.stop().await;
+    let db = reeve_store::Db::open(world.store().await, Box::new(|_| ())).await.unwrap();
+    let mut txn = db.begin(0);
+    for (key, mut record) in db.scan::<Value>(reeve_store::Range::below("confirmation", 10)).await.unwrap() {
+        record["at"] = (record["at"].as_u64().unwrap() - 13 * 3600 * 1000).into();
+        txn.put(&key, &record);
+    }
+    txn.commit().await.unwrap();
+    drop(db);
+    world.up().await;
+}
+
+#[tokio::test]
+#[ignore = "needs oidc-provider-mock"]
+async fn a_token_works_only_while_the_provider_confirms_its_person() {
+    warm_cache().await;
+    let provider = Provider::start().await;
+    let config = format!(
+        "[people.lead]\nrole = 'owner'\naccounts = ['oidc:lead']\n[oidc]\nissuer = '{}'\nclient_id = 'reeve'
+        client_secret.env = 'MODEL_KEY'\nmembers = ['developers']",
+        provider.url
+    );
+    let mut world = World::obedient(Setup { config, ..no_local_device() }).await;
+    let (developer, mut tokens) = (json!({ "groups": ["developers"] }), Vec::new());
+    for subject in ["stays", "leaves", "lead", "moves"] {
+        let browser = provider.sign_in(&world, subject, developer.clone()).await.unwrap();
+        let csrf = browser.get("me").await["csrf"].as_str().unwrap().to_owned();
+        let made = browser.with("x-csrf-token", &csrf).post("tokens", json!({ "label": "script" })).await;
+        let token = world.bearer(made["token"].as_str().unwrap());
+        token.get("me").await;
+        tokens.push(token);
+    }
+    let by_host = world.as_person("lead").await;
+    let user = |path: &str| format!("{}/users/{path}", provider.url);
+    for change in [
+        provider.http.post(user("leaves/revoke-tokens")),
+        provider.http.post(user("lead/revoke-tokens")),
+        provider.http.put(user("moves")).json(&json!({ "groups": ["sales"] })),
+    ] {
+        change.send().await.unwrap().error_for_status().unwrap();
+    }
+
+    let_confirmations_age(&mut world).await;
+    until("the provider has been asked about all four", async || {
+        let has_refused_three = world.read("host.log").matches("did not confirm").count() == 3;
+        (has_refused_three && tokens[0].status("GET", "me").await == 200).then_some(())
+    })
+    .await;
+    for token in &tokens[1..] {
+        assert_eq!(token.status("GET", "me").await, 401);
+    }
+    has(&tokens[1].send("GET", "me", Value::Null).await.1["error"], "Sign in with it");
+    assert!(world.list("people").await.iter().all(|person| person["name"] != "oidc:moves"));
+    by_host.get("me").await;
+    provider.sign_in(&world, "leaves", developer).await.unwrap();
+    tokens[1].get("me").await;
+}

@@ -63,3 +63,34 @@ async fn bad_decisions_are_refused_and_the_rest_of_the_batch_stands() {
     assert_eq!(stage.said().await, ["This stands."]);
     assert_eq!(fates(&stage.trigger("second").await), ["routed", "undecided"]);
 }
+
+#[tokio::test]
+async fn no_reply_goes_out_beside_a_refused_command() {
+    let stage = Stage::directed(bare("")).await;
+    let router = stage.router();
+    stage.comment(1, &member(), "@reeve-bot count the totals on Mondays").await;
+    let trigger = router.sees().await.cards().remove(0).trigger;
+    let reply = |text: &str| json!({ "trigger": trigger, "text": text });
+    let schedule = |zone: &str| {
+        let when = json!({ "time": "09:00", "time_zone": zone, "days": ["mon"] });
+        json!({ "trigger": trigger, "title": "Count", "when": when })
+    };
+    let claim = || Reply::call("reply", reply("Scheduled."));
+    for refused in [
+        Reply::call("schedule", schedule("Berlin")).and_call("reply", reply("Scheduled.")),
+        claim().and_call("schedule", schedule("Berlin")),
+        claim().and_raw_call("schedule", "{not json"),
+        claim().and_call("remind", json!({})),
+        claim().and_call("stop", json!({ "trigger": trigger, "task": "tsk_unknown" })),
+        // The first of these stands, and the card stays for its reply.
+        claim().and_call("schedule", schedule("Europe/Berlin")).and_call("schedule", schedule("Asia/Tokyo")),
+    ] {
+        router.says(refused).await;
+        has(&router.news().await, "Not posted");
+        assert!(stage.said().await.is_empty());
+    }
+    router.says(Reply::call("reply", reply("Only Berlin is scheduled."))).await;
+    stage.settle().await;
+    assert_eq!(stage.said().await, ["Only Berlin is scheduled."]);
+    assert_eq!(stage.list("schedules").await.len(), 1);
+}

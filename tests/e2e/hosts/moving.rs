@@ -31,6 +31,7 @@ async fn an_installation_moves_with_a_command_still_running() {
     has(world.try_cli(&["store", "import", "all.gz"]).await.unwrap_err(), "not empty");
     fs::remove_dir_all(world.path("data")).unwrap();
     world.up().await;
+    world.cli(&["store", "confirm"]).await;
     fs::write(clone.join("go"), "").unwrap();
     has(world.results_of(&task).await, "total 1");
     has(world.get("memory/search?query=heron").await, "in the safe");

@@ -1,6 +1,8 @@
 //! What Reeve remembers, and forgets. The tests that need months to pass are in `host/reeve/tests/year`.
 
 mod notes;
+mod outdated;
+mod places;
 mod strangers;
 
 use crate::{rig::*, scripts::*};

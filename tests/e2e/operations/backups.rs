@@ -75,6 +75,7 @@ async fn a_device_knows_the_restored_host_and_a_bad_file_touches_nothing() {
     }
     world.cli(&["store", "import", "backup.gz"]).await;
     world.up().await;
+    world.cli(&["store", "confirm"]).await;
     let task = world.assign(1, &[run("echo $((6 * 7))")]).await;
     has(world.results_of(&task).await, "42");
     drop(laptop);

@@ -131,3 +131,15 @@ async fn only_the_owners_own_terminal_gets_their_unpushed_commit_and_its_approva
     tokio::join!(world.cli(&["chat", "publish mine"]), publish);
     lacks(&team.server_git(&["log", "--all", "--format=%s"]), "Not for the team");
 }
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn work_on_a_shared_repositorys_own_code_needs_no_release() {
+    let mut team = Team::start("").await;
+    let places = format!("[places]\n'{}/owner/app' = 'shared'\n[workers.reviewer]", team.gitea.url);
+    team.restart_with("[workers.reviewer]", &places).await;
+    let task = team.fix_in_a_pull_request("fix the totals").await;
+    team.worker("fix the totals").reports("done", "It is in a pull request.").await;
+    team.hears(1, "It is in a pull request.").await;
+    has(team.world.task_is(&task, "review").await["audience"].as_str().unwrap(), "shared:");
+}

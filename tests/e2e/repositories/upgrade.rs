@@ -20,6 +20,7 @@ async fn tasks_of_format_1_are_answered_and_retried() {
     let writes = vec![("format".into(), Some(b"1".into()))];
     world.store().await.commit(Commit { checks: vec![], writes }).await.unwrap();
     world.up().await;
+    world.cli(&["store", "confirm"]).await;
 
     let tasks = world.list("tasks").await;
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| &task["state"])), ["waiting", "failed", "done"]);

@@ -4,6 +4,7 @@ mod filters;
 mod installing;
 mod load;
 mod rogues;
+mod unpinning;
 #[allow(dead_code, clippy::duplicate_mod, reason = "the runtime's tests own it")]
 #[path = "../../../host/runtime/tests/runtime/wat.rs"]
 mod wat;

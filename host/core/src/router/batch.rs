@@ -47,6 +47,8 @@ pub struct Item {
     pub style: Style,
     /// It has been given to a task or a schedule, or ignored.
     pub decided: bool,
+    /// This turn's reply to it was held back.
+    pub owes_reply: bool,
 }
 
 /// A command that the batch allows, for the host to record. `item` indexes the batch.
@@ -176,6 +178,17 @@ impl Batch<'_> {
         };
         self.items[decision.0].decided = true;
         Ok(decision.1)
+    }
+
+    /// Holds back a reply that was written beside a refused command, since it may claim that the command worked.
+    pub fn hold_reply(&mut self, trigger: &str) -> String {
+        match self.find(trigger) {
+            Ok(item) => self.items[item].owes_reply = true,
+            Err(why) => return why,
+        }
+        "Not posted: another call of this turn was refused. Correct that call and `reply` again, or say what \
+         could not be done."
+            .into()
     }
 
     fn find(&self, trigger: &str) -> Result<usize, String> {
@@ -308,19 +321,22 @@ impl Item {
         matches!(self.card.ask, Ask::Overheard { .. })
     }
 
-    /// Counts the turn against the card. A turn that looked something up is not a failure to decide.
+    /// Counts the turn against the card. A turn that looked something up, or whose reply was held back, is
+    /// not a failure to decide.
     pub fn after_turn(&mut self, looked_up: bool) -> Leftover {
         let card = &mut self.card;
-        if self.decided || card.replied {
+        if self.decided && !self.owes_reply || card.replied {
             return Leftover::Settled;
         }
-        if looked_up && card.lookups < MOST_LOOKUPS {
+        card.decided = self.decided;
+        if (looked_up || self.owes_reply) && card.lookups < MOST_LOOKUPS {
             card.lookups += 1;
         } else {
             card.tries += 1;
         }
         match &card.ask {
             _ if card.tries < MOST_TRIES => Leftover::Again,
+            _ if self.decided => Leftover::Settled,
             Ask::Report { task, summary, .. } if self.style == Style::Chat && words(summary) > CHAT_WORDS => {
                 Leftover::Post(format!(
                     "{}… (the rest: `reeve why {task}`)",

@@ -19,7 +19,9 @@ pub fn show_card(item: &Item) -> (String, Taint) {
     let Item { card, received, thread, style, .. } = item;
     let mut taint = received.taint();
     let mut lines = Vec::new();
-    if card.tries > 0 {
+    if card.decided {
+        lines.push("Dealt with, but your reply was not posted. Only `reply` is left to do:".to_owned());
+    } else if card.tries > 0 {
         lines.push("Still unsettled. Answer it with a tool call:".to_owned());
     }
     if let Ask::Report { task, state, summary, taint: reported, .. } = &card.ask {

@@ -94,6 +94,11 @@ impl Command {
         matches!(name, "recall" | "search" | "remember" | "forget")
     }
 
+    /// Whether a reply in the same turn could claim that this tool did something. An unknown name could.
+    pub fn has_effect(name: &str) -> bool {
+        !matches!(name, "reply" | "relay" | "ignore" | "recall" | "search")
+    }
+
     /// The task that it names, which the caller loads.
     pub fn task(&self) -> Option<&str> {
         match self {

@@ -33,6 +33,9 @@ pub struct Card {
     pub script_queried: bool,
     /// The one acknowledgement has been posted.
     pub replied: bool,
+    /// It has been dealt with, and stays only because its reply was held back.
+    #[serde(default)]
+    pub decided: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +69,7 @@ impl Card {
             lookups: 0,
             script_queried: false,
             replied: false,
+            decided: false,
         }
     }
 }

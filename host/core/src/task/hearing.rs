@@ -113,12 +113,12 @@ impl Task {
             return;
         }
         // Whoever answers a question from another thread of a private conversation would be told twice.
-        if awaits_answer && matches!(event.audience, Audience::Private(_)) && event.addressed {
+        if awaits_answer && matches!(event.audience.unshared(), Audience::Private(_)) && event.addressed {
             self.askers.retain(|asker| asker.thread == received.thread);
         }
         let is_owed = self.askers.is_empty() || directs && event.addressed;
         if is_owed && self.askers.iter().all(|asker| asker.thread != received.thread) {
-            let audience = Some(event.audience.clone()).filter(|audience| *audience != self.mandate.audience);
+            let audience = Some(event.audience.clone()).filter(|audience| audience != self.audience());
             self.askers.push(Asker { trigger, thread: received.thread.clone(), audience });
         }
         if received.is_from_member() {

@@ -367,12 +367,18 @@ impl Task {
     }
 
     pub fn lane(&self) -> Lane {
-        Lane::of(&self.mandate.audience, self.requested_by)
+        Lane::of(self.audience(), self.requested_by)
     }
 
     /// Whether a lane may know that it exists. An outsider's lane knows only outsiders' tasks.
     pub fn is_visible_to(&self, lane: &Lane) -> bool {
         lane.may_see(&self.mandate.audience) && (!lane.outsider || self.lane().outsider) && !self.is_hidden()
+    }
+
+    /// A member can always reach a task from its own thread, even if more people read there by now.
+    pub fn is_visible_from(&self, message: &Received) -> bool {
+        self.is_visible_to(&message.lane())
+            || message.is_from_member() && message.thread == self.thread && !self.is_hidden()
     }
 
     /// The trigger under which it puts a question or a notice: that of whoever wrote to it last, among its

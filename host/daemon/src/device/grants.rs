@@ -19,7 +19,7 @@ const MAX_NAME: usize = 512;
 const MAX_SOURCES: usize = 1000;
 
 pub(super) fn check_taint(taint: &Taint) -> Result<()> {
-    let long = |source: &Audience| matches!(source, Audience::Private(name) if name.len() > MAX_NAME);
+    let long = |source: &Audience| matches!(source, Audience::Private(name) | Audience::Shared { place: name, .. } if name.len() > MAX_NAME);
     let sound = taint.sources.len() <= MAX_SOURCES && !taint.sources.iter().any(long);
     ensure!(sound, "a taint has at most {MAX_SOURCES} sources, of at most {MAX_NAME} bytes each");
     Ok(())

@@ -77,7 +77,7 @@ impl Policy {
             }
             Target::Publish(_) => {
                 let workspace = self.workspace(asker)?;
-                Some((workspace.remote.as_ref()?.to_string(), workspace.visibility.audience()))
+                Some((workspace.remote.as_ref()?.to_string(), workspace.audience(&asker.taint)))
             }
             _ => None,
         }

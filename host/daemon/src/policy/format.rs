@@ -55,6 +55,14 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// Who reads its repository. The host says that outsiders do, by naming it among a task's sources.
+    pub fn audience(&self, taint: &Taint) -> Audience {
+        let shared = self.remote.as_ref().and_then(|remote| Audience::shared_repository(remote.as_str()));
+        let shared =
+            shared.filter(|shared| self.visibility == Visibility::Team && taint.sources.contains(shared));
+        shared.unwrap_or(self.visibility.audience())
+    }
+
     pub fn source(&self, name: &str) -> workspace::Source {
         workspace::Source {
             name: name.into(),
@@ -244,7 +252,10 @@ pub enum Source {
 
 impl Source {
     pub(super) fn includes(self, audience: &Audience) -> bool {
-        matches!((self, audience), (Self::Team, Audience::Team) | (Self::Private, Audience::Private(_)))
+        matches!(
+            (self, audience.unshared()),
+            (Self::Team, Audience::Team) | (Self::Private, Audience::Private(_))
+        )
     }
 
     pub(super) fn sample(self) -> Audience {

@@ -116,7 +116,7 @@ impl Policy {
     pub fn least_taint(&self, mandate: &Mandate, workspace: Option<&str>) -> Taint {
         let mut taint = Taint::of(mandate.role, &mandate.audience);
         if let Some(workspace) = workspace.and_then(|name| self.settings.workspaces.get(name)) {
-            taint.absorb(&Taint::of(Role::Owner, &workspace.visibility.audience()));
+            taint.absorb(&Taint::of(Role::Owner, &workspace.audience(&taint)));
         }
         taint
     }

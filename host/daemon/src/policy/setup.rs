@@ -121,7 +121,7 @@ impl Policy {
         let Some(setup) = self.workspace(&asker).and_then(|workspace| workspace.setup.as_ref()) else {
             return refuse("the workspace no longer has a set-up");
         };
-        asker.taint.sources.retain(|source| again || !matches!(source, Audience::Private(_)));
+        asker.taint.sources.retain(|source| again || !matches!(source.unshared(), Audience::Private(_)));
         let verdict = self.judge(&asker, target);
         let is_denial = |rule: &super::Rule| rule.effect == Effect::Deny && rule.name == verdict.rule;
         if verdict.effect == Effect::Deny && self.settings.rules.iter().any(is_denial) {

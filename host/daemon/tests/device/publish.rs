@@ -191,6 +191,24 @@ async fn data_goes_to_a_wider_audience_only_with_a_confirmation() {
 }
 
 #[tokio::test]
+async fn a_repository_that_outsiders_read_gets_only_its_own_content_unconfirmed() {
+    let (rig, server) = forge("").await;
+    let shared = Audience::shared_repository(&server.url("/remote.git")).unwrap();
+    for (id, audience, needs_it) in [("tsk_1", Audience::Team, true), ("tsk_2", shared.clone(), false)] {
+        let mut open = opening(id);
+        open.mandate.audience = audience;
+        open.taint.sources.insert(shared.clone());
+        let task = rig.try_open(open).await.unwrap();
+        let commit = task.commit(id).await;
+        let outcome = task.act(Action::Publish).await;
+        if needs_it {
+            has(asked(outcome).description, "wider audiences");
+        }
+        assert_eq!(pushed(&rig), if needs_it { "" } else { &commit });
+    }
+}
+
+#[tokio::test]
 async fn with_no_remote_the_owner_gets_a_branch_or_a_patch() {
     let rig = Rig::with(WORK).await;
     let task = rig.open("tsk_1").await;

@@ -7,6 +7,7 @@ import { block, withCode } from "../parts/text.js";
 
 const REFUSALS = new Map([
   ["role", "Your account is in no group that has a role here. Ask an owner."],
+  ["restored", "Reeve was restored from a backup. You can sign in once an owner has run `reeve store review` and confirmed it."],
   ["provider", "The identity provider could not sign you in. The host's log says why."],
 ]);
 

@@ -1,8 +1,10 @@
 //! Who is at the API or the panel, and what they may see. `docs/access.md` is its manual.
 
+pub mod confirmation;
 pub mod journal;
 pub mod oidc;
 pub mod passes;
+pub mod restored;
 pub mod roster;
 mod throttle;
 
@@ -17,6 +19,13 @@ use reeve_core::{
     thread::Received,
 };
 use reeve_protocol::{Audience, Role, Taint};
+
+/// Whether work in a person's name must wait until an owner or the identity provider has confirmed them.
+pub async fn is_suspended(host: &Host, person: &str) -> anyhow::Result<bool> {
+    Ok(restored::holds_person(host, person).await?
+        || confirmation::is_admitted_by_provider(host, person)
+            && confirmation::has_lapsed(host, person).await?)
+}
 
 #[derive(Clone)]
 pub struct Viewer {

@@ -1,15 +1,22 @@
 //! Sign-in through an identity provider: the code flow, with PKCE.
 
-use super::roster;
-use crate::{config::Standing, host::Host};
+use super::{
+    confirmation::{self, Confirmation},
+    roster,
+};
+use crate::{
+    config::Standing,
+    host::{Host, now},
+};
 use anyhow::{Context, Result, anyhow, ensure};
 use openidconnect::{
     AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
-    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, StandardClaims, TokenResponse, UserInfoClaims,
+    EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, NonceVerifier, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, StandardClaims,
+    SubjectIdentifier, TokenResponse, UserInfoClaims,
     core::{
-        CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
-        CoreJwsSigningAlgorithm, CoreProviderMetadata,
+        CoreAuthenticationFlow, CoreClient, CoreErrorResponseType, CoreGenderClaim,
+        CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm, CoreProviderMetadata, CoreTokenResponse,
     },
 };
 use reeve_daemon::secret::SecretSource;
@@ -22,10 +29,12 @@ use std::{io, time::Duration};
 use url::Url;
 
 pub const CALLBACK: &str = "/oidc/callback";
-/// Short, since groups are read only at a sign-in.
+/// Also how long the provider's confirmation of a person lasts.
 pub const SIGN_IN_LASTS: Millis = 12 * 3600 * 1000;
 /// In a person's `accounts`.
 pub const CHANNEL: &str = "oidc";
+/// The scope that asks for a refresh token.
+const OFFLINE: &str = "offline_access";
 
 /// Sign-in through an OpenID Connect provider.
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +45,7 @@ pub struct Settings {
     issuer: String,
     client_id: String,
     pub client_secret: Option<SecretSource>,
-    /// Beside `openid`. By default `email` and `profile`.
+    /// Beside `openid`. By default `email`, `profile` and, if the provider lists it, `offline_access`.
     scopes: Option<Vec<String>>,
     /// The claim that lists a person's groups. By default `groups`.
     groups_claim: Option<String>,
@@ -92,18 +101,25 @@ impl Settings {
 
     /// Discovered each time, so that the provider's keys may change.
     async fn client(&self, host: &Host) -> Result<Client> {
+        self.client_for(host, self.discover().await?)
+    }
+
+    fn client_for(&self, host: &Host, provider: CoreProviderMetadata) -> Result<Client> {
         let secret = self.client_secret.as_ref().map(|source| host.config.secret(source)).transpose()?;
         let secret = secret.map(|secret| ClientSecret::new(secret.expose_secret().into()));
         let id = ClientId::new(self.client_id.trim().into());
-        let client = CoreClient::from_provider_metadata(self.discover().await?, id, secret);
+        let client = CoreClient::from_provider_metadata(provider, id, secret);
         Ok(client.set_redirect_uri(RedirectUrl::from_url(host.public_url().join(CALLBACK)?)))
     }
 
     /// Where to send the browser.
     pub async fn start(&self, host: &Host) -> Result<(Url, Attempt)> {
-        let (client, (challenge, verifier)) =
-            (self.client(host).await?, PkceCodeChallenge::new_random_sha256());
-        let scopes = self.scopes.clone().unwrap_or(vec!["email".into(), "profile".into()]);
+        let (provider, (challenge, verifier)) =
+            (self.discover().await?, PkceCodeChallenge::new_random_sha256());
+        let has_offline = provider.scopes_supported().into_iter().flatten().any(|it| it.as_str() == OFFLINE);
+        let usual = ["email", "profile"].into_iter().chain(has_offline.then_some(OFFLINE));
+        let scopes = self.scopes.clone().unwrap_or(usual.map(Into::into).collect());
+        let client = self.client_for(host, provider)?;
         let (url, state, nonce) = client
             .authorize_url(
                 CoreAuthenticationFlow::AuthorizationCode,
@@ -131,37 +147,71 @@ impl Settings {
         let exchange = client.exchange_code(AuthorizationCode::new(code.into()))?;
         let tokens =
             exchange.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier)).request_async(&fetch).await?;
-        let token: IdToken<
-            Others,
-            CoreGenderClaim,
-            CoreJweContentEncryptionAlgorithm,
-            CoreJwsSigningAlgorithm,
-        > = tokens.id_token().context("the provider sent no ID token")?.to_string().parse()?;
-        let verified = token.into_claims(&client.id_token_verifier(), &Nonce::new(attempt.nonce))?;
-
-        let (subject, mut claims) = (verified.subject().clone(), serde_json::to_value(verified)?);
-        let groups_claim = self.groups_claim.as_deref().unwrap_or("groups");
-        // Some providers keep the ID token small.
-        if (claims[groups_claim].is_null() || claims["email"].is_null())
-            && let Ok(request) = client.user_info(tokens.access_token().clone(), Some(subject))
-        {
-            let more: UserInfoClaims<Others, CoreGenderClaim> = request.request_async(&fetch).await?;
-            let Value::Object(mut more) = serde_json::to_value(more)? else {
-                return Err(anyhow!("no claims"));
-            };
-            more.extend(claims.as_object().cloned().unwrap_or_default());
-            claims = more.into();
+        let (subject, claims) = verify(&client, &tokens, &Nonce::new(attempt.nonce))?;
+        let claims = self.complete(&client, &tokens, &subject, claims).await?;
+        let person = self.identify(host, &claims).await?;
+        if let Some(person) = person.clone() {
+            let refresh_token = tokens.refresh_token().map(|token| token.secret().clone());
+            let confirmed = Confirmation { person, subject, at: now(), refresh_token };
+            transact!(host, |txn| txn.put(&confirmation::key(&confirmed.person), &confirmed));
         }
-        self.identify(host, &serde_json::from_value(claims.clone())?, &claims[groups_claim]).await
+        Ok(person)
+    }
+
+    /// Asks the provider about somebody again, if it gave a refresh token. Even a failure may change that token.
+    pub async fn renew(&self, host: &Host, last: &mut Confirmation) -> Result<()> {
+        let Some(token) = last.refresh_token.clone().map(RefreshToken::new) else { return Ok(()) };
+        let client = self.client(host).await?;
+        let answer = client.exchange_refresh_token(&token)?.request_async(&fetch).await;
+        if let Err(RequestTokenError::ServerResponse(refusal)) = &answer
+            && *refusal.error() == CoreErrorResponseType::InvalidGrant
+        {
+            last.refresh_token = None;
+        }
+        let tokens = answer?;
+        last.refresh_token = Some(tokens.refresh_token().unwrap_or(&token).secret().clone());
+        // The answer to a refresh need not have an ID token, and one that it has need not have a nonce.
+        let (subject, claims) = match tokens.id_token() {
+            Some(_) => verify(&client, &tokens, |_: Option<&Nonce>| Ok(()))?,
+            None => (last.subject.clone(), Value::Null),
+        };
+        ensure!(subject == last.subject, "it answered for another account");
+        let claims = self.complete(&client, &tokens, &subject, claims).await?;
+        // Silence is not taken for an empty list, which would stop their tasks.
+        let needs_groups = confirmation::is_admitted_by_provider(host, &last.person);
+        ensure!(!needs_groups || !claims[self.groups_claim()].is_null(), "it listed no groups");
+        let person = self.identify(host, &claims).await?;
+        ensure!(person.as_ref() == Some(&last.person), "their account no longer gives that name or a role");
+        last.at = now();
+        Ok(())
+    }
+
+    fn groups_claim(&self) -> &str {
+        self.groups_claim.as_deref().unwrap_or("groups")
+    }
+
+    /// Some providers keep the ID token small.
+    async fn complete(
+        &self,
+        client: &Client,
+        tokens: &CoreTokenResponse,
+        subject: &str,
+        claims: Value,
+    ) -> Result<Value> {
+        let is_whole = !claims[self.groups_claim()].is_null() && !claims["email"].is_null();
+        let request =
+            client.user_info(tokens.access_token().clone(), Some(SubjectIdentifier::new(subject.into())));
+        let Some(request) = request.ok().filter(|_| !is_whole) else { return Ok(claims) };
+        let more: UserInfoClaims<Others, CoreGenderClaim> = request.request_async(&fetch).await?;
+        let Value::Object(mut more) = serde_json::to_value(more)? else { return Err(anyhow!("no claims")) };
+        more.extend(claims.as_object().cloned().unwrap_or_default());
+        Ok(more.into())
     }
 
     /// No name comes from a claim that people can choose, since policies give rights by name.
-    async fn identify(
-        &self,
-        host: &Host,
-        claims: &StandardClaims<CoreGenderClaim>,
-        groups: &Value,
-    ) -> Result<Option<String>> {
+    async fn identify(&self, host: &Host, claims: &Value) -> Result<Option<String>> {
+        let groups = &claims[self.groups_claim()];
+        let claims: StandardClaims<CoreGenderClaim> = serde_json::from_value(claims.clone())?;
         let (people, subject) = (&host.config.people, claims.subject().as_str());
         let email =
             claims.email().filter(|email| claims.email_verified() == Some(true) && email.contains('@'));
@@ -198,4 +248,12 @@ impl Settings {
         }
         Ok(people.standing(&name).map(|_| name))
     }
+}
+
+/// The ID token's subject, and all its claims.
+fn verify(client: &Client, tokens: &CoreTokenResponse, nonce: impl NonceVerifier) -> Result<(String, Value)> {
+    let token: IdToken<Others, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm> =
+        tokens.id_token().context("the provider sent no ID token")?.to_string().parse()?;
+    let verified = token.into_claims(&client.id_token_verifier(), nonce)?;
+    Ok((verified.subject().as_str().into(), serde_json::to_value(verified)?))
 }

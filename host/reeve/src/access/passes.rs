@@ -1,6 +1,6 @@
 //! Sign-in links, sign-ins and API tokens. The store keeps only the hash of each secret.
 
-use super::{Viewer, roster};
+use super::{Viewer, confirmation, restored, roster};
 use crate::{
     host::{Host, now, random_hex},
     keys,
@@ -16,6 +16,8 @@ const LINK_LASTS: Millis = 3600 * 1000;
 pub const SIGN_IN_LASTS: Millis = 14 * DAY;
 /// Of each kind, for one person.
 const MOST: usize = 100;
+/// The label of a sign-in that began with a link.
+pub const BY_LINK: &str = "by link";
 /// Set once somebody has used a link.
 const EVER_SIGNED_IN: &str = "signed-in";
 
@@ -37,24 +39,56 @@ pub struct Pass {
     pub label: String,
     pub created: Millis,
     pub expires: Millis,
+    /// A token that was made with the host's own token or after a sign-in by link, and not through OIDC.
+    #[serde(default)]
+    by_host: bool,
+}
+
+impl Pass {
+    fn rests_on_provider(&self, host: &Host) -> bool {
+        confirmation::is_admitted_by_provider(host, &self.person)
+            || self.kind == Kind::Token && !self.by_host && confirmation::has_account(host, &self.person)
+    }
 }
 
 pub async fn all(host: &Host) -> Result<Vec<Pass>> {
     Ok(host.db.values(Range::below(&keys::folder(keys::pass), usize::MAX)).await?)
 }
 
-/// Gives the pass with its secret, which is shown once. The inner error is for whoever asked.
-pub async fn issue(
+/// A pass with its secret, which is shown once. The error is for whoever asked.
+type Issued = Result<(Pass, String), String>;
+
+pub async fn issue(host: &Host, kind: Kind, person: &str, label: &str, lasts: Millis) -> Result<Issued> {
+    store(host, kind, person, label, lasts, false).await
+}
+
+pub async fn issue_token(
+    host: &Host,
+    maker: &Viewer,
+    person: &str,
+    label: &str,
+    lasts: Millis,
+) -> Result<Issued> {
+    let by_host = match &maker.pass {
+        Some(id) => host.db.get::<Pass>(&keys::pass(id)).await?.is_some_and(|pass| pass.label == BY_LINK),
+        None => true,
+    };
+    store(host, Kind::Token, person, label, lasts, by_host).await
+}
+
+async fn store(
     host: &Host,
     kind: Kind,
     person: &str,
     label: &str,
     lasts: Millis,
-) -> Result<Result<(Pass, String), String>> {
+    by_host: bool,
+) -> Result<Issued> {
     let secret = format!("reeve_{}{}", random_hex()?, random_hex()?);
     let (hash, created) = (Digest::of(&secret), now());
     let (person, label) = (person.to_owned(), label.into());
-    let pass = Pass { id: hash.id("pas"), hash, kind, person, label, created, expires: created + lasts };
+    let pass =
+        Pass { id: hash.id("pas"), hash, kind, person, label, created, expires: created + lasts, by_host };
     let (mut ended, mut alike): (Vec<_>, Vec<_>) =
         all(host).await?.into_iter().partition(|other| other.expires <= created);
     alike.retain(|other| other.kind == kind && other.person == pass.person);
@@ -77,11 +111,18 @@ async fn find(txn: &mut Txn<'_>, kind: Kind, secret: &str) -> Result<Option<Pass
     Ok(pass.filter(|pass| pass.hash == hash && pass.kind == kind && pass.expires > txn.now))
 }
 
-/// Their standing is that of the moment, whatever it was when the pass was made.
-pub async fn holder(host: &Host, kind: Kind, secret: &str) -> Result<Option<Viewer>> {
-    let Some(Pass { id, person, .. }) = find(&mut host.begin(), kind, secret).await? else { return Ok(None) };
+/// Their standing is that of the moment, whatever it was when the pass was made. The inner error says why a
+/// valid pass does not work for now.
+pub async fn holder(host: &Host, kind: Kind, secret: &str) -> Result<Option<Result<Viewer, &'static str>>> {
+    let Some(pass) = find(&mut host.begin(), kind, secret).await? else { return Ok(None) };
     roster::refresh(host).await?;
-    Ok(host.config.people.standing(&person).map(|standing| Viewer { name: person, standing, pass: Some(id) }))
+    let Some(standing) = host.config.people.standing(&pass.person) else { return Ok(None) };
+    if restored::pending(host).await?.is_some_and(|restored| restored.tokens.contains(&pass.id)) {
+        return Ok(Some(Err(restored::WAITS)));
+    } else if pass.rests_on_provider(host) && confirmation::has_lapsed(host, &pass.person).await? {
+        return Ok(Some(Err(confirmation::LAPSED)));
+    }
+    Ok(Some(Ok(Viewer { name: pass.person, standing, pass: Some(pass.id) })))
 }
 
 /// Uses a link up, and says whose it was.

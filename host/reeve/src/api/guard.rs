@@ -110,11 +110,12 @@ impl Gate {
             return Err(too_many_attempts());
         }
         let viewer = match kind == Kind::Token && is_same(Digest::of(&secret), self.token) {
-            true => Some(Viewer::host(&self.host)),
+            true => Some(Ok(Viewer::host(&self.host))),
             false => passes::holder(&self.host, kind, &secret).await?,
         };
         self.throttle.note(from, &secret, viewer.is_some());
-        let viewer = viewer.ok_or_else(unknown)?;
+        let viewer =
+            viewer.ok_or_else(unknown)?.map_err(|why| Failure(StatusCode::UNAUTHORIZED, why.into()))?;
         let shown = request.headers.get(CSRF_HEADER).map(Digest::of);
         let is_own = shown.is_some_and(|shown| is_same(shown, Digest::of(csrf_token(&secret))));
         if kind == Kind::SignIn && !request.method.is_safe() && !is_own {

@@ -17,6 +17,7 @@ mod operations;
 mod paging;
 pub mod people;
 pub mod plugins;
+pub mod restore;
 mod sign_in;
 mod table;
 mod tasks;
@@ -54,6 +55,7 @@ pub fn routes(host: Arc<Host>, token: &str) -> Router {
     for add in [
         sign_in::routes,
         people::routes,
+        restore::routes,
         attention::routes,
         tasks::routes,
         triggers::routes,

@@ -90,19 +90,17 @@ pub struct PassView {
     pub expires: Timestamp,
 }
 
+impl From<Pass> for PassView {
+    fn from(Pass { id, kind, person, label, created, expires, .. }: Pass) -> Self {
+        Self { id, kind, person, label, created: timestamp(created), expires: timestamp(expires) }
+    }
+}
+
 async fn list(State(host): Shared, viewer: Viewer) -> Answer<Page<PassView>> {
     let mut all = passes::all(&host).await?;
     all.retain(|pass| pass.expires > now() && (viewer.oversees() || pass.person == viewer.name));
     all.sort_by_key(|pass| pass.created);
-    let show = |Pass { id, kind, person, label, created, expires, .. }| PassView {
-        id,
-        kind,
-        person,
-        label,
-        created: timestamp(created),
-        expires: timestamp(expires),
-    };
-    Ok(Json(all.into_iter().map(show).collect()))
+    Ok(Json(all.into_iter().map(Into::into).collect()))
 }
 
 async fn revoke(State(host): Shared, viewer: Viewer, Path(id): Path) -> Answer<Outcome> {
@@ -166,7 +164,7 @@ async fn make_token(
     }
     let person = bearer(&host, &viewer, wanted.person)?;
     let (pass, token) =
-        passes::issue(&host, Kind::Token, &person, label, days * DAY).await?.map_err(Failure::refused)?;
+        passes::issue_token(&host, &viewer, &person, label, days * DAY).await?.map_err(Failure::refused)?;
     let subject = format!("{} for {person}: {label}", pass.id);
     recorded(Some(subject), NewToken { id: pass.id, token, expires: timestamp(pass.expires) })
 }

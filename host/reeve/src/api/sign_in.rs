@@ -10,6 +10,7 @@ use crate::{
     access::{
         Viewer, oidc,
         passes::{self, Kind},
+        restored,
     },
     config::Standing,
     host::Host,
@@ -89,7 +90,7 @@ async fn sign_in(
         let why = "That link has been used or has expired. `reeve login` prints another.";
         return Err(Failure(StatusCode::UNAUTHORIZED, why.into()));
     };
-    let cookie = begin(&host, &person, "by link", passes::SIGN_IN_LASTS).await?;
+    let cookie = begin(&host, &person, passes::BY_LINK, passes::SIGN_IN_LASTS).await?;
     Ok((cookie, Json(Outcome { outcome: format!("Signed in as {person}.") })))
 }
 
@@ -154,6 +155,8 @@ async fn callback(
         return Err(guard::too_many_attempts());
     }
     Ok(match settings.finish(&host, attempt, state, code).await {
+        // Otherwise a removed owner could sign in and end the review themselves.
+        Ok(Some(person)) if restored::holds_person(&host, &person).await? => turned_away("restored", None),
         Ok(Some(person)) => {
             let [signed_in] = begin(&host, &person, "by OIDC", oidc::SIGN_IN_LASTS).await?;
             let [used] = set_cookie(&host, ATTEMPT_COOKIE, String::new(), 0);

@@ -17,7 +17,7 @@ use reeve_core::{
     thread::Received,
     transcript::Usage,
 };
-use reeve_protocol::{Audience, Millis, Role};
+use reeve_protocol::{Millis, Role};
 use reeve_store::Txn;
 
 /// The keys of accounts, by when they were opened.
@@ -141,9 +141,9 @@ pub async fn give_notice(host: &Host, scope: &Scope, to: &Received) -> Result<()
     if to.trigger.role >= Role::Member && !account.told.contains(&to.thread) && account.told.len() < MOST_TOLD
     {
         account.told.push(to.thread.clone());
-        let which = match to.trigger.event.audience {
-            Audience::Public => "a budget".into(),
-            _ => format!("{scope} ({} so far)", account.spent),
+        let which = match to.trigger.event.audience.is_internal() {
+            false => "a budget".into(),
+            true => format!("{scope} ({} so far)", account.spent),
         };
         let tomorrow = if matches!(scope, Scope::Task { .. }) { "" } else { ", or it goes on tomorrow" };
         let text = format!(

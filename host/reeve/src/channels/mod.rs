@@ -153,6 +153,9 @@ impl Channel {
         host: &Arc<Host>,
         message: Outgoing,
     ) -> Result<Result<String, ChannelError>> {
+        if let Err(why) = host.plugins().check_trust(&self.plugin) {
+            return Ok(Err(ChannelError::Refused(why.to_string())));
+        }
         let Some(state) = self.state(host).await? else { return Ok(Err(self.not_started())) };
         if let Some(until) = self.held_until() {
             let reason = format!("the service of {} asked for a pause", self.name);

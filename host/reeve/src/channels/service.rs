@@ -130,6 +130,7 @@ impl Channel {
 impl reeve_runtime::Service for Service {
     async fn send(&self, request: ServiceRequest) -> Result<ServiceResponse, ServiceError> {
         let Self { host, channel } = self;
+        host.plugins().check_trust(&channel.plugin).map_err(forbidden)?;
         let ServiceRequest { method, path, headers, body, credential } = request;
         let url = channel.locate(&path)?;
         let below = channel.below(&url);

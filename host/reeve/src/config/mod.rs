@@ -6,6 +6,7 @@ mod initiative;
 mod location;
 pub mod memory;
 mod people;
+mod places;
 pub mod schema;
 pub mod starter;
 mod workspaces;
@@ -13,6 +14,7 @@ mod workspaces;
 pub use budgets::Limit;
 pub use location::locate;
 pub use people::{People, Roster, Standing};
+pub use places::{Places, Readers};
 
 use crate::{benchmark::Benchmark, packages::Trust, timing::QuietHours};
 use anyhow::{Context, Result, bail};
@@ -53,6 +55,7 @@ pub struct Config {
     pub budgets: budgets::Budgets,
     pub watchdog: crate::watchdog::Settings,
     pub people: People,
+    pub places: Places,
     /// Each table holds the host's keys beside its plugin's.
     pub channels: IndexMap<String, toml::Table>,
     pub filters: IndexMap<String, toml::Table>,
@@ -94,6 +97,9 @@ struct Written {
     watchdog: crate::watchdog::Settings,
     #[serde(default)]
     people: IndexMap<String, people::Person>,
+    /// Who reads a repository or a room, whatever its channel reports.
+    #[serde(default)]
+    places: IndexMap<String, Readers>,
     #[serde(default)]
     #[schemars(schema_with = "schema::channels")]
     channels: IndexMap<String, toml::Table>,
@@ -252,6 +258,7 @@ impl Config {
             memory: written.memory.check(&file)?,
             rules: rules.collect::<Result<_>>()?,
             people,
+            places: Places::new(written.places, &written.channels, &file)?,
             channels: written.channels,
             filters: written.filters,
             destinations: written.destinations,

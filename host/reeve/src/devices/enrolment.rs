@@ -6,6 +6,7 @@ use super::{
     reconcile, record_key,
 };
 use crate::{
+    access::restored,
     config::People,
     host::{Host, lock, now},
     keys,
@@ -210,7 +211,10 @@ pub async fn keep_link(host: &Host, peer: Arc<dyn Link>) {
 async fn keep_describing(host: &Host, peer: Arc<dyn Link>) {
     let mut is_first = true;
     while !peer.is_closed() {
-        if let Err(error) = describe(host, &peer, std::mem::take(&mut is_first)).await {
+        // A refusal would end the daemon, so the link stays open and unused until the owner has decided.
+        let is_held =
+            is_first && restored::holds_device(host, &record_key(&peer.key())).await.unwrap_or(true);
+        if !is_held && let Err(error) = describe(host, &peer, std::mem::take(&mut is_first)).await {
             let name =
                 lock(&host.devices.known).get(&peer.key().to_string()).map(|known| known.record.name.clone());
             tracing::warn!("the device {}: {error:#}", name.unwrap_or_default());

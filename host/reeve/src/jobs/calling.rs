@@ -124,9 +124,12 @@ impl Running {
                     Component { name: format!("{}.{name}", tool.name()), digest: tool.digest().into() };
                 let device =
                     Arc::new(Acting::new(self, component, offered.needs.clone(), !self.task.is_hidden()));
-                let result = tool.call(name, &call.arguments, device.clone()).await;
-                plugin.note(result.as_ref().err());
+                let result =
+                    self.while_trusted(plugin, tool.call(name, &call.arguments, device.clone())).await;
                 *learnt = device.take_learnt();
+                let result =
+                    told!(result.ok_or(format!("The tool `{name}` was stopped: it is no longer trusted.")));
+                plugin.note(result.as_ref().err());
                 Ok(result.unwrap_or_else(|fault| Err(format!("The tool broke down: {fault}."))))
             }
         }

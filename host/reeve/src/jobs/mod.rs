@@ -162,7 +162,7 @@ impl Running {
     }
 
     async fn received(&self, trigger: &str) -> Result<Received> {
-        Ok(self.host.begin().require(&keys::trigger(trigger)).await?)
+        crate::places::refresh(&self.host, self.host.begin().require(&keys::trigger(trigger)).await?).await
     }
 
     pub async fn tell(&self, mail: &Mail) -> Result<()> {

@@ -21,7 +21,7 @@ use reeve_core::{
 };
 use reeve_protocol::{Audience, Millis};
 use reeve_store::{Db, Range, Txn};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// A search reads one of these for each term, in each block.
 const BUCKETS: Term = 32;
@@ -169,9 +169,12 @@ async fn write_block(db: &Db, txn: &mut Txn<'_>, shelf: Shelf, block: u64, ids: 
             }
             continue;
         };
-        let (place, scope) = (kept.len() as u16, Posting::scope_of(&document.audience));
+        // The team searches all shared places at once, and each of those only itself.
+        let (place, own) = (kept.len() as u16, &document.audience);
+        let scopes = BTreeSet::from([Posting::scope_of(own), Posting::scope_of(&own.unshared())]);
         for term in terms::of_record(&document.text) {
-            buckets.entry(term % BUCKETS).or_default().push(Posting { term, place, scope }.bytes());
+            let postings = scopes.iter().map(|&scope| Posting { term, place, scope }.bytes());
+            buckets.entry(term % BUCKETS).or_default().extend(postings);
         }
         kept.push(id);
     }

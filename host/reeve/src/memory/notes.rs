@@ -1,13 +1,18 @@
 //! Keeps, replaces and forgets notes, as far as their scribe may.
 
-use crate::{keys, records};
+use super::{archive, intact};
+use crate::{keys, records, why};
 use anyhow::Result;
 use reeve_core::{
     lane::Lane,
     memory::note::{Note, Scribe},
+    story::{FORGOT, Fate, Story},
     text::gist,
 };
 use reeve_store::{Db, Range, Txn};
+
+/// Follows a record for which [`is_outdated`] holds.
+pub const OUTDATED: &str = "\n[A note that came of this was corrected or deleted since. Do not rely on it.]";
 
 /// The inner error is for whoever asked.
 pub async fn keep(
@@ -34,6 +39,9 @@ pub async fn keep(
     }
     note.order = txn.append(keys::NOTE_LOG, &note.id);
     txn.put(&keys::note(&note.id), &note);
+    if let Some(source) = note.source.as_ref().filter(|_| note.task.is_some()) {
+        records::add_fate(txn, source, Fate::Noted { note: note.id.clone() }).await?;
+    }
     Ok(Ok(note))
 }
 
@@ -48,7 +56,7 @@ pub async fn forget(txn: &mut Txn<'_>, scribe: &Scribe, id: &str) -> Result<Resu
             next = txn.get(&keys::note(earlier)).await?;
         }
     }
-    Ok(Ok(format!("Forgot {id}.")))
+    Ok(Ok(format!("{FORGOT}{id}.")))
 }
 
 async fn load(txn: &mut Txn<'_>, scribe: &Scribe, id: &str) -> Result<Result<Note, String>> {
@@ -60,6 +68,31 @@ pub fn delete(txn: &mut Txn<'_>, note: &Note) {
     txn.delete(&keys::note(&note.id));
     txn.delete(&keys::nth(keys::NOTE_LOG, note.order));
     txn.put(&keys::nth(keys::STALE_NOTES, note.order), &note.id);
+}
+
+pub fn is_id(word: &str) -> bool {
+    word.starts_with("mem_") && word.len() == reeve_core::derive_id("mem", &[]).len()
+}
+
+pub async fn is_current(db: &Db, id: &str) -> Result<bool> {
+    let note: Option<Note> = intact(db.get(&keys::note(id)).await)?;
+    Ok(note.is_some_and(|note| note.replaced_by.is_none()))
+}
+
+/// Whether a trigger, or the one behind a reply or a task, made a note that has been corrected or deleted.
+/// Such a record still holds the note's old words.
+pub async fn is_outdated(db: &Db, id: &str) -> Result<bool> {
+    if !matches!(id.split_once('_'), Some(("trg" | "out" | "tsk", _))) {
+        return Ok(false);
+    }
+    let Some(trigger) = intact(why::trigger_of(db, id).await)? else { return Ok(false) };
+    let story: Story = intact(archive::get(db, &keys::story(&trigger)).await)?.unwrap_or_default();
+    for note in story.notes() {
+        if !is_current(db, note).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The current ones, the newest first.

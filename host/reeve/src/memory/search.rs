@@ -93,13 +93,23 @@ pub async fn find(db: &Db, lane: Option<&Lane>, query: &str) -> Result<Vec<Docum
         }
     }
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.at.cmp(&one.1.at)));
-    let hits = ranked.into_iter().take(HITS).filter(|(score, _)| *score > 0.0).map(|(_, mut document)| {
+    let (mut hits, mut outdated) = (Vec::new(), Vec::new());
+    for (_, mut document) in ranked.into_iter().filter(|(score, _)| *score > 0.0) {
         if document.kind != Kind::Note {
             document.text = terms::excerpt(&document.text, &query);
         }
-        document
-    });
-    Ok(hits.collect())
+        if !notes::is_outdated(db, &document.id).await? {
+            hits.push(document);
+        } else if document.kind == Kind::Task {
+            // It is about more than its note, so it can still be found.
+            document.text += &notes::OUTDATED.replace('\n', " ");
+            outdated.push(document);
+        }
+        if hits.len() == HITS {
+            break;
+        }
+    }
+    Ok(hits.into_iter().chain(outdated).take(HITS).collect())
 }
 
 /// Goes back in time until enough records have all the terms, so that common words cost little.
@@ -110,7 +120,10 @@ async fn add_sealed(
     query: &[Term],
     found: &mut Found,
 ) -> Result<()> {
-    let scopes: Option<Vec<u16>> = lane.map(|lane| lane.audiences().iter().map(Posting::scope_of).collect());
+    let scopes: Option<Vec<u16>> = lane.map(|lane| {
+        let audiences = lane.audiences().into_iter().chain([lane.audience.clone()]);
+        audiences.filter(|audience| lane.may_see(audience)).map(|it| Posting::scope_of(&it)).collect()
+    });
     let mut complete = 0;
     let mut blocks = Range::below(&shelf.blocks(), BLOCKS_AT_ONCE).reversed();
     while complete < MOST_READ {

@@ -2,6 +2,7 @@
 
 use super::Package;
 use anyhow::{Result, bail};
+use reeve_daemon::toml_file::TomlFile;
 use reeve_protocol::PublicKey;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -20,10 +21,31 @@ struct Pin(PublicKey);
 
 impl Trust {
     pub fn admit(&self, package: &Package) -> Result<()> {
-        let name = &package.manifest.name;
-        match &package.publisher {
+        self.admit_signed(&package.manifest.name, package.publisher.as_deref())
+    }
+
+    /// The file's `[plugins]` table, whatever mistakes its other tables have.
+    pub fn read(file: &TomlFile) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Written {
+            #[serde(default)]
+            plugins: Trust,
+        }
+        Ok(file.parse::<Written>()?.plugins)
+    }
+
+    /// What both admit.
+    pub fn shared_with(&self, other: &Self) -> Self {
+        let (one, other) = if self.development { (other, self) } else { (self, other) };
+        let mut shared = one.clone();
+        shared.publishers.retain(|pin| other.development || other.publishers.contains(pin));
+        shared
+    }
+
+    pub fn admit_signed(&self, name: &str, publisher: Option<&str>) -> Result<()> {
+        match publisher {
             _ if self.development => Ok(()),
-            Some(key) if self.publishers.iter().any(|pin| pin.0.to_string() == *key) => Ok(()),
+            Some(key) if self.publishers.iter().any(|pin| pin.0.to_string() == key) => Ok(()),
             Some(key) => bail!(
                 "`{name}` is signed by a publisher who is not pinned. If the publisher confirms that {key} is \
                  their key, add it to `publishers` in `[plugins]`"

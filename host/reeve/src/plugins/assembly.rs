@@ -97,10 +97,11 @@ impl Assembly<'_> {
         let config = self.config;
         let plugins = self.of(&Table::all(config)).await?;
         for (name, destination) in &config.destinations {
-            if !plugins
-                .channels
-                .get(&destination.channel)
-                .is_some_and(|channel| channel.manifest.sends("post"))
+            if !plugins.stopped.contains_key(&format!("channels.{}", destination.channel))
+                && !plugins
+                    .channels
+                    .get(&destination.channel)
+                    .is_some_and(|channel| channel.manifest.sends("post"))
             {
                 let why = format!("`{}` is not a configured channel that can post", destination.channel);
                 bail!(config.file.error_at(&["destinations", name, "channel"], why));
@@ -110,7 +111,13 @@ impl Assembly<'_> {
     }
 
     pub async fn of(self, tables: &[Table]) -> Result<Plugins> {
-        let of_kind = |kind| tables.iter().filter(move |table: &&Table| table.kind == kind);
+        let stopped: IndexMap<_, _> =
+            tables.iter().filter_map(|table| Some((table.title(), self.why_stopped(table)?))).collect();
+        // A stopped filter keeps its place, since leaving it out would let through what it dropped.
+        let stays = |table: &&Table| {
+            !stopped.contains_key(&table.title()) || table.kind == "filters" && !table.is_shadow()
+        };
+        let of_kind = |kind| tables.iter().filter(stays).filter(move |table: &&Table| table.kind == kind);
         let deciding = of_kind("filters").filter(|table| !table.is_shadow());
         let (channels, mut filters, workers, tools) = tokio::try_join!(
             try_join_all(of_kind("channels").map(|table| self.channel(table))),
@@ -130,12 +137,20 @@ impl Assembly<'_> {
             filters,
             shadow,
             tools,
+            stopped,
             earlier_workers: Default::default(),
             config: self.config.clone(),
             registry: self.registry.clone(),
             catalog: self.catalog,
             runtime: self.runtime.clone(),
         })
+    }
+
+    fn why_stopped(&self, table: &Table) -> Option<String> {
+        let (_, why) = self.catalog.untrusted(table.plugin()?)?;
+        let effect =
+            if table.kind == "filters" && !table.is_shadow() { ", and drops every event" } else { "" };
+        Some(format!("it is stopped{effect}, since {why}"))
     }
 
     fn origin(&self, table: &Table) -> Origin {
@@ -212,6 +227,13 @@ impl Assembly<'_> {
             return Ok(slot.clone());
         }
         let mut section = self.section(table)?;
+        if let Some((plugin, _)) = table.plugin().and_then(|name| self.catalog.untrusted(name)) {
+            section.take::<String>("plugin")?;
+            section.take::<bool>("shadow")?;
+            let mut slot = Slot::new(&table.name, plugin.clone(), section.settings(), self.runtime);
+            slot.is_stopped = true;
+            return Ok(Arc::new(slot));
+        }
         let plugin = section.plugin(World::Filter)?;
         section.take::<bool>("shadow")?;
         let mut slot = Slot::new(&table.name, plugin, section.settings(), self.runtime);
@@ -231,8 +253,9 @@ impl Assembly<'_> {
     /// What a host with no filter has, so that rules can be added to it.
     fn open_slot(&self) -> Option<Arc<Slot>> {
         let plugin = Plugin::built_in(STANDARD_FILTER)?;
-        let running =
-            self.running.and_then(|running| running.filters.iter().find(|slot| slot.base.is_none()));
+        let running = self
+            .running
+            .and_then(|running| running.filters.iter().find(|slot| slot.base.is_none() && !slot.is_stopped));
         let new = || Arc::new(Slot::new(STANDARD_FILTER, plugin, json!({}), self.runtime));
         Some(running.cloned().unwrap_or_else(new))
     }

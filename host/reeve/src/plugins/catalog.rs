@@ -23,6 +23,7 @@ pub struct Plugin {
     pub bytes: Cow<'static, [u8]>,
     /// Its package's digest. None if it is built in.
     pub package: Option<String>,
+    publisher: Option<String>,
     health: Mutex<Health>,
 }
 
@@ -38,6 +39,13 @@ impl Plugin {
         let package = registry::package(db, digest).await?;
         trust.admit(&package)?;
         Ok(Self::from(&package))
+    }
+
+    pub(super) fn check_trust(&self, trust: &Trust) -> Result<()> {
+        match self.package {
+            Some(_) => trust.admit_signed(&self.manifest.name, self.publisher.as_deref()),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn built_in(name: &str) -> Option<Arc<Self>> {
@@ -75,20 +83,31 @@ impl Plugin {
 impl From<&Package> for Plugin {
     fn from(package: &Package) -> Self {
         let (bytes, digest) = (package.component.clone().into(), package.digest.clone());
-        Self { manifest: package.manifest.clone(), bytes, package: Some(digest), health: Mutex::default() }
+        let (manifest, publisher) = (package.manifest.clone(), package.publisher.clone());
+        Self { manifest, bytes, package: Some(digest), publisher, health: Mutex::default() }
     }
 }
 
 static BUILT_IN: LazyLock<BTreeMap<&str, Arc<Plugin>>> = LazyLock::new(|| {
     let each = builtins().iter().map(|(name, builtin)| {
         let (manifest, bytes) = (builtin.manifest.clone(), builtin.bytes.into());
-        (*name, Arc::new(Plugin { manifest, bytes, package: None, health: Mutex::default() }))
+        (
+            *name,
+            Arc::new(Plugin { manifest, bytes, package: None, publisher: None, health: Mutex::default() }),
+        )
     });
     each.collect()
 });
 
-/// One that is damaged, or no longer trusted, is an error only for a table that names it.
-pub type Entry = Result<Arc<Plugin>, String>;
+pub type Entry = Result<Arc<Plugin>, Unusable>;
+
+/// A damaged plugin is an error for a table that names it. One that is no longer trusted stops that table.
+#[derive(Clone)]
+pub struct Unusable {
+    pub why: String,
+    /// It has its manifest and none of its code, so that nothing can run it.
+    pub untrusted: Option<Arc<Plugin>>,
+}
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -108,9 +127,18 @@ impl Catalog {
         }
         let mut shadows = BTreeMap::new();
         for (name, version) in &registry.shadows {
-            shadows.insert(name.clone(), entry(db, trust, version, known).await);
+            let shadow = entry(db, trust, version, known).await;
+            if !shadow.as_ref().is_err_and(|unusable| unusable.untrusted.is_some()) {
+                shadows.insert(name.clone(), shadow);
+            }
         }
         Self { in_force, shadows }
+    }
+
+    /// The plugin of that name and the reason, if it is no longer trusted.
+    pub fn untrusted(&self, name: &str) -> Option<(&Arc<Plugin>, &str)> {
+        let Unusable { why, untrusted } = self.in_force.get(name)?.as_ref().err()?;
+        Some((untrusted.as_ref()?, why))
     }
 
     pub fn usable(&self) -> impl Iterator<Item = &Arc<Plugin>> {
@@ -125,10 +153,14 @@ impl Catalog {
 }
 
 async fn entry(db: &Db, trust: &Trust, version: &Version, known: &[Arc<Plugin>]) -> Entry {
-    match known.iter().find(|plugin| plugin.package.as_ref() == Some(&version.digest)) {
-        Some(plugin) => Ok(plugin.clone()),
-        None => {
-            Plugin::stored(db, trust, &version.digest).await.map(Arc::new).map_err(|why| format!("{why:#}"))
-        }
+    let unusable = |why: anyhow::Error, untrusted| Unusable { why: format!("{why:#}"), untrusted };
+    if let Some(plugin) = known.iter().find(|plugin| plugin.package.as_ref() == Some(&version.digest)) {
+        return Ok(plugin.clone());
+    }
+    let package = registry::package(db, &version.digest).await.map_err(|why| unusable(why, None))?;
+    let plugin = Plugin::from(&package);
+    match plugin.check_trust(trust) {
+        Ok(()) => Ok(Arc::new(plugin)),
+        Err(why) => Err(unusable(why, Some(Arc::new(Plugin { bytes: Cow::default(), ..plugin })))),
     }
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     config::Config,
     host::{Host, lock, now},
-    packages::Package,
+    packages::{Package, Trust},
     storage,
 };
 use anyhow::{Result, bail};
@@ -60,12 +60,31 @@ impl Desk {
     /// Tries the file as it is now first, since a new version and its settings may need each other.
     pub fn read_file(&mut self) -> Result<()> {
         let (old, new) = (self.config(), Config::load(TomlFile::read_trusted(self.config().file.path())?)?);
-        if (old.file.text(), &old.worker_prompt) != (new.file.text(), &new.worker_prompt) {
+        if (old.file.text(), &old.worker_prompt, &old.trust)
+            != (new.file.text(), &new.worker_prompt, &new.trust)
+        {
             // A channel is checked against these, which change only at a start.
             let (rules, destinations) = (old.rules.clone(), old.destinations.clone());
             self.configs.insert(0, Arc::new(Config { rules, destinations, ..new }));
         }
         Ok(())
+    }
+
+    /// For a file that is refused: whoever it no longer pins is unpinned all the same.
+    pub(super) async fn narrow_trust(mut self) -> Result<()> {
+        let old = self.config().clone();
+        let Ok(written) = TomlFile::read(old.file.path()).map_err(Into::into).and_then(|it| Trust::read(&it))
+        else {
+            return Ok(());
+        };
+        let trust = old.trust.shared_with(&written);
+        if trust == old.trust {
+            return Ok(());
+        }
+        let (rules, destinations) = (old.rules.clone(), old.destinations.clone());
+        self.configs =
+            vec![Arc::new(Config { trust, rules, destinations, ..Config::load(old.file.clone())? })];
+        self.reload().await
     }
 
     pub(super) fn config(&self) -> &Arc<Config> {
@@ -170,6 +189,7 @@ impl Desk {
 /// Calls in flight hold the old snapshot, and its components go when the last of them ends.
 fn put_in_force(host: &Arc<Host>, old: &Plugins, new: Arc<Plugins>) {
     *lock(&host.plugins) = new.clone();
+    new.show_stopped(host, Some(old));
     for (name, channel) in &old.channels {
         if !new.channels.get(name).is_some_and(|kept| Arc::ptr_eq(kept, channel)) {
             channel.close();

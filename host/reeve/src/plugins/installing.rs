@@ -64,6 +64,9 @@ impl Desk {
         }
         change.package = Some(package);
         let next = self.prepare(&change, |table| table.plugin() == Some(name)).await?;
+        if !options.shadow {
+            next.require_trusted(name)?;
+        }
         let tables = next.tables_of(name);
         let is_behind_file = next.is_behind_file();
         let mut outcome = match tables.join(", ") {

@@ -31,6 +31,7 @@ struct Seen {
 
 pub async fn run(host: Arc<Host>) {
     let mut seen = Seen::default();
+    host.plugins().show_stopped(&host, None);
     for looks in (0..LOOKS_UNTIL_A_RETRY).cycle() {
         tokio::time::sleep(LOOK_EVERY).await;
         if looks == 0 {
@@ -50,9 +51,9 @@ impl Seen {
         let text = TomlFile::read(host.config.file.path()).map(|file| file.text().to_owned());
         let is_steady = self.text.replace(text.clone()).as_ref() == Some(&text);
         let attempt = Some((text.clone(), stored.clone()));
-        if text.as_deref() == Ok(host.plugins().config.file.text()) {
+        // A refused edit may have unpinned a publisher, so even undoing it takes a reload.
+        if text.as_deref() == Ok(host.plugins().config.file.text()) && host.problems.get(FILE).is_none() {
             self.refused_file = None;
-            host.problems.clear(FILE);
         } else if is_steady && self.refused_file != attempt {
             self.refused_file = reload(host).await.err().and(attempt);
             if self.refused_file.is_none() {
@@ -78,7 +79,7 @@ impl Seen {
 /// Applies the file's plugin tables. A refusal shows in the host's status too.
 pub async fn reload(host: &Arc<Host>) -> Result<()> {
     let mut desk = Desk::of(host).await;
-    let reloaded = async {
+    let reloaded = async move {
         desk.read_file()?;
         desk.reload().await
     };
@@ -88,7 +89,11 @@ pub async fn reload(host: &Arc<Host>) -> Result<()> {
             host.problems.clear(FILE);
             tracing::info!("the configuration's plugin tables are in force; other keys wait for a restart");
         }
-        Err(error) => host.problems.set(FILE, format!("its change is not in force: {error:#}")),
+        Err(error) => {
+            let narrowed = Desk::of(host).await.narrow_trust().await;
+            host.problems.set(FILE, format!("its change is not in force: {error:#}"));
+            narrowed?;
+        }
     }
     reloaded
 }

@@ -10,6 +10,7 @@ mod section;
 pub mod shadow;
 pub mod stepping;
 pub mod tending;
+mod untrusted;
 
 pub use catalog::Plugin;
 pub use section::Section;
@@ -49,6 +50,8 @@ pub struct Plugins {
     pub shadow: Option<Arc<Shadow>>,
     pub workers: IndexMap<String, Arc<WorkerKind>>,
     pub tools: Vec<Arc<Toolbox>>,
+    /// The tables whose plugin is no longer trusted, each with the reason.
+    pub stopped: IndexMap<String, String>,
     earlier_workers: Earlier,
     /// What it was made from. The host's other settings stay as they were at its start.
     config: Arc<Config>,

@@ -57,7 +57,7 @@ impl<'a> Section<'a> {
         let why = match self.catalog.in_force.get(&name) {
             Some(Ok(plugin)) if plugin.manifest.world == world => return Ok(plugin.clone()),
             Some(Ok(plugin)) => format!("`{name}` is a {}, and this needs a {world}", plugin.manifest.world),
-            Some(Err(why)) => format!("`{name}` cannot be used: {why}"),
+            Some(Err(unusable)) => format!("`{name}` cannot be used: {}", unusable.why),
             None => {
                 let fitting = self.catalog.usable().filter(|plugin| plugin.manifest.world == world);
                 let known = listed(fitting.map(|plugin| plugin.manifest.name.as_str()));

@@ -61,7 +61,7 @@ fn list(config: &Config, registry: &Registry, catalog: &Catalog) -> Vec<PluginVi
             tables: tables.iter().filter(|table| table.plugin() == Some(name)).map(Table::title).collect(),
             earlier: versions.collect(),
             shadow: registry.shadows.get(name).map(|shadow| shadow.version.clone()),
-            problem: entry.as_ref().err().cloned(),
+            problem: entry.as_ref().err().map(|unusable| unusable.why.clone()),
         }
     });
     views.collect()
@@ -98,6 +98,7 @@ impl Desk {
         let earlier = versions(&change.registry, name).into_iter().next();
         let earlier = earlier.with_context(|| format!("{name} has no earlier version"))?;
         let next = self.prepare(&change, |table| table.plugin() == Some(name)).await?;
+        next.require_trusted(name)?;
         self.commit(change, next).await?;
         tracing::info!("rolled {name} back to {earlier}");
         Ok(earlier)

@@ -2,7 +2,9 @@
 
 use crate::{
     host::{Host, now},
-    keys, records, schedules,
+    keys,
+    memory::notes,
+    records, schedules,
     timing::timestamp,
 };
 use anyhow::Result;
@@ -11,11 +13,14 @@ use reeve_core::{
     router::{Batch, Context, WorkerOffer, show_card, task_line},
     text::gist,
     thread::Received,
-    transcript::ToolSpec,
+    transcript::{Message, ToolSpec},
 };
 use reeve_protocol::{Role, Taint, repository_key, visible};
 use serde_json::json;
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 const OPEN_TASKS_SHOWN: usize = 40;
 const RECENT_TASKS_SHOWN: usize = 8;
@@ -80,7 +85,12 @@ pub fn instructions(host: &Host, batch: &Batch<'_>) -> String {
 }
 
 /// The batch as one user message, and what it adds to the context. None if the model has all of it in view.
-pub async fn news(host: &Host, batch: &Batch<'_>, context: &mut Context) -> Result<Option<String>> {
+pub async fn news(
+    host: &Host,
+    batch: &Batch<'_>,
+    history: &[Message],
+    context: &mut Context,
+) -> Result<Option<String>> {
     let unseen: Vec<_> =
         batch.items.iter().filter(|item| !context.in_view.contains(&item.card.trigger)).collect();
     if unseen.is_empty() {
@@ -90,12 +100,16 @@ pub async fn news(host: &Host, batch: &Batch<'_>, context: &mut Context) -> Resu
     if context.messages == 0 {
         for id in &context.recent {
             let Some(earlier) = host.db.get::<Received>(&keys::trigger(id)).await? else { continue };
+            if notes::is_outdated(&host.db, id).await? {
+                continue;
+            }
             context.taint.absorb(&earlier.taint());
             let text = visible(&gist(&earlier.trigger.event.text, 200));
             parts.push(format!("[Earlier, in {}, {} wrote \"{text}\"]", earlier.thread, earlier.requester()));
         }
     }
-    let lines = board(host, &batch.lane, &mut context.taint).await?;
+    let mut lines = board(host, &batch.lane, &mut context.taint).await?;
+    lines.extend(outdated_notes(host, history).await?);
     parts.extend(context.board.update(lines));
     for item in unseen {
         let (text, taint) = show_card(item);
@@ -108,6 +122,25 @@ pub async fn news(host: &Host, batch: &Batch<'_>, context: &mut Context) -> Resu
     Ok(Some(parts.join("\n\n")))
 }
 
+/// A line for each note that the context has read, and that has been corrected or deleted since.
+async fn outdated_notes(host: &Host, history: &[Message]) -> Result<BTreeMap<String, String>> {
+    let results = history.iter().filter_map(|message| match message {
+        Message::Tool { text, failed: false, .. } => Some(text),
+        _ => None,
+    });
+    let words =
+        results.flat_map(|text| text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_'));
+    let ids: BTreeSet<&str> = words.filter(|word| notes::is_id(word)).collect();
+    let mut lines = BTreeMap::new();
+    for id in ids {
+        if !notes::is_current(&host.db, id).await? {
+            let line = format!("{id} was corrected or deleted. Do not repeat what it said; `search` again.");
+            lines.insert(id.into(), line);
+        }
+    }
+    Ok(lines)
+}
+
 /// A line for each task and schedule that the lane may know of, by id.
 async fn board(host: &Host, lane: &Lane, taint: &mut Taint) -> Result<BTreeMap<String, String>> {
     let mut lines = BTreeMap::new();
@@ -116,7 +149,7 @@ async fn board(host: &Host, lane: &Lane, taint: &mut Taint) -> Result<BTreeMap<S
         let recent = records::latest_tasks(&host.db, &keys::tasks_of(&audience), RECENT_TASKS_SHOWN).await?;
         for task in open.iter().chain(&recent).filter(|task| task.is_visible_to(lane)) {
             // A line holds no stranger's words unless the lane is for strangers.
-            taint.absorb(&Taint::of(task.requested_by.max(Role::Service), &audience));
+            taint.absorb(&Taint::of(task.requested_by.max(Role::Service), &task.mandate.audience));
             lines.insert(task.id.clone(), task_line(task, lane));
         }
     }

@@ -14,12 +14,13 @@ use reeve_core::{
     control::Actor,
     derive_id,
     router::{Ask, Batch, Card, Command, Context, Decision, Item, Leftover},
-    story::{Fate, Story},
+    story::{Fate, KEPT, Story},
     task::Mail,
     transcript::{self, Call, Message},
 };
 use reeve_protocol::Taint;
 use reeve_store::{Entry, Error, Txn};
+use std::collections::BTreeMap;
 
 pub struct Turn<'a> {
     pub lane: &'a str,
@@ -48,8 +49,7 @@ impl Turn<'_> {
             let mut messages: Vec<Message> =
                 news.iter().cloned().chain(turn.clone().map(Message::Model)).collect();
             let calls = turn.as_ref().map_or(&[][..], |turn| &turn.calls);
-            for call in calls {
-                let answer = carry_out(host, txn, &mut batch, call).await?;
+            for (call, answer) in calls.iter().zip(carry_out_all(host, txn, &mut batch, calls).await?) {
                 let failed = answer.is_err();
                 messages.push(Message::Tool {
                     call: call.id.clone(),
@@ -65,7 +65,8 @@ impl Turn<'_> {
                 let tries = item.card.tries;
                 let leftover = item.after_turn(looked_up);
                 if leftover == Leftover::Again {
-                    context.in_view.extend((item.card.tries == tries).then(|| item.card.trigger.clone()));
+                    let is_in_view = item.card.tries == tries && !item.owes_reply;
+                    context.in_view.extend(is_in_view.then(|| item.card.trigger.clone()));
                     txn.put(&entry.key, &item.card);
                     continue;
                 }
@@ -94,11 +95,34 @@ impl Turn<'_> {
     }
 }
 
-async fn carry_out(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, call: &Call) -> Result<Answer> {
-    let command = match Command::parse(call) {
-        Ok(command) => command,
-        Err(why) => return Ok(Err(why)),
-    };
+/// Replies come last, and only if no command was refused. The answers are in the order of the calls.
+async fn carry_out_all(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    batch: &mut Batch<'_>,
+    calls: &[Call],
+) -> Result<Vec<Answer>> {
+    let (replies, others): (Vec<_>, Vec<_>) =
+        calls.iter().enumerate().partition(|(_, call)| call.name == "reply");
+    let (mut answers, mut has_refused) = (BTreeMap::new(), false);
+    for (index, call) in others.into_iter().chain(replies) {
+        let answer = match Command::parse(call) {
+            Ok(Command::Reply { trigger, .. }) if has_refused => Err(batch.hold_reply(&trigger)),
+            Ok(command) => carry_out(host, txn, batch, command).await?,
+            Err(why) => Err(why),
+        };
+        has_refused |= answer.is_err() && Command::has_effect(&call.name);
+        answers.insert(index, answer);
+    }
+    Ok(answers.into_values().collect())
+}
+
+async fn carry_out(
+    host: &Host,
+    txn: &mut Txn<'_>,
+    batch: &mut Batch<'_>,
+    command: Command,
+) -> Result<Answer> {
     let task = match command.task() {
         Some(id) => host.task(id).await?,
         None => None,
@@ -139,7 +163,7 @@ async fn record(host: &Host, txn: &mut Txn<'_>, batch: &mut Batch<'_>, decision:
         }
         Decision::Remember { item, scribe, text, replaces } => {
             let note = told!(notes::keep(txn, &scribe, &text, replaces.as_deref()).await?);
-            let outcome = format!("Kept as {}.", note.id);
+            let outcome = format!("{KEPT}{}.", note.id);
             records::add_fate(txn, received(item).id(), Fate::Obeyed { outcome: outcome.clone() }).await?;
             return Ok(Ok(outcome));
         }

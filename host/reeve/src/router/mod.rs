@@ -9,7 +9,7 @@ use crate::{
     host::{Host, now},
     keys,
     models::Unanswered,
-    records,
+    places, records,
     scheduler::Next,
     telemetry::{Kind, Work},
     watchdog::{
@@ -22,7 +22,7 @@ use reeve_core::{
     budget::Scope,
     compaction::size,
     router::{Ask, Batch, Card, Context, Item, take_turns},
-    thread::Received,
+    thread::{Received, Thread},
     transcript::Message,
 };
 use reeve_models::{Error, Request};
@@ -36,7 +36,7 @@ pub async fn serve(host: &Host, queue: &str, lane: &str) -> Result<Next> {
     // Those whose budget is used up. Their cards stay in the queue, and others pass them.
     let mut held = Vec::new();
     loop {
-        let (entries, items) = gather(host, queue, &held).await?;
+        let (entries, items) = gather(host, queue, lane, &held).await?;
         if items.is_empty() {
             return Ok(if held.is_empty() { Next::Idle } else { Next::At(now() + budgets::RECHECK) });
         }
@@ -79,7 +79,12 @@ fn payer_of(item: &Item) -> Option<String> {
     (!is_report).then(|| payer(&item.received.requester(), item.received.trigger.role))
 }
 
-async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<Card>>, Vec<Item>)> {
+async fn gather(
+    host: &Host,
+    queue: &str,
+    lane: &str,
+    held: &[String],
+) -> Result<(Vec<Entry<Card>>, Vec<Item>)> {
     let (mut entries, mut items): (Vec<Entry<Card>>, _) = Default::default();
     let largest = if host.config.benchmark.lacks(Part::Batching) { 1 } else { LARGEST_BATCH };
     let mut waiting = host.db.peek::<Card>(queue, LARGEST_BATCH).await?;
@@ -93,7 +98,7 @@ async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<
         {
             continue;
         }
-        let item = match load_item(host, entry.value.clone()).await {
+        let mut item = match load_item(host, entry.value.clone()).await {
             Ok(item) => item,
             Err(reeve_store::Error::Damaged { key, .. }) => {
                 quarantine::set_entry_aside(host, queue, &entry.key, &format!("{key} is damaged")).await?;
@@ -101,12 +106,36 @@ async fn gather(host: &Host, queue: &str, held: &[String]) -> Result<(Vec<Entry<
             }
             Err(error) => return Err(error.into()),
         };
-        if payer_of(&item).is_none_or(|person| !held.contains(&person)) {
+        item.received = places::refresh(host, item.received).await?;
+        if item.received.lane().id() != lane {
+            move_card(host, &entry, &item.received).await?;
+            // It may have been one of a whole batch, with more behind it.
+            host.wake(queue.into());
+        } else if payer_of(&item).is_none_or(|person| !held.contains(&person)) {
             Vec::push(&mut items, item);
             entries.push(entry);
         }
     }
     Ok((entries, items))
+}
+
+/// Sends a card on to the lane of a place that has turned out to be shared since its trigger came.
+async fn move_card(host: &Host, entry: &Entry<Card>, received: &Received) -> Result<()> {
+    let (mut card, lane) = (entry.value.clone(), received.lane());
+    if let Ask::Report { task, summary, taint, caveat, .. } = &mut card.ask
+        && !lane.may_be_told(taint)
+    {
+        *summary = format!("Outsiders read here, so the report was not posted. `reeve why {task}` shows it.");
+        (taint.sources, *caveat) = Default::default();
+    }
+    transact!(host, |txn| {
+        if txn.consume(entry).await? {
+            let thread: Thread = txn.require(&keys::thread(&received.thread)).await?;
+            txn.put(&keys::thread(&received.thread), &Thread { audience: lane.audience.clone(), ..thread });
+            txn.push(&keys::lane_inbox(&lane.id()), &card);
+        }
+    });
+    Ok(())
 }
 
 /// The inner error is the budget that cannot pay for the batch.
@@ -129,7 +158,8 @@ async fn decide(
 
     loop {
         let mut context = stored.clone();
-        let news = briefing::news(host, &batch, &mut context).await?.map(|text| Message::User { text });
+        let news =
+            briefing::news(host, &batch, &history, &mut context).await?.map(|text| Message::User { text });
         let messages: Vec<Message> = history.iter().cloned().chain(news.clone()).collect();
         let bill = Bill { task: None, people: batch.items.iter().filter_map(payer_of).collect() };
         let request = |messages| Request { instructions: &instructions, messages, tools: &tools };
@@ -174,7 +204,7 @@ async fn load_item(host: &Host, card: Card) -> reeve_store::Result<Item> {
     let received: Received = txn.require(&keys::trigger(&card.trigger)).await?;
     let thread = txn.require(&keys::thread(&received.thread)).await?;
     let style = host.plugins().style_of(&received.trigger.source);
-    Ok(Item { card, received, thread, style, decided: false })
+    Ok(Item { decided: card.decided, owes_reply: false, card, received, thread, style })
 }
 
 /// Drops the context. The next one starts from the records: open tasks and the latest messages.

@@ -61,7 +61,7 @@ pub async fn draft(host: &Host, filter: &str, to: Value, by: &Actor) -> Result<R
     let mut comparison = Comparison::default();
     let mut triggers = recent_triggers(&host.db).await?;
     // One pattern after another would spell a private conversation out.
-    triggers.retain(|trigger| !matches!(trigger.event.audience, Audience::Private(_)));
+    triggers.retain(|trigger| !matches!(trigger.event.audience.unshared(), Audience::Private(_)));
     for trigger in triggers {
         let before = slot.check(old.as_ref(), &trigger, Stakes::Rehearsal).await;
         let after = slot.check(Some(&new), &trigger, Stakes::Rehearsal).await;

@@ -130,12 +130,17 @@ async fn chosen_thread(host: &Host) -> Result<Option<Received>> {
         Some(id) => archive::get::<Received>(&host.db, &keys::trigger(id)).await?,
         None => None,
     };
-    let latest = latest.filter(|received| received.trigger.event.audience != Audience::Public);
+    let latest = match latest {
+        Some(latest) => Some(crate::places::refresh(host, latest).await?),
+        None => None,
+    };
+    let latest = latest.filter(|received| received.trigger.event.audience.is_internal());
     match latest {
         Some(_) => host.problems.clear("watchdog.reports_to"),
-        None => host
-            .problems
-            .set("watchdog.reports_to", "that thread is unknown or public, so notices go to chat"),
+        None => host.problems.set(
+            "watchdog.reports_to",
+            "that thread is unknown or public, or shared with outsiders, so notices go to chat",
+        ),
     }
     Ok(latest)
 }

@@ -48,7 +48,7 @@ async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_rep
     let file: Vec<u8> = backup::write(source.snapshot().await.unwrap()).try_concat().await.unwrap();
     let target = backend.store("target").await;
     let cut = &file[..file.len() * 3 / 4];
-    assert!(matches!(backup::import(&*target, cut).await, Err(Refused::Damaged(..))));
+    assert!(matches!(backup::import(&*target, cut, &[]).await, Err(Refused::Damaged(..))));
     assert!(everything(&target).await.len() > 1);
     assert!(matches!(Db::open(target.clone(), Box::new(|_| ())).await, Err(Error::HalfImported)));
 
@@ -56,9 +56,9 @@ async fn an_interrupted_import_leaves_a_store_that_no_host_opens_until_it_is_rep
         .commit(Commit { checks: vec![], writes: vec![("of/another".into(), Some(vec![]))] })
         .await
         .unwrap();
-    assert_eq!(backup::import(&*target, &*file).await.unwrap(), 200);
+    assert_eq!(backup::import(&*target, &*file, &[]).await.unwrap(), 200);
     assert!(everything(&target).await == everything(&source).await);
-    assert!(matches!(backup::import(&*target, &*file).await, Err(Refused::Occupied)));
+    assert!(matches!(backup::import(&*target, &*file, &[]).await, Err(Refused::Occupied)));
 
     let text = String::from_utf8(file).unwrap();
     assert!(matches!(
@@ -77,9 +77,9 @@ async fn an_import_that_another_has_overtaken_adds_nothing(backend: Backend) {
         while target.get("format").await.unwrap().is_none() {
             tokio::task::yield_now().await;
         }
-        backup::import(&*target, &file[..file.len() / 2]).await
+        backup::import(&*target, &file[..file.len() / 2], &[]).await
     };
-    let (first, second) = tokio::join!(backup::import(&*target, &*file), overtaking);
+    let (first, second) = tokio::join!(backup::import(&*target, &*file, &[]), overtaking);
     assert!(
         matches!((&first, &second), (Err(Refused::Overtaken), Err(Refused::Damaged(..)))),
         "{first:?} {second:?}"

@@ -17,6 +17,8 @@ use reeve_store::SledStore;
 use serde_json::json;
 use std::{path::Path, sync::Arc};
 
+const STOPPED: &str = "Pin its publisher again, install a version that you trust, or take its table out.";
+
 type Tables = IndexMap<String, toml::Table>;
 
 pub async fn examine(config: &Config, source: &Source) -> Result<Vec<Finding>> {
@@ -60,6 +62,8 @@ pub async fn examine(config: &Config, source: &Source) -> Result<Vec<Finding>> {
             loaded
         }
     };
+    let stopped = loaded.iter().flat_map(|plugins| &plugins.stopped);
+    findings.extend(stopped.map(|(title, why)| check(title).failed(why, STOPPED)));
     let configured = loaded.iter().flat_map(|plugins| plugins.channels.values());
     let each = configured.filter_map(|it| Some(channels::examine(&host, it, config.channels.get(&it.name)?)));
     findings.extend(futures_util::future::join_all(each).await.into_iter().flatten());
@@ -73,6 +77,9 @@ pub fn plugin_of(table: &toml::Table) -> Option<&str> {
 /// An installed plugin is in the store, which a running host keeps to itself.
 fn as_running(status: &Status, kind: &str, name: &str) -> Finding {
     let check = check(kind).part(name);
+    if let Some(why) = status.problems.get(&format!("{kind}.{name}")) {
+        return check.failed(why, STOPPED);
+    }
     let channel = status.channels.iter().find(|channel| kind == "channels" && channel.name == name);
     match channel {
         Some(channel) if channel.working => {
