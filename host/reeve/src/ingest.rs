@@ -219,7 +219,7 @@ pub async fn route(
     let subscribers = records::tasks(&host.db, &thread.subscribers).await?;
     let arrival = Arrival { received, verdict, subscribers: &subscribers, mode };
     let route = admit(&arrival, &mut thread);
-    pressure::admit(host, received, &route).await?;
+    pressure::admit(host, txn, received, &route).await?;
     txn.put(&keys::thread(&thread.id), &thread);
     // A thread's history reaches models, and what was dropped must not.
     if !matches!(route, Route::Nowhere(Fate::Dropped { .. })) {

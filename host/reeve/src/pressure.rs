@@ -1,5 +1,5 @@
-//! Bounds on what may wait. Past one, an event is refused before it is acknowledged, so that its sender,
-//! or the next poll, brings it again.
+//! Bounds on what may wait. Past one, an event is refused before it is acknowledged, so that its sender
+//! brings it again. One that has no such sender is deferred.
 
 use crate::{
     host::{Host, lock, now},
@@ -8,7 +8,7 @@ use crate::{
 use anyhow::{Result, ensure};
 use reeve_core::{admission::Route, slots::Requester, thread::Received};
 use reeve_protocol::{Millis, Role};
-use reeve_store::WriteFault;
+use reeve_store::{Txn, WriteFault};
 use serde::Deserialize;
 use std::{
     collections::HashMap,
@@ -97,7 +97,7 @@ pub fn hold_bytes(host: &Host, bytes: usize) -> Result<OwnedSemaphorePermit> {
 }
 
 /// Commands such as `stop` always pass. Nobody can use up what a member needs.
-pub async fn admit(host: &Host, received: &Received, route: &Route) -> Result<()> {
+pub async fn admit(host: &Host, txn: &Txn<'_>, received: &Received, route: &Route) -> Result<()> {
     let (source, requester) = (&received.trigger.source, Requester::of(&received.mandate()));
     let limit = |usual| if requester.is_outsider { OUTSIDERS_LIMIT } else { usual };
     let is_listed = received.trigger.role >= Role::Member;
@@ -113,21 +113,22 @@ pub async fn admit(host: &Host, received: &Received, route: &Route) -> Result<()
             let own = Whose::Author { source: source.clone(), name: requester.name.clone() };
             take(
                 host,
+                txn,
                 (lane.clone(), own, limit(MOST_WAITING)),
                 "of this author's messages wait for the Router",
             )
             .await?;
             if !is_listed {
                 let all = (lane, Whose::Unlisted { source: source.clone() }, MOST_WAITING);
-                take(host, all, &format!("messages from {source} wait for the Router")).await?;
+                take(host, txn, all, &format!("messages from {source} wait for the Router")).await?;
             }
             let unsent = (keys::outbox(&received.thread), Whose::Anybody, shared);
-            take(host, unsent, "answers in this thread are unsent").await
+            take(host, txn, unsent, "answers in this thread are unsent").await
         }
         Route::Tasks(tasks) => {
             for task in tasks {
                 let mail = (keys::task_inbox(task), Whose::Anybody, shared);
-                take(host, mail, "messages wait for this thread's task").await?;
+                take(host, txn, mail, "messages wait for this thread's task").await?;
             }
             Ok(())
         }
@@ -135,11 +136,13 @@ pub async fn admit(host: &Host, received: &Received, route: &Route) -> Result<()
     }
 }
 
-async fn take(host: &Host, key: Key, what: &str) -> Result<()> {
+async fn take(host: &Host, txn: &Txn<'_>, key: Key, what: &str) -> Result<()> {
     let (queue, whose, most) = &key;
     let is_admitted = match host.allowances.draw(&key) {
         Some(is_admitted) => is_admitted,
-        None => host.allowances.renew(key.clone(), most.saturating_sub(count(host, queue, whose).await?)),
+        None => {
+            host.allowances.renew(key.clone(), most.saturating_sub(count(host, txn, queue, whose).await?))
+        }
     };
     ensure!(is_admitted, Overloaded(format!("{most} {what}")));
     Ok(())
@@ -165,7 +168,8 @@ impl Allowances {
     }
 }
 
-async fn count(host: &Host, queue: &str, whose: &Whose) -> Result<usize> {
+/// One commit can bring a whole page of events, so its own entries count too.
+async fn count(host: &Host, txn: &Txn<'_>, queue: &str, whose: &Whose) -> Result<usize> {
     #[derive(Deserialize)]
     struct Card {
         source: String,
@@ -182,5 +186,7 @@ async fn count(host: &Host, queue: &str, whose: &Whose) -> Result<usize> {
         Whose::Unlisted { source } => card(bytes)
             .is_some_and(|it| it.source == *source && host.config.people.role(&it.author).is_none()),
     };
-    Ok(host.db.peek_bytes(queue).await?.iter().filter(|bytes| is_theirs(bytes)).count())
+    let mut entries = host.db.peek_bytes(queue).await?;
+    entries.extend(txn.pushed(queue));
+    Ok(entries.iter().filter(|bytes| is_theirs(bytes)).count())
 }

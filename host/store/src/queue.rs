@@ -60,6 +60,12 @@ impl Txn<'_> {
         self.wake(queue);
     }
 
+    /// The entries that this transaction adds to a queue, undecoded.
+    pub fn pushed(&self, queue: &str) -> Vec<Vec<u8>> {
+        let Range { from, until, .. } = Range::below(&format!("{QUEUES}/{queue}"), usize::MAX);
+        self.written.range(from..until).filter_map(|(_, bytes)| bytes.clone()).collect()
+    }
+
     /// Adds an entry at a place of the caller's choosing.
     pub fn insert(&mut self, queue: &str, order: u64, value: &impl Serialize) {
         self.put(&entry_key(queue, order), value);

@@ -136,7 +136,7 @@ pub struct Txn<'a> {
     host: Option<Epoch>,
     uses_reserve: bool,
     read: BTreeMap<String, Option<Vec<u8>>>,
-    written: BTreeMap<String, Option<Vec<u8>>>,
+    pub(crate) written: BTreeMap<String, Option<Vec<u8>>>,
     woken: BTreeSet<String>,
 }
 

@@ -32,7 +32,7 @@ async fn events_name_their_repository_and_pull_request_by_either_route() {
     let mut events = vec![on_issue, rig.event(&opened).await, rig.event(&comment).await];
     events.extend(rig.poll().await.unwrap().events);
     let pulls: Vec<&Value> = events.iter().map(|event| &event.data["pull_request"]).collect();
-    assert_eq!(pulls, [&Value::Null, &whole, &short, &Value::Null, &Value::Null, &whole, &short]);
+    assert_eq!(pulls, [&Value::Null, &whole, &short, &Value::Null, &whole, &short]);
     for event in events {
         assert_eq!(event.data["repository"], json!({ "name": "team/app", "url": app().clone_url }));
     }
