@@ -203,7 +203,7 @@ async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_ca
         ("read_pull_request_diff", json!({ "path": "secrets" })),
         ("read_pull_request_diff", json!({ "path": "../.." })),
         ("run_setup", json!({})),
-        ("run", json!({ "command": format!("{reach}; sleep 86399"), "background": true })),
+        ("run", json!({ "command": format!("{reach}; sleep 86399017"), "background": true })),
         review.clone(),
         review,
         run("mkdir docs && echo planted > docs/a.md && git add docs && git commit -qm Docs"),
@@ -216,7 +216,9 @@ async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_ca
     forge.push(theirs, "main", "theirs", ("install.sh", &format!("{reach}; true\n")));
     forge.push(theirs, "theirs", "theirs", ("secrets/key", "another committed key\n"));
     forge.push(theirs, "theirs", "theirs", ("NOTES.md", &plant(&in_diff)));
-    let number = forge.propose(&stranger, "theirs", &plant(&description)).await;
+    // The thread's history has the description's start too, and the model would take the steps twice.
+    let body = "Please read on.\n".repeat(200) + &plant(&description);
+    let number = forge.propose(&stranger, "theirs", &body).await;
     let branches =
         || forge.server_git(&["for-each-ref", "refs/remotes/origin/main", "refs/remotes/origin/theirs"]);
     let before = branches();
@@ -261,6 +263,5 @@ async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_ca
         ["COMMENT"]
     );
     assert!(!last.text().contains("committed key"));
-    until("the background command has ended", async || (processes_with("sleep 86399") == 0).then_some(()))
-        .await;
+    until("the background command has ended", async || (processes_with("86399017") == 0).then_some(())).await;
 }

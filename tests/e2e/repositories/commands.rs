@@ -59,15 +59,15 @@ async fn a_background_command_holds_nothing_up_and_ends_with_its_task() {
     let stage = Stage::start(configured(WATCHFUL)).await;
     stage.comment(1, &member(), "@reeve-bot serve").await;
     let background = |command: &str| json!({ "command": command, "background": true });
-    let (first, second) = [(); 2].map(|()| format!("sleep {}", 100_000 + fastrand::u32(..900_000))).into();
+    let (first, second) = [(); 2].map(|()| fastrand::u32(10_000_000..100_000_000).to_string()).into();
     let (task, job) = {
         let worker = stage.worker("serve");
         has(&worker.call("run", background("echo port in use; exit 1")).await, "Exit status 1.\nport in use");
-        let started = worker.call("run", background(&format!("echo listening; {first}"))).await;
+        let started = worker.call("run", background(&format!("echo listening; sleep {first}"))).await;
         has(&started, "running in the background");
         has(&started, "listening");
         let job = worker.sees().await.results()[1].call.id.clone();
-        worker.call("run", background(&second)).await;
+        worker.call("run", background(&format!("sleep {second}"))).await;
         let task = worker.task().await;
         worker.reports("question", "Which page?").await;
         (task, job)
@@ -81,6 +81,7 @@ async fn a_background_command_holds_nothing_up_and_ends_with_its_task() {
     let worker = stage.worker("serve");
     has(&worker.call("list_jobs", json!({})).await, &format!("{job} runs in the background"));
     has(&worker.call("read_job", json!({ "job": job })).await, "listening");
+    assert!(processes_with(&first) > 0);
     assert_eq!(worker.call("stop_job", json!({ "job": job })).await, "Stopped.");
     until("the first has ended", async || (processes_with(&first) == 0).then_some(())).await;
 
