@@ -94,8 +94,10 @@ async fn erasing_a_person_reaches_a_device_that_is_connected_away_or_revoked() {
     laptop.run(&world).await;
     until("it is erased there", async || traces(&world, &laptop, &stopped).is_empty().then_some(())).await;
 
+    laptop.kill(&world).await;
     world.cli(&["device", "revoke", "laptop"]).await;
     has(forget("owner").await, "The device laptop still has");
+    laptop.spawn(&world);
     until("it is erased there", async || traces(&world, &laptop, &owners).is_empty().then_some(())).await;
     assert_eq!(world.list("devices").await[0]["state"], "revoked");
     assert_eq!(world.list("incidents").await.len(), 0);
@@ -113,7 +115,7 @@ async fn a_task_that_a_restore_forgets_is_closed_and_its_work_is_kept_until_it_e
     world.renew_database();
     world.cli(&["store", "import", "backup.gz"]).await;
     world.up().await;
-    let _ = world.try_cli(&["store", "confirm"]).await;
+    world.cli(&["store", "confirm"]).await;
     until_gone(&clone).await;
     assert_eq!(processes_with(&marker), 0);
 

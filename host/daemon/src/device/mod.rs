@@ -250,7 +250,11 @@ impl Device {
                 self.erase(&concern(&task)?).await?;
                 Answer::Ended
             }
-            Call::Diff { task } => Answer::Diff(self.diff(&concern(&task)?).await?),
+            Call::Diff { task } => match self.diff(&concern(&task)?).await? {
+                Some(diff) => Answer::Diff(diff),
+                // A person may ask just as the task ends, which is no fault to log.
+                None => Answer::Refused("the task has been closed".into()),
+            },
             Call::Audit(query) => Answer::Audit(self.audit(query).await?),
             Call::Verify { checkpoint } => Answer::Verified(self.verify(checkpoint).await),
         })

@@ -10,19 +10,21 @@ use reeve_protocol::{AuditQuery, Checkpoint, Diff, Event, Right, Subject};
 
 impl Device {
     /// A patch quotes the lines around each change, so it takes the right to read every changed file.
-    pub(super) async fn diff(&self, id: &str) -> Result<Diff> {
+    /// None once the task has been closed.
+    pub(super) async fn diff(&self, id: &str) -> Result<Option<Diff>> {
         let _turn = self.turn(id).await;
+        let checkout = self.workspaces.find(id)?;
         let room = reserve::release_if_low(&self.folder);
         let (policy, asker) = {
             let mut state = self.state();
             ensure!(!state.memory.flags.stopped, "the device's owner has stopped it");
-            let task = state
-                .memory
-                .task(id)?
-                .filter(|task| task.may_show_changes())
-                .context("the task is not open")?;
+            let task = state.memory.task(id)?.context("the device does not know this task")?;
+            if !task.is_open() && checkout.is_none() {
+                return Ok(None);
+            }
+            ensure!(task.may_show_changes(), "the task is not open");
             if !task.changed {
-                return Ok(Diff::default());
+                return Ok(Some(Diff::default()));
             }
             let subject = Subject { action: Some(Right::Read), ..task.subject() };
             let (mandate, taint, workspace) =
@@ -31,7 +33,7 @@ impl Device {
             (state.policy.clone(), Asker { mandate, taint, workspace })
         };
         self.syncer.sync().await?;
-        let Some(checkout) = self.workspaces.find(id)? else { return Ok(Diff::default()) };
+        let checkout = checkout.context("the task's clone is gone")?;
         if let Some(room) = room {
             // Git would copy each changed file, into the space that is left for saving them.
             ensure!(checkout.written_bytes().await? <= room, "its disk is nearly full");
@@ -42,7 +44,7 @@ impl Device {
             paths.iter().all(is_readable),
             "the policy does not let this task read all that it has changed"
         );
-        Ok(diff)
+        Ok(Some(diff))
     }
 
     pub(super) async fn audit(&self, query: AuditQuery) -> Result<Vec<String>> {

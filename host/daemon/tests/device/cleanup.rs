@@ -20,8 +20,10 @@ async fn a_diff_outlasts_the_hosts_revocation_and_not_the_owners() {
     has(shown.patch, "+linked");
     rig.cli("grants revoke tsk_1").unwrap();
     rig.call(revoke).await;
-    refused(rig.call(diff).await, "not open");
+    refused(rig.call(diff.clone()).await, "not open");
     has(task.close().await.unwrap(), "tsk_1.1.patch");
+    refused(rig.call(diff).await, "has been closed");
+    assert_eq!(rig.records("--event refused").len(), 1);
 }
 
 #[tokio::test]
