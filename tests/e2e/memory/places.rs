@@ -7,7 +7,7 @@ const SECRET: &str = "the merger closes in May";
 const SHARED: &str = "[places]\n'https://github.example/Team/Portal.git' = 'shared'\n";
 
 fn portal() -> Repository {
-    Repository::private(3, "team/portal")
+    Repository { is_of_organisation: true, ..Repository::private(3, "team/portal") }
 }
 
 async fn restart_with(world: &mut World, places: &str) {

@@ -40,6 +40,7 @@ async fn a_backup_taken_under_load_restores_whole_and_its_work_goes_on() {
     lose_data(&world);
     world.cli(&["store", "import", "backup.gz"]).await;
     world.up().await;
+    world.cli(&["store", "confirm"]).await;
     world.settle().await;
     let (triggers, tasks, messages) =
         (world.list("triggers").await, world.list("tasks").await, world.list("messages").await);

@@ -81,7 +81,8 @@ async fn trust_is_checked_at_each_install_and_each_start() {
     world.edit_config(|text| text.replace(DEVELOPMENT, ""));
     assert_has(world.upload_package("", gate("2.0.0").package()).await.1, "is unsigned");
     world.stop().await;
-    assert_has(world.try_cli(&["up"]).await.unwrap_err(), "`gate` cannot be used");
+    world.up().await;
+    assert_has(world.dropped_for("hello").await.unwrap(), "no longer trusted");
     assert_has(&world.listed_plugin("gate").await["problem"], "is unsigned");
 }
 
