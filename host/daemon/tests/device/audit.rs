@@ -188,7 +188,7 @@ async fn what_the_broker_refuses_is_logged_with_its_cause_and_not_as_sent() {
     for url in [server.url("/a"), by_name.clone()] {
         denied(task.act(http("GET", &url, None)).await, "not a public address");
     }
-    denied(task.act(http("GET", &server.url("/a?_method=DELETE"), None)).await, "method");
+    failed(task.act(http("GET", &server.url("/a?_method=DELETE"), None)).await, "method");
     for url in [by_name.clone(), by_name.replace("http:", "https:")] {
         task.sh(&format!("! no_proxy= NO_PROXY= git ls-remote {url}")).await;
     }
