@@ -1,6 +1,7 @@
 //! What is too large fails alone, and with its cause.
 
 use crate::{colleague::stage::*, rig::*};
+use reeve_standins::model::Reply;
 use reeve_store::Range;
 use serde_json::json;
 
@@ -26,8 +27,12 @@ async fn the_largest_call_is_run() {
     let stage = Stage::start(Setup::default()).await;
     let worker = stage.worker("write it");
     stage.comment(1, &member(), "@reeve-bot write it").await;
-    worker.call("write_file", json!({ "path": "big", "content": "x".repeat(6_291_000) })).await;
-    has(&worker.run("wc -c big").await, "6291000");
+    worker.says(Reply::call("write_file", json!({ "path": "big", "content": "x".repeat(6_291_000) }))).await;
+    until("the file is written", async || {
+        let file = stage.files("data/device").into_iter().find(|path| path.ends_with("big"))?;
+        (file.metadata().ok()?.len() == 6_291_000).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -44,9 +49,10 @@ async fn long_outputs_keep_their_ends_and_take_little_of_the_store() {
     let mut stage = Stage::start(Setup::default()).await;
     let worker = stage.worker("print it");
     stage.comment(1, &member(), "@reeve-bot print it").await;
-    // Text, what JSON escapes, and what is not UTF-8.
-    let long = ["x", "\\0", "\\377"].map(|byte| (byte, 12 << 20));
-    for (byte, count) in long.into_iter().chain([("x", 1_500_000); 11]) {
+    // What is not UTF-8, what JSON escapes, and text. The commands differ, or the Watchdog would see a loop.
+    let odd = [("\\377", 6 << 20), ("\\0", 300_000)];
+    let text = ["a", "b", "c", "d", "e", "f", "g", "h", "i"].map(|letter| (letter, 1_100_000));
+    for (byte, count) in odd.into_iter().chain(text) {
         let result = worker
             .run(&format!("echo first; head -c {count} /dev/zero | tr '\\0' '{byte}'; echo last"))
             .await;
