@@ -246,8 +246,8 @@ async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_ca
         assert!(report.iter().any(is_covered), "the report leaves out {record}");
         assert_ne!(record["action"], "setup");
     }
-    for target in ["fetch", "compare", "set-up"] {
-        assert!(used.iter().any(|record| record["target"] == target), "nothing did {target}");
+    for tool in ["host.fetch_origin", "host.read_pull_request_diff", "host.setup"] {
+        assert!(used.iter().any(|record| record["component"]["name"] == tool), "{tool} did nothing");
     }
     assert!(report.iter().any(|entry| entry["action"] == "setup"));
     assert_eq!(used.last().unwrap()["taint"]["least_trusted"], "outsider");
