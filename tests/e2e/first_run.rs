@@ -65,7 +65,7 @@ async fn up_needs_only_a_repository_and_a_key() {
         assert!(host.try_wait().unwrap().is_none());
         printed(in_repository(&["device", "list"]).output().await.unwrap()).ok()
     });
-    assert!(devices.await.contains("(local)  online  repo"));
+    assert!(devices.await.contains("(local)  online  shared  repo"));
     assert!(terminate(&mut host).await.success());
 
     let said = printed(host.wait_with_output().await.unwrap()).unwrap();

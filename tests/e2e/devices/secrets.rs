@@ -41,6 +41,9 @@ async fn a_secret_serves_http_a_command_and_a_push_and_appears_nowhere() {
             server.origin
         );
     let world = World::obedient(Setup { env: verbose(secret_variable()), ..with_policy(policy) }).await;
+    server
+        .git(&["-C", "app.git", "fetch", "--quiet", world.path("repo").to_str().unwrap(), "main:main"])
+        .await;
 
     let echoes = ["plain", "error", "split", "compressed"];
     let mut steps = Vec::from(echoes.map(|echo| get(&server.url(&format!("/{echo}")), "tracker")));

@@ -147,7 +147,7 @@ async fn git(server: &Server, method: &Method, uri: &Uri, body: &[u8]) -> Respon
         ("REQUEST_METHOD", method.as_str()),
         ("PATH_INFO", uri.path()),
         ("QUERY_STRING", uri.query().unwrap_or_default()),
-        ("CONTENT_TYPE", "application/x-git-receive-pack-request"),
+        ("CONTENT_TYPE", &format!("application/x-{}-request", uri.path().rsplit('/').next().unwrap())),
     ]);
     let mut head = pipe(&mut backend, body).await;
     let content = head.split_off(head.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);

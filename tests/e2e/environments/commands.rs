@@ -84,11 +84,12 @@ async fn init_learns_a_proxy_and_copies_no_secret() {
 async fn a_trial_reaches_no_port_of_this_machine_that_nobody_named_and_its_failure_is_shown() {
     let (owner, other) = (Owner::new("").await, Owner::new("").await);
     let port = other.registry.rsplit(':').next().unwrap();
-    let dependency =
-        format!("printf '[dependencies]\nx.git = \"https://localhost:{port}/x\"\n' >> Cargo.toml");
-    owner
-        .commit(&format!("{CRATE}\n{dependency}\nmkdir .cargo; echo 'net.retry = 0' > .cargo/config.toml"))
-        .await;
+    // Cargo runs this as its compiler. It asks the proxy, which programs do not usually do for `localhost`.
+    let probe = format!(
+        "echo '#!/bin/sh' > probe; echo 'no_proxy= NO_PROXY= git ls-remote https://localhost:{port}/x' >> probe
+        chmod +x probe; mkdir .cargo; echo 'build.rustc = \"./probe\"' > .cargo/config.toml"
+    );
+    owner.commit(&format!("{CRATE}\n{probe}")).await;
     let (said, policy) = afresh(&owner, "").await;
     let refusal = format!("refused https://localhost:{port}: it is at a private address");
     has(&said, &["failed with exit code 101", &refusal, "reeve workspace check repo"]);

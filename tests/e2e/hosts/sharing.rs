@@ -67,7 +67,7 @@ async fn revoking_a_device_on_another_host_ends_its_commands() {
     let (mut fleet, remote, _) = with_a_command_running().await;
     let clone = fleet.world.held_in(&remote.dir).await;
     fleet.world.env.push(("REEVE_URL".into(), fleet.url(1)));
-    assert_eq!(fleet.world.cli(&["device", "revoke", "laptop"]).await.trim(), "Revoked laptop.");
+    assert_eq!(fleet.world.cli(&["device", "revoke", "laptop"]).await.trim(), "Revoked the device laptop.");
     assert!(!clone.exists());
     until("the daemon is refused", async || remote.log(&fleet.world).contains("revoked").then_some(())).await;
 }
