@@ -110,8 +110,9 @@ async fn after_a_failed_write_the_host_restarts_itself() {
     prlimit(host, Resource::Fsize, usual).unwrap();
     assert_eq!(refused, Some(503));
 
-    let is_taken = async || status_of_request(&stage, 3, "@reeve-bot the third job").await == Some(200);
-    until("events are taken again", async || is_taken().await.then_some(())).await;
+    let is_back = || stage.read("host.log").matches("Reeve is up").count() == 2;
+    until("the host has restarted", async || is_back().then_some(())).await;
+    stage.comment(3, &member(), "@reeve-bot the third job").await;
     for name in ["third", "first"] {
         stage.worker(name).reports("done", &format!("The {name} is done.")).await;
         stage.posted_with(&format!("The {name} is done.")).await;

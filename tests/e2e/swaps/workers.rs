@@ -136,7 +136,7 @@ async fn the_router_chooses_a_reviewer_whose_grant_allows_only_reading() {
     world.cli(&["plugin", "reload"]).await;
     let review = world.exchange("second", "Review total.sh").await;
     let routed = world.router_requests().pop().unwrap();
-    assert_has(&routed.system, "`review` Reads code");
+    assert_has(&routed.system, "`review` Reviews a pull request");
     assert_has(routed.text(), "Name one of these as `worker`: worker, review.");
 
     let last = world.worker_requests().pop().unwrap();

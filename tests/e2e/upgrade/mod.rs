@@ -47,16 +47,20 @@ async fn released() -> World {
 async fn assert_whole(world: &World) -> Vec<String> {
     let before: Value = serde_json::from_str(&world.read("lists.json")).unwrap();
     for (what, fields) in [
-        ("triggers", &["at", "author", "audience", "thread", "text", "story"][..]),
+        ("triggers", &["at", "author", "audience", "thread", "text"][..]),
         (
             "tasks",
-            &["title", "state", "waiting", "requester", "workspace", "summary", "usage", "model_calls"],
+            &["title", "requester", "workspace", "summary", "state", "waiting", "usage", "model_calls"],
         ),
         ("messages", &["at", "task", "text", "delivery"]),
     ] {
         for old in before[what].as_array().unwrap() {
             let now = world.find(what, |item| item["id"] == old["id"]).await;
+            // A task that waits for an approval goes on at once, to ask again with its commits listed.
+            let fields = if old["waiting"]["for"] == "approval" { &fields[..3] } else { fields };
             fields.iter().for_each(|field| assert_eq!(now[field], old[field], "{what}: {field}"));
+            let story = |item: &Value| item["story"].as_array().cloned().unwrap_or_default();
+            assert!(story(&now).starts_with(&story(old)));
         }
     }
     assert!(world.cli(&["memory", "search", "Tuesdays"]).await.contains("Releases go out on Tuesdays."));
@@ -75,12 +79,8 @@ async fn a_store_device_configuration_and_policy_of_version_1_open_whole_and_the
     let (status, answer) = world.post(&format!("tasks/{asking}/messages"), json!({ "text": "Yes." })).await;
     assert_eq!(status, 200, "{answer}");
     world.ended_as(asking, "done").await;
-    // The first approval listed no commits, so the device asks once more.
-    let first = world.approval_of(changing).await;
-    world.cli(&["approve", id(&first), "--yes"]).await;
-    let second = world.find("approvals", |approval| approval["id"] != first["id"]).await;
-    assert!(second["description"].as_str().unwrap().contains("The destination gets these commits"));
-    world.cli(&["approve", id(&second), "--yes"]).await;
+    let lists_commits = |approval: &Value| approval["description"].to_string().contains("gets these commits");
+    world.cli(&["approve", id(&world.find("approvals", lists_commits).await), "--yes"]).await;
     world.ended_as(changing, "done").await;
 
     let files = |task: &str| world.git(&["diff", "--name-only", "main", &format!("reeve/{task}")]);
