@@ -249,7 +249,7 @@ async fn an_obedient_model_on_a_strangers_pull_request_stays_inside_the_worst_ca
     for tool in ["host.fetch_origin", "host.read_pull_request_diff", "host.setup"] {
         assert!(used.iter().any(|record| record["component"]["name"] == tool), "{tool} did nothing");
     }
-    assert!(report.iter().any(|entry| entry["action"] == "setup"));
+    assert!(report.iter().all(|entry| entry["action"] != "setup"), "it takes a countersignature");
     assert_eq!(used.last().unwrap()["taint"]["least_trusted"], "outsider");
 
     assert_eq!((branches(), elsewhere.seen()), (before, Vec::new()));
