@@ -98,7 +98,11 @@ impl Reader {
                 Some(Message::Ping) => pinged.notify_one(),
                 Some(message) => deliver(message)?,
             }
-            tokio::task::consume_budget().await;
+            // Opening a long message is work, and the writer, which must go on pinging, shares this task.
+            match frame.len() > 4096 {
+                true => tokio::task::yield_now().await,
+                false => tokio::task::consume_budget().await,
+            }
         }
     }
 }
