@@ -74,6 +74,15 @@ start_postgres() {
     postgres_url=postgres://postgres@127.0.0.1:$port/postgres
 }
 
+# test_on_postgres [FILTER...]: end-to-end tests, with PostgreSQL as each host's store. Those left out choose
+# their own, or spend their time in package managers and compilers.
+test_on_postgres() (
+    start_postgres
+    REEVE_TEST_DATABASE=$postgres_url cargo test --workspace "${with_clippy[@]}" --test e2e -- "$@" \
+        --include-ignored --skip slowly_ --skip hosts::chaos --skip hosts::sharing --skip hosts::moving \
+        --skip environments:: --skip sdks:: --test-threads 4
+)
+
 as_postgres() {
     setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups \
         env -C "$postgres_folder" PGDATA=data "$postgres_bin/$1" "${@:2}"
